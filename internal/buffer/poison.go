@@ -1,0 +1,5 @@
+//go:build !race
+
+package buffer
+
+func poison([]byte) {}

@@ -1,0 +1,7 @@
+//go:build race
+
+package buffer
+
+// poison wipes released bytes, so that under the race detector a use after
+// release shows as a race or as a bad checksum.
+func poison(released []byte) { clear(released) }

@@ -1,0 +1,47 @@
+// Package metapb holds the stored form of the cluster's metadata and of the
+// commands that change it. Records are shared between views: never modify one.
+package metapb
+
+import (
+	"encoding/base64"
+	"fmt"
+)
+
+// TopicID identifies a topic for good: a re-created topic has a new one.
+type TopicID [16]byte
+
+// String spells the id as Kafka's tools do.
+func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// ChainID identifies a partition or a coordinator shard.
+type ChainID struct {
+	Topic TopicID
+	Index int32
+}
+
+func (id ChainID) String() string { return fmt.Sprintf("%s/%d", id.Topic, id.Index) }
+
+// Claim returns the condition that the chain's owner epoch is still epoch.
+func (id ChainID) Claim(epoch int32) *Claim {
+	return &Claim{TopicId: id.Topic[:], Index: id.Index, Epoch: epoch}
+}
+
+// ID returns the topic's id.
+func (t *Topic) ID() TopicID { return TopicID(t.Id) }
+
+// ID returns the chain's id.
+func (c *Chain) ID() ChainID { return ChainID{Topic: TopicID(c.TopicId), Index: c.Index} }
+
+// LastLedger returns the id of the chain's last ledger, or 0 if it has none.
+func (c *Chain) LastLedger() uint64 {
+	if len(c.Ledgers) == 0 {
+		return 0
+	}
+	return c.Ledgers[len(c.Ledgers)-1]
+}
+
+// FirstPosition returns the position at which the ledger starts.
+func (l *Ledger) FirstPosition() int64 { return l.Fragments[0].FirstPosition }
+
+// LastFragment returns the fragment that takes, or took, the last writes.
+func (l *Ledger) LastFragment() *Fragment { return l.Fragments[len(l.Fragments)-1] }
