@@ -1,0 +1,146 @@
+package settings
+
+import "time"
+
+const (
+	defaultReplicationFactor = "default.replication.factor"
+	minSessionTimeout        = "group.min.session.timeout.ms"
+	maxSessionTimeout        = "group.max.session.timeout.ms"
+
+	noThreadPools = "Quire has no fixed pools of threads."
+	systemBuffers = "The operating system sizes socket buffers."
+	stateLogs     = "Coordinators keep their state in ledgers, at the cluster's default write quorum."
+	noTransaction = "Quire has no transactions."
+)
+
+// brokerSetting is a setting of the whole node.
+type brokerSetting struct {
+	setting
+	apply func(*BrokerValues, value)
+	// report gives the value of a reported setting, if it has one.
+	report func(Node) (string, bool)
+}
+
+// brokerTable leaves out the defaults of topic settings, which follow from topicTable.
+var brokerTable = []brokerSetting{
+	honouredBroker("auto.create.topics.enable", boolean, "true",
+		"Whether a client that asks about a missing topic creates it.",
+		func(b *BrokerValues, v value) { b.AutoCreateTopics = v.isTrue() }),
+	honouredBroker("delete.topic.enable", boolean, "true",
+		"Whether topics can be deleted.",
+		func(b *BrokerValues, v value) { b.DeleteTopics = v.isTrue() }),
+	honouredBroker("num.partitions", wholeNumbers(Int, 1, MaxNewPartitions), "1",
+		"The partitions of a topic that is created without a count.",
+		func(b *BrokerValues, v value) { b.NumPartitions = int32(v.number) }),
+	{
+		setting: setting{name: defaultReplicationFactor, domain: wholeNumbers(Int, 1, 32767), optional: true,
+			doc: "The write quorum of a topic that is created without a replication factor. " +
+				"While unset, such topics follow the cluster: 1 until three bookies have registered, then 3."},
+		apply: func(b *BrokerValues, v value) { b.DefaultReplicationFactor = int32(v.number) },
+	},
+	honouredBroker("log.retention.check.interval.ms", longFrom(1), "300000",
+		"How often retention looks for ledgers to remove.",
+		func(b *BrokerValues, v value) { b.RetentionCheckInterval = v.duration(time.Millisecond) }),
+	honouredBroker("producer.id.expiration.ms", intFrom(1), "86400000",
+		"How long a partition remembers the sequence of a producer that has gone quiet.",
+		func(b *BrokerValues, v value) { b.ProducerIDExpiration = v.duration(time.Millisecond) }),
+
+	honouredBroker("socket.request.max.bytes", intFrom(1), "104857600",
+		"The largest request. A larger one closes its connection.",
+		func(b *BrokerValues, v value) { b.MaxFrameBytes = int(v.number) }),
+	honouredBroker("quire.batch.max.expanded.bytes", longFrom(1), "268435456",
+		"A compressed batch that expands to more than this is refused.",
+		func(b *BrokerValues, v value) { b.MaxExpandedBatchBytes = v.number }),
+	honouredBroker("fetch.max.bytes", intFrom(1024), "57671680",
+		"The most record bytes in a fetch reply. A first batch that is larger is still sent.",
+		func(b *BrokerValues, v value) { b.FetchMaxBytes = int(v.number) }),
+	honouredBroker("max.connections", intFrom(1), maxInt,
+		"The most client connections that are served at once.",
+		func(b *BrokerValues, v value) { b.MaxConnections = int(v.number) }),
+	honouredBroker("connections.max.idle.ms", longFrom(-1), "600000",
+		"A connection that is idle for this long is closed. -1 sets no limit.",
+		func(b *BrokerValues, v value) { b.ConnectionsMaxIdle = v.duration(time.Millisecond) }),
+
+	honouredBroker("group.initial.rebalance.delay.ms", intFrom(0), "0",
+		"How long an empty group waits for more members before it first assigns. Kafka's default is 3000.",
+		func(b *BrokerValues, v value) { b.GroupInitialRebalanceDelay = v.duration(time.Millisecond) }),
+	honouredBroker(minSessionTimeout, intFrom(0), "6000",
+		"The shortest session timeout that a member may ask for.",
+		func(b *BrokerValues, v value) { b.GroupMinSessionTimeout = v.duration(time.Millisecond) }),
+	honouredBroker(maxSessionTimeout, intFrom(0), "1800000",
+		"The longest session timeout that a member may ask for.",
+		func(b *BrokerValues, v value) { b.GroupMaxSessionTimeout = v.duration(time.Millisecond) }),
+	honouredBroker("group.max.size", intFrom(1), maxInt,
+		"The most members in a group.",
+		func(b *BrokerValues, v value) { b.GroupMaxSize = int(v.number) }),
+	honouredBroker("offset.metadata.max.bytes", intFrom(0), "4096",
+		"The longest metadata that may be committed with an offset.",
+		func(b *BrokerValues, v value) { b.OffsetMetadataMaxBytes = int(v.number) }),
+	honouredBroker("offsets.retention.minutes", intFrom(1), "10080",
+		"How long committed offsets are kept once no member of their group reads the topic.",
+		func(b *BrokerValues, v value) { b.OffsetsRetention = v.duration(time.Minute) }),
+	honouredBroker("offsets.retention.check.interval.ms", longFrom(1), "600000",
+		"How often expired offsets are looked for.",
+		func(b *BrokerValues, v value) { b.OffsetsRetentionCheckInterval = v.duration(time.Millisecond) }),
+	honouredBroker("offsets.topic.num.partitions", wholeNumbers(Int, 1, MaxNewPartitions), "50",
+		"The shards that groups are spread over. It counts only at a cluster's first start.",
+		func(b *BrokerValues, v value) { b.GroupShards = int32(v.number) }),
+
+	{setting: setting{name: "remote.log.storage.system.enable", domain: boolean, initial: "false", support: pinned, doc: noTiering}},
+
+	reportedBroker("node.id", Int, "--node-id", Node.id),
+	reportedBroker("broker.id", Int, "--node-id", Node.id),
+	reportedBroker("broker.rack", String, "--rack", Node.rack),
+	reportedBroker("advertised.listeners", List, "--kafka-advertise", Node.listeners),
+
+	inertBroker("background.threads", intFrom(1), "10", noThreadPools),
+	inertBroker("num.io.threads", intFrom(1), "8", noThreadPools),
+	inertBroker("num.network.threads", intFrom(1), "3", noThreadPools),
+	inertBroker("num.recovery.threads.per.data.dir", intFrom(1), "2", noThreadPools),
+	inertBroker("queued.max.requests", intFrom(1), "500", "Requests in memory are limited by their bytes: see --memory."),
+	inertBroker("socket.receive.buffer.bytes", anyInt, "102400", systemBuffers),
+	inertBroker("socket.send.buffer.bytes", anyInt, "102400", systemBuffers),
+	inertBroker("max.incremental.fetch.session.cache.slots", intFrom(0), "1000", "Quire keeps no fetch sessions."),
+	inertBroker("num.replica.fetchers", intFrom(1), "1", noFollowers),
+	inertBroker("replica.fetch.max.bytes", intFrom(0), "1048576", noFollowers),
+	inertBroker("replica.lag.time.max.ms", anyLong, "30000", noFollowers),
+	inertBroker("auto.leader.rebalance.enable", boolean, "true", "Brokers hold no data, so no owner is preferred."),
+	inertBroker("log.cleaner.enable", boolean, "true", noCompaction),
+	inertBroker("log.cleaner.backoff.ms", longFrom(0), "15000", noCompaction),
+	inertBroker("log.cleaner.threads", intFrom(0), "1", noCompaction),
+	inertBroker("log.cleaner.dedupe.buffer.size", anyLong, "134217728", noCompaction),
+	inertBroker("offsets.topic.replication.factor", shortFrom(1), "3", stateLogs),
+	inertBroker("offsets.topic.segment.bytes", intFrom(1), "104857600", stateLogs),
+	inertBroker("transaction.state.log.min.isr", intFrom(1), "2", noTransaction),
+	inertBroker("transaction.state.log.replication.factor", shortFrom(1), "3", noTransaction),
+}
+
+func honouredBroker(name string, d domain, initial, doc string, apply func(*BrokerValues, value)) brokerSetting {
+	return brokerSetting{setting: setting{name: name, domain: d, initial: initial, doc: doc}, apply: apply}
+}
+
+func inertBroker(name string, d domain, initial, why string) brokerSetting {
+	return brokerSetting{setting: setting{name: name, domain: d, initial: initial, support: inert, doc: why}}
+}
+
+func reportedBroker(name string, typ Type, flag string, report func(Node) (string, bool)) brokerSetting {
+	s := setting{name: name, domain: domain{typ: typ}, optional: true, support: reported, doc: "It comes from " + flag + "."}
+	return brokerSetting{setting: s, report: report}
+}
+
+// The tables by name. brokerSettings includes the defaults of topic settings.
+var topicSettings, brokerSettings = index()
+
+func index() (map[string]*topicSetting, map[string]*brokerSetting) {
+	topics, brokers := map[string]*topicSetting{}, map[string]*brokerSetting{}
+	for i := range brokerTable {
+		brokers[brokerTable[i].name] = &brokerTable[i]
+	}
+	for i := range topicTable {
+		topics[topicTable[i].name] = &topicTable[i]
+		for _, row := range topicTable[i].brokerRows() {
+			brokers[row.name] = &brokerSetting{setting: row}
+		}
+	}
+	return topics, brokers
+}

@@ -1,0 +1,96 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// maxValueBytes is the longest value that DescribeConfigs can carry at every version.
+const maxValueBytes = 1<<15 - 1
+
+// Topic holds the effective settings of a topic.
+type Topic struct {
+	Delete        bool // retention applies
+	Compact       bool // records need keys
+	LogAppendTime bool
+
+	RetentionMs    int64 // -1: unlimited
+	RetentionBytes int64 // -1: unlimited
+	SegmentBytes   int64
+	SegmentMs      int64
+
+	TimestampBeforeMaxMs int64
+	TimestampAfterMaxMs  int64
+	MaxMessageBytes      int
+
+	MinInSyncReplicas int
+	// EnsembleSize counts only where it is above the write quorum.
+	EnsembleSize int
+}
+
+// Topic returns the effective settings of a topic whose overrides came from CheckTopic.
+func (b *Broker) Topic(overrides map[string]string) *Topic {
+	if len(overrides) == 0 {
+		return &b.topic
+	}
+	t := b.topic
+	for name, text := range overrides {
+		if s, ok := topicSettings[name]; ok && s.apply != nil {
+			if v, ok := s.domain.parse(text); ok {
+				s.apply(&t, v)
+			}
+		}
+	}
+	return &t
+}
+
+// CheckTopic validates a topic's overrides, and returns them in the spelling
+// in which they are stored and reported.
+func (b *Broker) CheckTopic(overrides map[string]string) (map[string]string, error) {
+	checked := make(map[string]string, len(overrides))
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		s, ok := topicSettings[name]
+		if !ok {
+			return nil, unknown("topic", name, topicSettings)
+		}
+		if len(overrides[name]) > maxValueBytes {
+			return nil, fmt.Errorf("%s cannot be longer than %d bytes", name, maxValueBytes)
+		}
+		v, err := s.parse(overrides[name])
+		if err != nil {
+			return nil, err
+		}
+		checked[name] = v.text
+	}
+	low, high := b.topicValue(checked, minCompactionLag), b.topicValue(checked, maxCompactionLag)
+	if err := checkOrder(minCompactionLag, low, maxCompactionLag, high); err != nil {
+		return nil, err
+	}
+	return checked, nil
+}
+
+// topicValue returns the effective value of the topic setting with that name.
+func (b *Broker) topicValue(overrides map[string]string, name string) value {
+	s := topicSettings[name]
+	if text, ok := overrides[name]; ok {
+		if v, ok := s.domain.parse(text); ok {
+			return v
+		}
+	}
+	return b.topicDefault(s)
+}
+
+// topicDefault returns the value of s for a topic that does not override it.
+func (b *Broker) topicDefault(s *topicSetting) value {
+	if v, ok := b.overrides[s.broker]; ok {
+		return v
+	}
+	for _, f := range s.fallbacks {
+		if v, ok := b.lookup(f.name); ok {
+			return number(max(v.number*f.unit.Milliseconds(), -1))
+		}
+	}
+	v, _ := s.domain.parse(s.initial)
+	return v
+}

@@ -1,0 +1,185 @@
+package settings
+
+import "time"
+
+// Names of Quire's own topic settings, which are checked against the cluster's size.
+const (
+	WriteQuorum  = "quire.write.quorum"
+	EnsembleSize = "quire.ensemble.size"
+)
+
+const (
+	minCompactionLag = "min.compaction.lag.ms"
+	maxCompactionLag = "max.compaction.lag.ms"
+
+	maxLong = "9223372036854775807"
+	maxInt  = "2147483647"
+
+	noCompaction = "Compaction does not run."
+	noRecoding   = "Batches are stored as their producer compressed them."
+	noSegments   = "Ledgers share one log and one index, and have no files of their own."
+	noTiering    = "Quire has no tiered storage."
+	noFollowers  = "Owners write to all copies at once, so there are no followers."
+	alwaysSynced = "Every record is synced before it is acknowledged."
+)
+
+// topicSetting is a setting that a topic may override.
+type topicSetting struct {
+	setting
+	// broker names the broker setting that gives the default, if there is one.
+	broker string
+	// fallbacks are consulted, in order, while that broker setting is unset. The
+	// last one has a default, which takes the place of the row's own.
+	fallbacks []fallback
+	apply     func(*Topic, value)
+}
+
+// fallback is a broker setting that gives a time in another unit.
+type fallback struct {
+	name    string
+	domain  domain
+	unit    time.Duration
+	initial string
+}
+
+var topicTable = []topicSetting{
+	{
+		setting: setting{name: "cleanup.policy", domain: cleanupPolicies, initial: "delete",
+			doc: "With delete, retention removes old ledgers. With compact, every record needs a key; " +
+				"compaction does not run, so compact alone keeps every record."},
+		broker: "log.cleanup.policy",
+		apply:  func(t *Topic, v value) { t.Delete, t.Compact = v.contains("delete"), v.contains("compact") },
+	},
+	{
+		setting: setting{name: "retention.ms", domain: longFrom(-1),
+			doc: "A ledger is removed once its newest record is this old. -1 sets no limit."},
+		broker: "log.retention.ms",
+		fallbacks: []fallback{
+			{"log.retention.minutes", intFrom(-1), time.Minute, ""},
+			{"log.retention.hours", intFrom(-1), time.Hour, "168"},
+		},
+		apply: func(t *Topic, v value) { t.RetentionMs = v.number },
+	},
+	{
+		setting: setting{name: "retention.bytes", domain: anyLong, initial: "-1",
+			doc: "A partition's oldest ledger is removed while the rest hold this many bytes. -1 sets no limit."},
+		broker: "log.retention.bytes",
+		apply:  func(t *Topic, v value) { t.RetentionBytes = max(v.number, -1) },
+	},
+	{
+		setting: setting{name: "segment.bytes", domain: intFrom(1 << 20), initial: "268435456",
+			doc: "The size at which a partition moves on to a new ledger. Kafka's default is 1 GiB."},
+		broker: "log.segment.bytes",
+		apply:  func(t *Topic, v value) { t.SegmentBytes = v.number },
+	},
+	{
+		setting: setting{name: "segment.ms", domain: longFrom(1),
+			doc: "The age at which a partition moves on to a new ledger."},
+		broker:    "log.roll.ms",
+		fallbacks: []fallback{{"log.roll.hours", intFrom(1), time.Hour, "168"}},
+		apply:     func(t *Topic, v value) { t.SegmentMs = v.number },
+	},
+	{
+		setting: setting{name: "max.message.bytes", domain: intFrom(0), initial: "1048588",
+			doc: "The largest record batch that is accepted, measured after compression."},
+		broker: "message.max.bytes",
+		apply:  func(t *Topic, v value) { t.MaxMessageBytes = int(v.number) },
+	},
+	{
+		setting: setting{name: "message.timestamp.type", domain: oneOf("CreateTime", "LogAppendTime"), initial: "CreateTime",
+			doc: "Whether a record carries its producer's time or the broker's."},
+		broker: "log.message.timestamp.type",
+		apply:  func(t *Topic, v value) { t.LogAppendTime = v.text == "LogAppendTime" },
+	},
+	{
+		setting: setting{name: "message.timestamp.before.max.ms", domain: longFrom(0), initial: maxLong,
+			doc: "Under CreateTime, a record further than this behind the broker's clock is refused."},
+		broker: "log.message.timestamp.before.max.ms",
+		apply:  func(t *Topic, v value) { t.TimestampBeforeMaxMs = v.number },
+	},
+	{
+		setting: setting{name: "message.timestamp.after.max.ms", domain: longFrom(0), initial: "3600000",
+			doc: "Under CreateTime, a record further than this ahead of the broker's clock is refused."},
+		broker: "log.message.timestamp.after.max.ms",
+		apply:  func(t *Topic, v value) { t.TimestampAfterMaxMs = v.number },
+	},
+	{
+		setting: setting{name: "min.insync.replicas", domain: intFrom(1), initial: "1",
+			doc: "The ack quorum: how many synced copies an acknowledgement waits for. " +
+				"It is raised to a majority of the write quorum, and capped at the write quorum."},
+		broker: "min.insync.replicas",
+		apply:  func(t *Topic, v value) { t.MinInSyncReplicas = int(v.number) },
+	},
+	{
+		setting: setting{name: WriteQuorum, domain: shortFrom(1), optional: true,
+			doc: "How many bookies store each entry: the replication factor by another name. " +
+				"It defaults to the factor that the topic was created with."},
+	},
+	{
+		setting: setting{name: EnsembleSize, domain: shortFrom(0), initial: "0",
+			doc: "How many bookies a ledger is striped over. Anything below the write quorum means the write quorum."},
+		apply: func(t *Topic, v value) { t.EnsembleSize = int(v.number) },
+	},
+
+	pinnedTopic("compression.type", "compression.type",
+		oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"), "producer",
+		noRecoding+" Set compression.type on the producer."),
+	pinnedTopic("max.decompressed.message.bytes", "max.decompressed.message.bytes",
+		wholeNumbers(Int, 1, 2147483639), "2147483639",
+		"Quire limits whole batches, not single records: see quire.batch.max.expanded.bytes."),
+	pinnedTopic("remote.storage.enable", "", boolean, "false", noTiering),
+
+	inertTopic("compression.gzip.level", "compression.gzip.level", gzipLevel, "-1", noRecoding),
+	inertTopic("compression.lz4.level", "compression.lz4.level", wholeNumbers(Int, 1, 17), "9", noRecoding),
+	inertTopic("compression.zstd.level", "compression.zstd.level", wholeNumbers(Int, -131072, 22), "3", noRecoding),
+	inertTopic("delete.retention.ms", "log.cleaner.delete.retention.ms", longFrom(0), "86400000", noCompaction),
+	inertTopic(minCompactionLag, "log.cleaner.min.compaction.lag.ms", longFrom(0), "0", noCompaction),
+	inertTopic(maxCompactionLag, "log.cleaner.max.compaction.lag.ms", longFrom(1), maxLong, noCompaction),
+	inertTopic("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio", ratio, "0.5", noCompaction),
+	inertTopic("flush.messages", "log.flush.interval.messages", longFrom(1), maxLong, alwaysSynced),
+	inertTopic("flush.ms", "log.flush.interval.ms", longFrom(0), "", alwaysSynced,
+		fallback{"log.flush.scheduler.interval.ms", longFrom(0), time.Millisecond, maxLong}),
+	inertTopic("file.delete.delay.ms", "log.segment.delete.delay.ms", longFrom(0), "60000", noSegments),
+	inertTopic("index.interval.bytes", "log.index.interval.bytes", intFrom(0), "4096", noSegments),
+	inertTopic("preallocate", "log.preallocate", boolean, "false", noSegments),
+	inertTopic("segment.index.bytes", "log.index.size.max.bytes", intFrom(4), "10485760", noSegments),
+	inertTopic("segment.jitter.ms", "log.roll.jitter.ms", longFrom(0), "", noSegments,
+		fallback{"log.roll.jitter.hours", intFrom(0), time.Hour, "0"}),
+	inertTopic("local.retention.bytes", "log.local.retention.bytes", longFrom(-2), "-2", noTiering),
+	inertTopic("local.retention.ms", "log.local.retention.ms", longFrom(-2), "-2", noTiering),
+	inertTopic("remote.copy.lag.bytes", "log.remote.copy.lag.bytes", longFrom(-1), "-1", noTiering),
+	inertTopic("remote.copy.lag.ms", "log.remote.copy.lag.ms", longFrom(-1), "0", noTiering),
+	inertTopic("remote.log.copy.disable", "", boolean, "false", noTiering),
+	inertTopic("remote.log.delete.on.disable", "", boolean, "false", noTiering),
+	inertTopic("leader.replication.throttled.replicas", "", replicaList, "", noFollowers),
+	inertTopic("follower.replication.throttled.replicas", "", replicaList, "", noFollowers),
+	inertTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
+		"A new owner always recovers every acknowledged record."),
+	inertTopic("errors.deadletterqueue.group.enable", "", boolean, "false", "Quire has no share groups."),
+}
+
+func pinnedTopic(name, broker string, d domain, initial, why string) topicSetting {
+	return topicSetting{setting: setting{name: name, domain: d, initial: initial, support: pinned, doc: why}, broker: broker}
+}
+
+func inertTopic(name, broker string, d domain, initial, why string, fallbacks ...fallback) topicSetting {
+	s := setting{name: name, domain: d, initial: initial, support: inert, doc: why}
+	return topicSetting{setting: s, broker: broker, fallbacks: fallbacks}
+}
+
+// brokerRows returns the broker settings that give s its default, in order of precedence.
+func (s *topicSetting) brokerRows() []setting {
+	if s.broker == "" {
+		return nil
+	}
+	first := s.setting
+	first.name, first.optional = s.broker, len(s.fallbacks) > 0
+	rows := []setting{first}
+	for _, f := range s.fallbacks {
+		rows = append(rows, setting{
+			name: f.name, domain: f.domain, initial: f.initial, optional: f.initial == "", support: s.support,
+			doc: "Stands in for " + rows[len(rows)-1].name + " while that is unset.",
+		})
+	}
+	return rows
+}
