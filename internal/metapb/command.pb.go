@@ -350,6 +350,7 @@ func (x *RegisterNode) GetPreviousSession() uint64 {
 	return 0
 }
 
+// CreateTopic adds a topic and its chains, at epoch 0. Its id marks a retry.
 type CreateTopic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic *Topic                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -403,6 +404,8 @@ func (x *CreateTopic) GetOwners() []int32 {
 	return nil
 }
 
+// AddPartitions grows a topic that has exactly from partitions. It leaves one
+// that already has to, or more, as it is.
 type AddPartitions struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TopicId []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
@@ -472,7 +475,8 @@ func (x *AddPartitions) GetOwners() []int32 {
 	return nil
 }
 
-// DeleteTopic removes a topic with its chains and their ledgers.
+// DeleteTopic removes a topic with its chains and their ledgers. It succeeds
+// if the topic is already gone.
 type DeleteTopic struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
@@ -583,6 +587,8 @@ func (x *Claim) GetEpoch() int32 {
 // Wherever a ledger is closed without a complete checkpoint it holds no
 // position, and is removed. So a chain's newest checkpoint is in its last
 // closed ledger or in the open one.
+//
+// A retry is known by its token or, if it only closes, by an equal stored end.
 type RollLedger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
@@ -794,7 +800,7 @@ func (x *AddFragment) GetChangedAt() uint64 {
 }
 
 // BeginRecovery takes an open ledger from its writer. It leaves a ledger that
-// is in recovery or closed as it is.
+// is in recovery, closed or removed as it is.
 type BeginRecovery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Claim         *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
@@ -919,12 +925,12 @@ func (x *FinishRecovery) GetReplacement() *Fragment {
 }
 
 // TrimChain raises a chain's start, and removes the closed ledgers that end at
-// or below it and are older than keep_ledger.
+// or below it and are older than keep_ledger, and the epochs that end there.
 type TrimChain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
 	Start int64                  `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
-	// A ledger of the chain that holds a confirmed checkpoint.
+	// A ledger of the chain that holds a confirmed checkpoint, or 0 to remove none.
 	KeepLedger    uint64 `protobuf:"varint,3,opt,name=keep_ledger,json=keepLedger,proto3" json:"keep_ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

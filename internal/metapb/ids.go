@@ -45,3 +45,6 @@ func (l *Ledger) FirstPosition() int64 { return l.Fragments[0].FirstPosition }
 
 // LastFragment returns the fragment that takes, or took, the last writes.
 func (l *Ledger) LastFragment() *Fragment { return l.Fragments[len(l.Fragments)-1] }
+
+// Chain returns the id of the chain that the ledger belongs to.
+func (l *Ledger) Chain() ChainID { return ChainID{Topic: TopicID(l.TopicId), Index: l.Index} }

@@ -83,8 +83,11 @@ type Cluster struct {
 	// Both counters hold the metadata generation in their high bits.
 	NextLedgerId   uint64 `protobuf:"varint,2,opt,name=next_ledger_id,json=nextLedgerId,proto3" json:"next_ledger_id,omitempty"`
 	NextProducerId int64  `protobuf:"varint,3,opt,name=next_producer_id,json=nextProducerId,proto3" json:"next_producer_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The topics deleted most recently, oldest first, so that a late retry of
+	// their creation does not bring them back.
+	DeletedTopics [][]byte `protobuf:"bytes,4,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -136,6 +139,13 @@ func (x *Cluster) GetNextProducerId() int64 {
 		return x.NextProducerId
 	}
 	return 0
+}
+
+func (x *Cluster) GetDeletedTopics() [][]byte {
+	if x != nil {
+		return x.DeletedTopics
+	}
+	return nil
 }
 
 type Node struct {
@@ -389,7 +399,9 @@ type Chain struct {
 	Ledgers []uint64 `protobuf:"varint,7,rep,packed,name=ledgers,proto3" json:"ledgers,omitempty"`
 	// Oldest first, one for each owner epoch that created a ledger. A later
 	// epoch with the same position replaces an earlier one.
-	Epochs        []*EpochStart `protobuf:"bytes,8,rep,name=epochs,proto3" json:"epochs,omitempty"`
+	Epochs []*EpochStart `protobuf:"bytes,8,rep,name=epochs,proto3" json:"epochs,omitempty"`
+	// The token of the ledger created last. It outlives that ledger.
+	LastToken     uint64 `protobuf:"fixed64,9,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -478,6 +490,13 @@ func (x *Chain) GetEpochs() []*EpochStart {
 		return x.Epochs
 	}
 	return nil
+}
+
+func (x *Chain) GetLastToken() uint64 {
+	if x != nil {
+		return x.LastToken
+	}
+	return 0
 }
 
 type EpochStart struct {
@@ -802,16 +821,104 @@ func (x *LedgerEnd) GetClosedAtMs() int64 {
 	return 0
 }
 
+// SnapshotHeader opens a snapshot. That many records of each kind follow it,
+// in the order of these fields.
+type SnapshotHeader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Raft index of the last command applied.
+	Index         uint64   `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Cluster       *Cluster `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Nodes         uint64   `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Topics        uint64   `protobuf:"varint,4,opt,name=topics,proto3" json:"topics,omitempty"`
+	Chains        uint64   `protobuf:"varint,5,opt,name=chains,proto3" json:"chains,omitempty"`
+	Ledgers       uint64   `protobuf:"varint,6,opt,name=ledgers,proto3" json:"ledgers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotHeader) Reset() {
+	*x = SnapshotHeader{}
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotHeader) ProtoMessage() {}
+
+func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotHeader.ProtoReflect.Descriptor instead.
+func (*SnapshotHeader) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SnapshotHeader) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *SnapshotHeader) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *SnapshotHeader) GetNodes() uint64 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *SnapshotHeader) GetTopics() uint64 {
+	if x != nil {
+		return x.Topics
+	}
+	return 0
+}
+
+func (x *SnapshotHeader) GetChains() uint64 {
+	if x != nil {
+		return x.Chains
+	}
+	return 0
+}
+
+func (x *SnapshotHeader) GetLedgers() uint64 {
+	if x != nil {
+		return x.Ledgers
+	}
+	return 0
+}
+
 var File_internal_metapb_state_proto protoreflect.FileDescriptor
 
 const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"\x1binternal/metapb/state.proto\x12\n" +
-	"quire.meta\"i\n" +
+	"quire.meta\"\x90\x01\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x0enext_ledger_id\x18\x02 \x01(\x04R\fnextLedgerId\x12(\n" +
-	"\x10next_producer_id\x18\x03 \x01(\x03R\x0enextProducerId\"\xa8\x01\n" +
+	"\x10next_producer_id\x18\x03 \x01(\x03R\x0enextProducerId\x12%\n" +
+	"\x0edeleted_topics\x18\x04 \x03(\fR\rdeletedTopics\"\xa8\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
@@ -834,7 +941,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\bsettings\x18\x06 \x03(\v2\x1f.quire.meta.Topic.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x02\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -844,7 +951,9 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"closed_end\x18\x06 \x01(\x03R\tclosedEnd\x12\x18\n" +
 	"\aledgers\x18\a \x03(\x04R\aledgers\x12.\n" +
-	"\x06epochs\x18\b \x03(\v2\x16.quire.meta.EpochStartR\x06epochs\">\n" +
+	"\x06epochs\x18\b \x03(\v2\x16.quire.meta.EpochStartR\x06epochs\x12\x1d\n" +
+	"\n" +
+	"last_token\x18\t \x01(\x06R\tlastToken\">\n" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x1a\n" +
@@ -884,7 +993,14 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"checkpoint\x18\x05 \x01(\x12R\n" +
 	"checkpoint\x12 \n" +
 	"\fclosed_at_ms\x18\x06 \x01(\x03R\n" +
-	"closedAtMsB*Z(github.com/quiremq/quire/internal/metapbb\x06proto3"
+	"closedAtMs\"\xb5\x01\n" +
+	"\x0eSnapshotHeader\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12-\n" +
+	"\acluster\x18\x02 \x01(\v2\x13.quire.meta.ClusterR\acluster\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\x04R\x05nodes\x12\x16\n" +
+	"\x06topics\x18\x04 \x01(\x04R\x06topics\x12\x16\n" +
+	"\x06chains\x18\x05 \x01(\x04R\x06chains\x12\x18\n" +
+	"\aledgers\x18\x06 \x01(\x04R\aledgersB*Z(github.com/quiremq/quire/internal/metapbb\x06proto3"
 
 var (
 	file_internal_metapb_state_proto_rawDescOnce sync.Once
@@ -899,32 +1015,34 @@ func file_internal_metapb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_metapb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_internal_metapb_state_proto_goTypes = []any{
-	(Ledger_State)(0),  // 0: quire.meta.Ledger.State
-	(*Cluster)(nil),    // 1: quire.meta.Cluster
-	(*Node)(nil),       // 2: quire.meta.Node
-	(*Listener)(nil),   // 3: quire.meta.Listener
-	(*Topic)(nil),      // 4: quire.meta.Topic
-	(*Chain)(nil),      // 5: quire.meta.Chain
-	(*EpochStart)(nil), // 6: quire.meta.EpochStart
-	(*Ledger)(nil),     // 7: quire.meta.Ledger
-	(*Fragment)(nil),   // 8: quire.meta.Fragment
-	(*LedgerEnd)(nil),  // 9: quire.meta.LedgerEnd
-	nil,                // 10: quire.meta.Topic.SettingsEntry
+	(Ledger_State)(0),      // 0: quire.meta.Ledger.State
+	(*Cluster)(nil),        // 1: quire.meta.Cluster
+	(*Node)(nil),           // 2: quire.meta.Node
+	(*Listener)(nil),       // 3: quire.meta.Listener
+	(*Topic)(nil),          // 4: quire.meta.Topic
+	(*Chain)(nil),          // 5: quire.meta.Chain
+	(*EpochStart)(nil),     // 6: quire.meta.EpochStart
+	(*Ledger)(nil),         // 7: quire.meta.Ledger
+	(*Fragment)(nil),       // 8: quire.meta.Fragment
+	(*LedgerEnd)(nil),      // 9: quire.meta.LedgerEnd
+	(*SnapshotHeader)(nil), // 10: quire.meta.SnapshotHeader
+	nil,                    // 11: quire.meta.Topic.SettingsEntry
 }
 var file_internal_metapb_state_proto_depIdxs = []int32{
 	3,  // 0: quire.meta.Node.listeners:type_name -> quire.meta.Listener
-	10, // 1: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
+	11, // 1: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
 	6,  // 2: quire.meta.Chain.epochs:type_name -> quire.meta.EpochStart
 	0,  // 3: quire.meta.Ledger.state:type_name -> quire.meta.Ledger.State
 	8,  // 4: quire.meta.Ledger.fragments:type_name -> quire.meta.Fragment
 	9,  // 5: quire.meta.Ledger.end:type_name -> quire.meta.LedgerEnd
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	1,  // 6: quire.meta.SnapshotHeader.cluster:type_name -> quire.meta.Cluster
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_state_proto_init() }
@@ -938,7 +1056,7 @@ func file_internal_metapb_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_state_proto_rawDesc), len(file_internal_metapb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,112 @@
+package raftmeta
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// TopicSpec describes a topic to create.
+type TopicSpec struct {
+	Namespace, Name string
+	Partitions      int32
+	// WriteQuorum 0 follows the cluster's default.
+	WriteQuorum int32
+	Settings    map[string]string
+	// Owners gives partition i to Owners[i mod len]. If it is empty, the brokers take turns.
+	Owners []int32
+}
+
+// CreateTopic creates a topic under a new id.
+func (s *Store) CreateTopic(ctx context.Context, spec TopicSpec) (*metapb.Topic, error) {
+	id := randomID()
+	topic := &metapb.Topic{
+		Id:          id[:],
+		Namespace:   spec.Namespace,
+		Name:        spec.Name,
+		Partitions:  spec.Partitions,
+		WriteQuorum: spec.WriteQuorum,
+		Settings:    maps.Clone(spec.Settings),
+	}
+	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_CreateTopic{
+		CreateTopic: &metapb.CreateTopic{Topic: topic, Owners: s.View().placement(spec.Owners)},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return topic, nil
+}
+
+// AddPartitions grows a topic that has from partitions. It succeeds, changing
+// nothing, if the topic already has to or more. Owners is optional, as in TopicSpec.
+func (s *Store) AddPartitions(ctx context.Context, id metapb.TopicID, from, to int32, owners []int32) error {
+	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_AddPartitions{
+		AddPartitions: &metapb.AddPartitions{TopicId: id[:], From: from, To: to, Owners: s.View().placement(owners)},
+	}})
+	return err
+}
+
+// DeleteTopic removes a topic and releases its ledgers. It returns ErrNotFound
+// if this node's view has no such topic.
+func (s *Store) DeleteTopic(ctx context.Context, id metapb.TopicID) error {
+	if s.View().Topic(id) == nil {
+		return refuse(ErrNotFound, "topic %s", id)
+	}
+	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_DeleteTopic{
+		DeleteTopic: &metapb.DeleteTopic{TopicId: id[:]},
+	}})
+	return err
+}
+
+// Register records that a node has started, under a new session unless it
+// brings one. That deposes the node's earlier process from all its chains.
+func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error) {
+	node = proto.CloneOf(node)
+	for node != nil && node.Session == 0 {
+		id := randomID()
+		node.Session = binary.BigEndian.Uint64(id[8:])
+	}
+	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_RegisterNode{
+		RegisterNode: &metapb.RegisterNode{Node: node, PreviousSession: s.View().Node(node.GetId()).GetSession()},
+	}})
+	if err != nil {
+		return Session{}, err
+	}
+	return Session{Node: node.GetId(), Token: node.GetSession()}, nil
+}
+
+// placement returns the owners asked for or else all brokers, starting where
+// the last topic left off, so that small topics spread too.
+func (v *View) placement(asked []int32) []int32 {
+	if len(asked) > 0 {
+		return asked
+	}
+	var brokers []int32
+	for node := range v.Nodes() {
+		if node.Broker {
+			brokers = append(brokers, node.Id)
+		}
+	}
+	if len(brokers) == 0 {
+		return nil
+	}
+	first := v.chains.len() % len(brokers)
+	return slices.Concat(brokers[first:], brokers[:first])
+}
+
+// randomID returns an id that, like Kafka's, a command line cannot mistake for a flag.
+func randomID() metapb.TopicID {
+	for {
+		var id metapb.TopicID
+		_, _ = rand.Read(id[:]) // It never fails.
+		if id.String()[0] != '-' {
+			return id
+		}
+	}
+}

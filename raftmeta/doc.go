@@ -1,0 +1,15 @@
+// Package raftmeta keeps a cluster's metadata in Raft: its nodes and topics,
+// each partition's owner and chain of ledgers, and the id counters.
+//
+// Invariants:
+//   - State changes only by commands, which are deterministic and conditional,
+//     change everything or nothing, and are safe to retry.
+//   - Every safety decision is made in the state machine. A View may lag, so it
+//     is fit for hints and for facts that never revert, such as Released.
+//   - A ledger never reopens, and no ledger or producer id is given out twice.
+//   - A View and the records in it never change. Callers must not modify them.
+//   - A replica that meets a command it cannot read applies nothing after it.
+//
+// Raft's apply goroutine owns the one mutable state, and publishes a
+// copy-on-write View of it after each batch of commands.
+package raftmeta

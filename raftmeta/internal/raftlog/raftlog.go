@@ -1,0 +1,55 @@
+// Package raftlog sends Raft's log lines to zap.
+//
+// Raft reports routine events, every election among them, as warnings, and
+// trouble that it retries as errors. So its errors become warnings, and all
+// else is shown only at debug level.
+package raftlog
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/go-hclog"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// New returns a logger for Raft that writes to log.
+func New(log *zap.Logger) hclog.Logger {
+	return logger{Logger: hclog.NewNullLogger(), log: log.Named("raft")}
+}
+
+// logger leaves the methods that Raft does not call to a null logger.
+type logger struct {
+	hclog.Logger
+	log *zap.Logger
+}
+
+func (l logger) Trace(message string, args ...any) { l.write(zap.DebugLevel, message, args) }
+func (l logger) Debug(message string, args ...any) { l.write(zap.DebugLevel, message, args) }
+func (l logger) Info(message string, args ...any)  { l.write(zap.DebugLevel, message, args) }
+func (l logger) Warn(message string, args ...any)  { l.write(zap.DebugLevel, message, args) }
+func (l logger) Error(message string, args ...any) { l.write(zap.WarnLevel, message, args) }
+
+func (l logger) With(args ...any) hclog.Logger {
+	return logger{Logger: l.Logger, log: l.log.With(fields(args)...)}
+}
+
+func (l logger) write(level zapcore.Level, message string, args []any) {
+	if entry := l.log.Check(level, message); entry != nil {
+		entry.Write(fields(args)...)
+	}
+}
+
+// fields converts alternating keys and values.
+func fields(args []any) []zap.Field {
+	converted := make([]zap.Field, 0, len(args)/2)
+	for ; len(args) >= 2; args = args[2:] {
+		key := fmt.Sprint(args[0])
+		if format, ok := args[1].(hclog.Format); ok && len(format) > 0 {
+			converted = append(converted, zap.String(key, fmt.Sprintf(fmt.Sprint(format[0]), format[1:]...)))
+		} else {
+			converted = append(converted, zap.Any(key, args[1]))
+		}
+	}
+	return converted
+}

@@ -1,0 +1,97 @@
+package raftmeta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+const (
+	firstRetryDelay = time.Millisecond
+	maxRetryDelay   = 50 * time.Millisecond
+)
+
+// Propose commits a command, and returns once this node's view has it. It
+// retries until ctx ends, the disk is full or the store stops. Unless the error
+// is a refusal, the command may have been applied, or may yet be.
+//
+// Concurrent proposals share writes and syncs.
+func (s *Store) Propose(ctx context.Context, command *metapb.Command) (Result, error) {
+	data, err := encodeCommand(command)
+	if err != nil {
+		return Result{View: s.View()}, err
+	}
+	mayBeApplied := false
+	for delay := firstRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+		if err := s.obstacle(ctx); err != nil {
+			return Result{}, err
+		}
+		answer, err := s.attempt(ctx, data)
+		if err == nil {
+			if mayBeApplied && IsRefusal(answer.err) {
+				// Not wrapped: a refusal would deny that the earlier attempt took effect.
+				return answer.result, errors.New("outcome unknown, and a retry was refused: " + answer.err.Error())
+			}
+			return answer.result, answer.err
+		}
+		mayBeApplied = mayBeApplied || !errors.Is(err, raft.ErrNotLeader)
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		case <-s.Done():
+		}
+	}
+}
+
+// obstacle returns why another attempt is pointless, or nil.
+func (s *Store) obstacle(ctx context.Context) error {
+	switch {
+	case s.Err() != nil:
+		return s.Err()
+	case ctx.Err() != nil:
+		return fmt.Errorf("waiting for a metadata change: %w", ctx.Err())
+	case s.log.Full():
+		return ErrDiskFull
+	}
+	return nil
+}
+
+// attempt hands a command to Raft once, and returns the replica's answer.
+func (s *Store) attempt(ctx context.Context, data []byte) (*outcome, error) {
+	filled := s.log.Filled()
+	select {
+	case s.inFlight <- struct{}{}:
+	case <-filled:
+		return nil, ErrDiskFull
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-s.Done():
+		return nil, s.Err()
+	}
+	// Raft's futures take no context, so a goroutine waits in the caller's place.
+	answered := make(chan raft.ApplyFuture, 1)
+	go func() {
+		future := s.raft.Apply(data, 0)
+		_ = future.Error() // The future keeps it.
+		answered <- future
+		<-s.inFlight
+	}()
+	select {
+	case future := <-answered:
+		if err := future.Error(); err != nil {
+			return nil, err
+		}
+		return future.Response().(*outcome), nil
+	case <-filled:
+		return nil, ErrDiskFull
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-s.Done():
+		return nil, s.Err()
+	}
+}

@@ -1,0 +1,186 @@
+package raftmeta
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// A snapshot is written and read one record at a time. Numbers are big-endian.
+//
+//	"QMET" | version (4) | SnapshotHeader | nodes | topics | chains | ledgers
+//
+// Each record is framed as
+//
+//	length (4) | CRC-32C of the message (4) | message
+const (
+	snapshotMagic   = "QMET"
+	snapshotVersion = 1
+	frameBytes      = 8
+)
+
+func writeSnapshot(to io.Writer, v *View) error {
+	w := snapshotWriter{out: bufio.NewWriter(to)}
+	w.write(binary.BigEndian.AppendUint32([]byte(snapshotMagic), snapshotVersion))
+	w.record(&metapb.SnapshotHeader{
+		Index:   v.index,
+		Cluster: v.cluster,
+		Nodes:   uint64(v.nodes.len()),
+		Topics:  uint64(v.topics.len()),
+		Chains:  uint64(v.chains.len()),
+		Ledgers: uint64(v.ledgers.len()),
+	})
+	for node := range v.nodes.all() {
+		w.record(node)
+	}
+	for topic := range v.topics.all() {
+		w.record(topic)
+	}
+	for chain := range v.chains.all() {
+		w.record(chain)
+	}
+	for ledger := range v.ledgers.all() {
+		w.record(ledger)
+	}
+	if w.err != nil {
+		return w.err
+	}
+	return w.out.Flush()
+}
+
+// snapshotWriter does nothing after its first error.
+type snapshotWriter struct {
+	out     *bufio.Writer
+	scratch []byte
+	err     error
+}
+
+func (w *snapshotWriter) write(data []byte) {
+	if w.err == nil {
+		_, w.err = w.out.Write(data)
+	}
+}
+
+func (w *snapshotWriter) record(message proto.Message) {
+	if w.err != nil {
+		return
+	}
+	framed := append(w.scratch[:0], make([]byte, frameBytes)...)
+	if framed, w.err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(framed, message); w.err != nil {
+		return
+	}
+	binary.BigEndian.PutUint32(framed, uint32(len(framed)-frameBytes))
+	binary.BigEndian.PutUint32(framed[4:], crc32.Checksum(framed[frameBytes:], castagnoli))
+	w.write(framed)
+	w.scratch = framed
+}
+
+func readSnapshot(from io.Reader) (*state, error) {
+	const what = "the metadata snapshot"
+	r := snapshotReader{in: bufio.NewReader(from)}
+	var start [len(snapshotMagic) + 4]byte
+	if _, err := io.ReadFull(r.in, start[:]); err != nil {
+		return nil, damaged(what, err)
+	}
+	version := binary.BigEndian.Uint32(start[len(snapshotMagic):])
+	if string(start[:len(snapshotMagic)]) != snapshotMagic || version == 0 {
+		return nil, damaged(what, errors.New("it does not start as one"))
+	}
+	if version > snapshotVersion {
+		return nil, newerFormat(what)
+	}
+	s, err := r.state()
+	if err != nil {
+		return nil, damaged(what, err)
+	}
+	return s, nil
+}
+
+// snapshotReader does nothing after its first error.
+type snapshotReader struct {
+	in      *bufio.Reader
+	scratch bytes.Buffer
+	err     error
+}
+
+func (r *snapshotReader) state() (*state, error) {
+	var header metapb.SnapshotHeader
+	if err := r.record(&header); err != nil {
+		return nil, err
+	}
+	if header.Cluster == nil {
+		return nil, errors.New("it names no cluster")
+	}
+	s := newState()
+	s.index, s.cluster = header.Index, header.Cluster
+	readRecords(r, header.Nodes, func(node *metapb.Node) { s.nodes.set(node.Id, node) })
+	readRecords(r, header.Topics, func(topic *metapb.Topic) {
+		if _, err := parseTopicID(topic.Id); err != nil {
+			r.err = fmt.Errorf("topic %q has no id", topic.Name)
+			return
+		}
+		s.putTopic(topic)
+	})
+	readRecords(r, header.Chains, func(chain *metapb.Chain) {
+		if chain.TopicId = r.sharedID(s, chain.TopicId); r.err == nil {
+			s.chains.set(chain.ID(), chain)
+		}
+	})
+	readRecords(r, header.Ledgers, func(ledger *metapb.Ledger) {
+		ledger.TopicId = r.sharedID(s, ledger.TopicId)
+		s.ledgers.set(ledger.Id, ledger)
+	})
+	if r.err != nil {
+		return nil, r.err
+	}
+	if _, err := r.in.ReadByte(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("it goes on after its last record")
+	}
+	return s, nil
+}
+
+// sharedID returns the topic's own copy of its id, so that its records need none each.
+func (r *snapshotReader) sharedID(s *state, raw []byte) []byte {
+	id, err := parseTopicID(raw)
+	topic := s.Topic(id)
+	if err != nil || topic == nil {
+		r.err = fmt.Errorf("a record names the absent topic %x", raw)
+	}
+	return topic.GetId()
+}
+
+func readRecords[T any, M interface {
+	*T
+	proto.Message
+}](r *snapshotReader, count uint64, keep func(M)) {
+	for ; count > 0 && r.err == nil; count-- {
+		message := M(new(T))
+		if r.err = r.record(message); r.err == nil {
+			keep(message)
+		}
+	}
+}
+
+func (r *snapshotReader) record(message proto.Message) error {
+	var frame [frameBytes]byte
+	if _, err := io.ReadFull(r.in, frame[:]); err != nil {
+		return err
+	}
+	// The buffer grows with the bytes that arrive, not with the length claimed.
+	r.scratch.Reset()
+	if _, err := io.CopyN(&r.scratch, r.in, int64(binary.BigEndian.Uint32(frame[:]))); err != nil {
+		return err
+	}
+	if crc32.Checksum(r.scratch.Bytes(), castagnoli) != binary.BigEndian.Uint32(frame[4:]) {
+		return errChecksum
+	}
+	return proto.Unmarshal(r.scratch.Bytes(), message)
+}

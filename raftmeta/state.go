@@ -1,0 +1,138 @@
+package raftmeta
+
+import (
+	"encoding/base64"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// maxProducerIDBlock keeps one command from using up a generation's ids.
+const maxProducerIDBlock = 1 << 20
+
+// Result is what a command brought about.
+type Result struct {
+	// View is a view at or after the command. It is set with a refusal too.
+	View *View
+	// Ledger is, as of the command, the ledger that it created, or else the one
+	// that it named. It is nil if that ledger has been removed.
+	Ledger *metapb.Ledger
+	// FirstProducerID starts the block taken by AllocateProducerIds.
+	FirstProducerID int64
+}
+
+// state is the state machine: a View that one goroutine may change. It touches
+// no clock, disk or network. Each command checks everything before it changes
+// anything, and replaces records instead of editing them, as views share them.
+type state struct{ View }
+
+func newState() *state { return &state{emptyView()} }
+
+// freeze returns a view that later commands leave alone.
+func (s *state) freeze() *View {
+	return &View{
+		index:   s.index,
+		cluster: s.cluster,
+		nodes:   s.nodes.fork(),
+		topics:  s.topics.fork(),
+		names:   s.names.fork(),
+		chains:  s.chains.fork(),
+		ledgers: s.ledgers.fork(),
+	}
+}
+
+// apply runs the command at a Raft index, and may keep parts of it. Every
+// error is a refusal. The result has no View.
+func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
+	s.index = index
+	if s.cluster.Id == "" && command.GetInitCluster() == nil {
+		return Result{}, refuse(ErrConflict, "the cluster has no id yet")
+	}
+	var result Result
+	var err error
+	switch c := command.Kind.(type) {
+	case *metapb.Command_InitCluster:
+		err = s.initCluster(c.InitCluster)
+	case *metapb.Command_RegisterNode:
+		err = s.registerNode(c.RegisterNode)
+	case *metapb.Command_CreateTopic:
+		err = s.createTopic(c.CreateTopic)
+	case *metapb.Command_AddPartitions:
+		err = s.addPartitions(c.AddPartitions)
+	case *metapb.Command_DeleteTopic:
+		err = s.deleteTopic(c.DeleteTopic)
+	case *metapb.Command_RollLedger:
+		result.Ledger, err = s.rollLedger(c.RollLedger)
+	case *metapb.Command_AddFragment:
+		result.Ledger, err = s.addFragment(c.AddFragment)
+	case *metapb.Command_BeginRecovery:
+		result.Ledger, err = s.beginRecovery(c.BeginRecovery)
+	case *metapb.Command_FinishRecovery:
+		result.Ledger, err = s.finishRecovery(c.FinishRecovery)
+	case *metapb.Command_TrimChain:
+		err = s.trimChain(c.TrimChain)
+	case *metapb.Command_AllocateProducerIds:
+		result.FirstProducerID, err = s.allocateProducerIDs(c.AllocateProducerIds)
+	default:
+		err = refuse(ErrInvalid, "it is empty")
+	}
+	return result, err
+}
+
+func (s *state) initCluster(c *metapb.InitCluster) error {
+	if raw, err := base64.RawURLEncoding.DecodeString(c.Id); err != nil || len(raw) != len(metapb.TopicID{}) {
+		return refuse(ErrInvalid, "a cluster id is 16 bytes in unpadded URL-safe base64")
+	}
+	if s.cluster.Id == "" {
+		s.cluster = &metapb.Cluster{Id: c.Id, NextLedgerId: 1}
+	}
+	return nil
+}
+
+func (s *state) allocateProducerIDs(c *metapb.AllocateProducerIds) (int64, error) {
+	if c.Count < 1 || c.Count > maxProducerIDBlock {
+		return 0, refuse(ErrInvalid, "a block holds 1 to %d producer ids, not %d", maxProducerIDBlock, c.Count)
+	}
+	first := s.cluster.NextProducerId
+	if (first+c.Count)>>generationShift != first>>generationShift {
+		return 0, refuse(ErrInvalid, "this generation's producer ids are used up")
+	}
+	s.cluster = copyCluster(s.cluster)
+	s.cluster.NextProducerId += c.Count
+	return first, nil
+}
+
+// The copies below are shallow: replace a slice, never write to or append to it.
+
+func copyCluster(c *metapb.Cluster) *metapb.Cluster {
+	return &metapb.Cluster{
+		Id: c.Id, NextLedgerId: c.NextLedgerId, NextProducerId: c.NextProducerId, DeletedTopics: c.DeletedTopics,
+	}
+}
+
+func copyTopic(t *metapb.Topic) *metapb.Topic {
+	return &metapb.Topic{
+		Id: t.Id, Namespace: t.Namespace, Name: t.Name,
+		Partitions: t.Partitions, WriteQuorum: t.WriteQuorum, Settings: t.Settings,
+	}
+}
+
+func copyChain(c *metapb.Chain) *metapb.Chain {
+	return &metapb.Chain{
+		TopicId: c.TopicId, Index: c.Index, Owner: c.Owner, Epoch: c.Epoch, Start: c.Start,
+		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken,
+	}
+}
+
+func copyLedger(l *metapb.Ledger) *metapb.Ledger {
+	return &metapb.Ledger{
+		Id: l.Id, TopicId: l.TopicId, Index: l.Index, State: l.State, WriteQuorum: l.WriteQuorum,
+		AckQuorum: l.AckQuorum, Fragments: l.Fragments, End: l.End, Token: l.Token, ChangedAt: l.ChangedAt,
+	}
+}
+
+// appended returns a new slice, with no spare room, of list and then last.
+func appended[T any](list []T, last T) []T {
+	longer := make([]T, len(list)+1)
+	longer[copy(longer, list)] = last
+	return longer
+}

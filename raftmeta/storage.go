@@ -1,0 +1,194 @@
+package raftmeta
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/quiremq/quire/internal/durable"
+	"github.com/quiremq/quire/raftmeta/internal/logstore"
+)
+
+const (
+	logFile       = "raft.db"
+	snapshotsDir  = "snapshots" // Named by raft.FileSnapshotStore.
+	keptSnapshots = 2
+	logVersion    = 1
+)
+
+// Our keys beside Raft's own in the stable store.
+var (
+	versionKey  = []byte("QuireVersion")
+	serverIDKey = []byte("QuireServerID")
+)
+
+// storage is where one Raft server keeps its state.
+type storage struct {
+	id        raft.ServerID
+	log       logstore.Backend
+	snapshots raft.SnapshotStore
+}
+
+// Exists reports whether dir holds a Raft log. Where it does not, Open founds a new cluster.
+func Exists(dir string) (bool, error) {
+	_, err := os.Stat(filepath.Join(dir, logFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+type memoryLog struct{ *raft.InmemStore }
+
+func (memoryLog) Close() error { return nil }
+
+func newMemoryStorage() (storage, error) {
+	log := memoryLog{raft.NewInmemStore()}
+	id, err := bootstrap(log)
+	return storage{id: id, log: log, snapshots: raft.NewInmemSnapshotStore()}, err
+}
+
+func openDiskStorage(dir string, logger hclog.Logger) (storage, error) {
+	exists, err := Exists(dir)
+	if err == nil && !exists {
+		err = createLog(dir)
+	}
+	if err != nil {
+		return storage{}, err
+	}
+	snapshots, err := openSnapshots(dir, logger)
+	if err != nil {
+		return storage{}, err
+	}
+	path := filepath.Join(dir, logFile)
+	log, err := openBolt(path)
+	if err != nil {
+		return storage{}, err
+	}
+	id, err := readIdentity(log, path)
+	if err != nil {
+		return storage{}, errors.Join(err, log.Close())
+	}
+	return storage{id: id, log: log, snapshots: snapshots}, nil
+}
+
+// createLog builds the first log under another name, so that a crash leaves
+// either no log or a whole one. Raft's bootstrap takes several writes, and a
+// server that has only some of them can neither elect itself nor bootstrap again.
+func createLog(dir string) error {
+	path := filepath.Join(dir, logFile)
+	if snapshots, _ := os.ReadDir(filepath.Join(dir, snapshotsDir)); len(snapshots) > 0 {
+		return damaged(dir, fmt.Errorf("it has snapshots but no %s", logFile))
+	}
+	if err := durable.MkdirAll(dir); err != nil {
+		return err
+	}
+	return durable.Replace(path, func(draft string) error {
+		log, err := raftboltdb.New(raftboltdb.Options{Path: draft, BoltOptions: boltOptions(), NoSync: true})
+		if err != nil {
+			return err
+		}
+		_, err = bootstrap(log)
+		return errors.Join(err, log.Close())
+	})
+}
+
+// bootstrap makes an empty log that of a new cluster's only voter. The server's
+// id is random, so a wiped node never passes for its old self, and it is also
+// the server's address, so the log never holds a socket address that may change.
+func bootstrap(log logstore.Backend) (raft.ServerID, error) {
+	id := raft.ServerID(rand.Text())
+	if err := errors.Join(log.SetUint64(versionKey, logVersion), log.Set(serverIDKey, []byte(id))); err != nil {
+		return "", err
+	}
+	voters := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: id, Address: raft.ServerAddress(id)}}}
+	return id, raft.BootstrapCluster(raftConfig(id, nil), log, log, raft.NewDiscardSnapshotStore(), nil, voters)
+}
+
+func boltOptions() *bbolt.Options {
+	return &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
+}
+
+func openBolt(path string) (log *raftboltdb.BoltStore, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // bbolt panics on a page that makes no sense.
+			err = damaged(path, fmt.Errorf("%v", cause))
+		}
+	}()
+	log, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions()})
+	var pathErr *fs.PathError
+	switch {
+	case err == nil || errors.As(err, &pathErr):
+		return log, err
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("%s is in use: stop the process that has it open", path)
+	}
+	return nil, damaged(path, err)
+}
+
+func readIdentity(log raft.StableStore, path string) (raft.ServerID, error) {
+	version, err := log.GetUint64(versionKey)
+	if err != nil {
+		return "", damaged(path, fmt.Errorf("format version: %w", err))
+	}
+	if version > logVersion {
+		return "", newerFormat(path)
+	}
+	id, err := log.Get(serverIDKey)
+	if err != nil {
+		return "", damaged(path, fmt.Errorf("server id: %w", err))
+	}
+	return raft.ServerID(id), nil
+}
+
+func openSnapshots(dir string, logger hclog.Logger) (raft.SnapshotStore, error) {
+	path := filepath.Join(dir, snapshotsDir)
+	if err := durable.MkdirAll(path); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		// Raft never removes a snapshot that a crash left unfinished.
+		if strings.HasSuffix(entry.Name(), ".tmp") {
+			if err := os.RemoveAll(filepath.Join(path, entry.Name())); err != nil {
+				return nil, err
+			}
+		}
+	}
+	files, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logger)
+	return syncedSnapshots{files, path}, err
+}
+
+// syncedSnapshots also syncs a snapshot's own directory, which Raft's store
+// does not, before Raft drops the commands that the snapshot replaces.
+type syncedSnapshots struct {
+	*raft.FileSnapshotStore
+	dir string
+}
+
+func (s syncedSnapshots) Create(version raft.SnapshotVersion, index, term uint64,
+	servers raft.Configuration, serversIndex uint64, transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	sink, err := s.FileSnapshotStore.Create(version, index, term, servers, serversIndex, transport)
+	if err != nil {
+		return nil, err
+	}
+	if err := durable.Sync(filepath.Join(s.dir, sink.ID()+".tmp")); err != nil {
+		return nil, errors.Join(err, sink.Cancel())
+	}
+	return sink, nil
+}

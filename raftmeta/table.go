@@ -1,0 +1,51 @@
+package raftmeta
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+)
+
+// table is an ordered copy-on-write map. Keys sit in the tree's nodes, so a
+// look-up neither allocates nor follows a pointer for each comparison.
+type table[K, V any] struct {
+	tree *btree.BTreeG[row[K, V]]
+}
+
+type row[K, V any] struct {
+	key   K
+	value *V
+}
+
+func newTable[K, V any](less func(a, b K) bool) table[K, V] {
+	return table[K, V]{btree.NewBTreeGOptions(
+		func(a, b row[K, V]) bool { return less(a.key, b.key) },
+		btree.Options{NoLocks: true},
+	)}
+}
+
+// fork returns a copy in constant time. It counts as a write to t.
+func (t table[K, V]) fork() table[K, V] { return table[K, V]{t.tree.Copy()} }
+
+func (t table[K, V]) len() int            { return t.tree.Len() }
+func (t table[K, V]) set(key K, value *V) { t.tree.Set(row[K, V]{key, value}) }
+func (t table[K, V]) delete(key K)        { t.tree.Delete(row[K, V]{key: key}) }
+
+// get returns nil if key is absent.
+func (t table[K, V]) get(key K) *V {
+	found, _ := t.tree.Get(row[K, V]{key: key})
+	return found.value
+}
+
+func (t table[K, V]) all() iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		t.tree.Scan(func(r row[K, V]) bool { return yield(r.value) })
+	}
+}
+
+// span yields the values from first on, for as long as within accepts their keys.
+func (t table[K, V]) span(first K, within func(K) bool) iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		t.tree.Ascend(row[K, V]{key: first}, func(r row[K, V]) bool { return within(r.key) && yield(r.value) })
+	}
+}

@@ -1,0 +1,155 @@
+package raftmeta
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+const (
+	// DefaultNamespace holds the topics of clients that name no other.
+	DefaultNamespace = "public/default"
+	// SystemNamespace holds the coordinators' shards. Clients never see it.
+	SystemNamespace = "quire/system"
+	// GroupShardsTopic is the system topic whose chains are the group coordinator's shards.
+	GroupShardsTopic = "groups"
+)
+
+// generationShift is where the metadata generation starts in a ledger or producer id.
+const generationShift = 48
+
+// replicatedQuorum is the default write quorum once there are enough bookies for it.
+const replicatedQuorum = 3
+
+// Session identifies one run of a node's process.
+type Session struct {
+	Node  int32
+	Token uint64
+}
+
+// View is the metadata as of one Raft index. It is immutable and safe for
+// concurrent use. Look-ups return nil for what is absent.
+type View struct {
+	index   uint64
+	cluster *metapb.Cluster
+	nodes   table[int32, metapb.Node]
+	topics  table[metapb.TopicID, metapb.Topic]
+	names   table[topicName, metapb.Topic]
+	chains  table[metapb.ChainID, metapb.Chain]
+	ledgers table[uint64, metapb.Ledger]
+}
+
+type topicName struct{ namespace, name string }
+
+func emptyView() View {
+	return View{
+		cluster: &metapb.Cluster{},
+		nodes:   newTable[int32, metapb.Node](cmp.Less[int32]),
+		topics: newTable[metapb.TopicID, metapb.Topic](func(a, b metapb.TopicID) bool {
+			return bytes.Compare(a[:], b[:]) < 0
+		}),
+		names: newTable[topicName, metapb.Topic](func(a, b topicName) bool {
+			if a.namespace != b.namespace {
+				return a.namespace < b.namespace
+			}
+			return a.name < b.name
+		}),
+		chains: newTable[metapb.ChainID, metapb.Chain](func(a, b metapb.ChainID) bool {
+			if a.Topic != b.Topic {
+				return bytes.Compare(a.Topic[:], b.Topic[:]) < 0
+			}
+			return a.Index < b.Index
+		}),
+		ledgers: newTable[uint64, metapb.Ledger](cmp.Less[uint64]),
+	}
+}
+
+// Index returns the Raft index of the last command in the view.
+func (v *View) Index() uint64 { return v.index }
+
+// ClusterID returns the id that clients know the cluster by.
+func (v *View) ClusterID() string { return v.cluster.Id }
+
+// Node returns the node with that broker id.
+func (v *View) Node(id int32) *metapb.Node { return v.nodes.get(id) }
+
+// Nodes yields the registered nodes, up or down, by id.
+func (v *View) Nodes() iter.Seq[*metapb.Node] { return v.nodes.all() }
+
+// Bookies returns the incarnations of the registered bookies, by node id, in a new slice.
+func (v *View) Bookies() []uint64 {
+	var bookies []uint64
+	for node := range v.Nodes() {
+		if node.Bookie != 0 {
+			bookies = append(bookies, node.Bookie)
+		}
+	}
+	return bookies
+}
+
+// DefaultWriteQuorum returns the write quorum of topics that set none: 1 until
+// three bookies have registered, then 3.
+func (v *View) DefaultWriteQuorum() int32 {
+	if len(v.Bookies()) >= replicatedQuorum {
+		return replicatedQuorum
+	}
+	return 1
+}
+
+// Topic returns the topic with that id.
+func (v *View) Topic(id metapb.TopicID) *metapb.Topic { return v.topics.get(id) }
+
+// TopicByName returns the topic that now has that name.
+func (v *View) TopicByName(namespace, name string) *metapb.Topic {
+	return v.names.get(topicName{namespace, name})
+}
+
+// Topics yields a namespace's topics by name.
+func (v *View) Topics(namespace string) iter.Seq[*metapb.Topic] {
+	return v.names.span(topicName{namespace: namespace}, func(n topicName) bool { return n.namespace == namespace })
+}
+
+// Chain returns one partition's or shard's chain.
+func (v *View) Chain(id metapb.ChainID) *metapb.Chain { return v.chains.get(id) }
+
+// ChainsOf yields a topic's chains by index.
+func (v *View) ChainsOf(id metapb.TopicID) iter.Seq[*metapb.Chain] {
+	return v.chains.span(metapb.ChainID{Topic: id}, func(c metapb.ChainID) bool { return c.Topic == id })
+}
+
+// Chains yields all chains, those of one topic together and by index.
+func (v *View) Chains() iter.Seq[*metapb.Chain] { return v.chains.all() }
+
+// Ledger returns the ledger with that id.
+func (v *View) Ledger(id uint64) *metapb.Ledger { return v.ledgers.get(id) }
+
+// Owns reports whether the chain, which may be nil, belongs to the session's
+// node, and that node has not started again since.
+func (v *View) Owns(session Session, chain *metapb.Chain) bool {
+	if chain == nil || chain.Owner != session.Node {
+		return false
+	}
+	node := v.Node(session.Node)
+	return node != nil && node.Session == session.Token
+}
+
+// Released reports whether it is a committed fact that the bookie need not
+// keep the ledger: it was removed, or is closed and does not name that bookie.
+// A ledger that this view cannot know of is not released.
+func (v *View) Released(ledger, bookie uint64) bool {
+	stored := v.Ledger(ledger)
+	if stored == nil {
+		return v.issued(ledger)
+	}
+	return stored.State == metapb.Ledger_CLOSED &&
+		!slices.ContainsFunc(stored.Fragments, func(f *metapb.Fragment) bool { return slices.Contains(f.Ensemble, bookie) })
+}
+
+// issued reports whether this generation of the metadata gave out the ledger id.
+func (v *View) issued(ledger uint64) bool {
+	next := v.cluster.NextLedgerId
+	return ledger != 0 && ledger < next && ledger>>generationShift == next>>generationShift
+}
