@@ -1,0 +1,25 @@
+package batch
+
+import (
+	"bytes"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+type gzipDecoder struct {
+	input  bytes.Reader
+	stream gzip.Reader
+	window window
+}
+
+func (d *gzipDecoder) open(compressed []byte) error {
+	d.input.Reset(compressed)
+	return d.stream.Reset(&d.input)
+}
+
+func (d *gzipDecoder) next(int64) ([]byte, error) { return d.window.fill(&d.stream) }
+
+func (d *gzipDecoder) close() {
+	d.input.Reset(nil)
+	d.window.err = nil
+}

@@ -1,0 +1,173 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+)
+
+var (
+	errTruncated = fmt.Errorf("%w: the records end early", ErrInvalid)
+	errSurplus   = fmt.Errorf("%w: bytes follow the last record", ErrInvalid)
+	errMalformed = fmt.Errorf("%w: malformed record", ErrInvalid)
+)
+
+// The longest encodings of a 32-bit and a 64-bit varint.
+const (
+	maxVarintBytes  = 5
+	maxVarlongBytes = 10
+)
+
+// record is what the broker needs to know of one. On the wire it is, with every
+// number a zigzag varint and -1 as the length of null:
+//
+//	length, one byte of attributes, timestamp delta, offset delta,
+//	key length, key, value length, value,
+//	header count, and for each: key length, key, value length, value
+type record struct {
+	timestampDelta, offsetDelta int64
+	hasKey                      bool
+}
+
+// recordReader steps over records, whose bytes come in chunks: one for a plain
+// batch, and as many as its codec yields for a compressed one. A record may
+// span chunks, so none is ever held whole.
+type recordReader struct {
+	chunk  []byte
+	at     int       // in chunk
+	passed int64     // bytes in the chunks before this one
+	source *expander // nil for a plain batch
+	err    error     // the first; reads after it yield zeros
+}
+
+func (b Batch) records(maxExpandedBytes int64) (recordReader, error) {
+	if b.codec() == codecNone {
+		return recordReader{chunk: b[headerSize:]}, nil
+	}
+	source, err := expand(b.codec(), b[headerSize:], maxExpandedBytes)
+	return recordReader{source: source}, err
+}
+
+func (r *recordReader) close() {
+	if r.source != nil {
+		r.source.close()
+	}
+}
+
+func (r *recordReader) next() (record, error) {
+	length := r.varint(maxVarintBytes)
+	end := r.position() + length
+	r.skip(1)
+	rec := record{timestampDelta: r.varint(maxVarlongBytes), offsetDelta: r.varint(maxVarintBytes)}
+	keyLength := r.varint(maxVarintBytes)
+	rec.hasKey = keyLength >= 0
+	r.skip(keyLength)
+	r.skip(r.varint(maxVarintBytes))
+	headers := r.varint(maxVarintBytes)
+	for ; headers > 0 && r.err == nil && r.position() < end; headers-- {
+		nameLength := r.varint(maxVarintBytes)
+		if nameLength < 0 {
+			r.fail(errMalformed)
+		}
+		r.skip(nameLength)
+		r.skip(r.varint(maxVarintBytes))
+	}
+	if headers != 0 || r.position() != end || length > math.MaxInt32 {
+		r.fail(errMalformed)
+	}
+	return rec, r.err
+}
+
+// expectEnd also drives a codec to its end, where it verifies its checksums.
+func (r *recordReader) expectEnd() error {
+	if r.at < len(r.chunk) || r.nextChunk() {
+		return errSurplus
+	}
+	if errors.Is(r.err, errTruncated) {
+		return nil
+	}
+	return r.err
+}
+
+func (r *recordReader) position() int64 { return r.passed + int64(r.at) }
+
+// varint decodes one and two bytes without a loop: nearly all are that short.
+func (r *recordReader) varint(maxBytes int) int64 {
+	if at, chunk := uint(r.at), r.chunk; at+1 < uint(len(chunk)) {
+		first, second := uint64(chunk[at]), uint64(chunk[at+1])
+		if first < 0x80 {
+			r.at++
+			return unzigzag(first)
+		}
+		if second < 0x80 {
+			r.at += 2
+			return unzigzag(first&0x7f | second<<7)
+		}
+	}
+	return r.longVarint(maxBytes)
+}
+
+func (r *recordReader) longVarint(maxBytes int) int64 {
+	var value uint64
+	for i := range maxBytes {
+		if r.at == len(r.chunk) && !r.nextChunk() {
+			return 0
+		}
+		b := r.chunk[r.at]
+		r.at++
+		value |= uint64(b&0x7f) << (7 * i)
+		if b >= 0x80 {
+			continue
+		}
+		// Consumers disagree on what an overflowing number means.
+		if (maxBytes == maxVarintBytes && value > math.MaxUint32) || (i == maxVarlongBytes-1 && b > 1) {
+			break
+		}
+		return unzigzag(value)
+	}
+	r.fail(errMalformed)
+	return 0
+}
+
+func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
+
+// skip steps over n bytes. A negative n is a null field, which has none.
+func (r *recordReader) skip(n int64) {
+	r.at += int(max(n, 0))
+	if r.at > len(r.chunk) {
+		r.catchUp()
+	}
+}
+
+// catchUp moves to the chunk that holds the position.
+func (r *recordReader) catchUp() {
+	for r.at > len(r.chunk) && r.nextChunk() {
+	}
+}
+
+func (r *recordReader) nextChunk() bool {
+	if r.err != nil || r.source == nil {
+		r.fail(errTruncated)
+		return false
+	}
+	chunk, err := r.source.next()
+	if errors.Is(err, io.EOF) {
+		err = errTruncated
+	}
+	if err != nil {
+		r.fail(err)
+		return false
+	}
+	r.passed += int64(len(r.chunk))
+	r.at -= len(r.chunk)
+	r.chunk = chunk
+	return true
+}
+
+func (r *recordReader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+	r.chunk, r.at = nil, 0
+}

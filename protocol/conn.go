@@ -1,0 +1,182 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/protocol/internal/frame"
+)
+
+// lingerTime is how long a stopping server lets a busy client take its last
+// replies. Closing a socket with unread input resets it, and loses them.
+const lingerTime = 100 * time.Millisecond
+
+// errBadRequest marks the reasons for closing that an operator wants to see.
+var errBadRequest = errors.New("bad request")
+
+// conn is the reading half of a connection. Only run's goroutine uses it.
+type conn struct {
+	server  *Server
+	socket  net.Conn
+	call    Call // what the connection's calls have in common
+	frames  *frame.Reader
+	replies replyQueue
+
+	stopReading context.CancelFunc
+	// present ends when the client goes, or reading stops.
+	present    context.Context
+	clientGone context.CancelFunc
+}
+
+func newConn(s *Server, listenerName string, socket net.Conn) *conn {
+	c := &conn{
+		server: s,
+		socket: socket,
+		call:   Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr()},
+	}
+	var reading context.Context
+	reading, c.stopReading = context.WithCancel(s.reading)
+	c.present, c.clientGone = context.WithCancel(reading)
+	c.frames = frame.NewReader(reading, socket, s.budget, c.clientGone)
+	c.replies.init(socket, c.stopReading, s.config.Log)
+	return c
+}
+
+func (c *conn) run() {
+	closeSocket := func() { _ = c.socket.Close() }
+	defer closeSocket()
+	defer context.AfterFunc(c.server.working, closeSocket)()
+
+	var err error
+	for err == nil {
+		err = c.serveNext()
+	}
+	c.logEnd(err)
+	busy := c.frames.Buffered() || c.replies.busy()
+	c.frames.Close()
+	c.replies.awaitIdle()
+	c.stopReading()
+	if busy && c.server.reading.Err() != nil {
+		c.linger()
+	}
+}
+
+func (c *conn) serveNext() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = logPanic(c.server.config.Log, c.socket, cause)
+		}
+	}()
+	route, size, err := c.awaitRequest()
+	if err != nil {
+		return err
+	}
+	// Waiting comes before the frame is read, so that it holds no budget.
+	if route.start != nil {
+		c.replies.awaitRoom()
+	} else {
+		c.replies.awaitIdle()
+	}
+	f, err := c.frames.Read(size)
+	if err != nil {
+		return err
+	}
+	defer f.Release()
+
+	_, version := keyAndVersion(f.Buffer.Bytes)
+	if !route.serves(version) {
+		header, reply := route.refuseVersion(f.Buffer.Bytes)
+		f.Release()
+		c.replies.send(header, reply)
+		return nil
+	}
+	req, err := route.decode(f.Buffer.Bytes)
+	if err != nil {
+		return fmt.Errorf("%w: %s version %d: %w", errBadRequest, kmsg.NameForKey(route.key), version, err)
+	}
+	c.dispatch(route, &req, &f)
+	return nil
+}
+
+// awaitRequest judges a frame by its first bytes, before it takes any memory.
+func (c *conn) awaitRequest() (*route, int, error) {
+	config := &c.server.config
+	size, err := c.frames.Next(config.IdleTimeout)
+	for errors.Is(err, frame.ErrIdle) && c.replies.busy() {
+		size, err = c.frames.Next(config.IdleTimeout)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if size < minHeaderSize || size > config.MaxFrameBytes {
+		return nil, 0, fmt.Errorf("%w: a frame of %d bytes is not between %d and %d", errBadRequest, size, minHeaderSize, config.MaxFrameBytes)
+	}
+	start, err := c.frames.Peek(atCorrelationID)
+	if err != nil {
+		return nil, 0, err
+	}
+	key, version := keyAndVersion(start)
+	route := config.Mux.find(key, version)
+	if route == nil {
+		return nil, 0, fmt.Errorf("%w: %s (key %d) is not served at version %d", errBadRequest, kmsg.NameForKey(key), key, version)
+	}
+	return route, size, nil
+}
+
+func (c *conn) dispatch(route *route, req *request, f *frame.Frame) {
+	if c.call.ClientID != string(req.clientID) {
+		c.call.ClientID = string(req.clientID)
+	}
+	if !req.aliasesFrame {
+		f.Buffer.Release()
+		f.Buffer = nil
+	}
+	call := c.call
+	call.Frame = f.Buffer
+
+	if route.start != nil {
+		pending := route.start(c.server.working, &call, req.body)
+		c.replies.add(started{pending: pending, done: pending.Done(), header: req.reply, frame: *f})
+		*f = frame.Frame{}
+		return
+	}
+	f.ReturnBudget()
+	reply := c.serveWatched(route, &call, req.body)
+	c.replies.send(req.reply, reply)
+}
+
+func (c *conn) serveWatched(route *route, call *Call, req kmsg.Request) Reply {
+	c.frames.Watch()
+	defer c.frames.Unwatch()
+	return route.serve(c.present, call, req)
+}
+
+func (c *conn) linger() {
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+		_ = c.socket.SetReadDeadline(time.Now().Add(lingerTime))
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+func (c *conn) logEnd(cause error) {
+	level := zap.DebugLevel
+	if errors.Is(cause, errBadRequest) || errors.Is(cause, frame.ErrStalled) {
+		level = zap.WarnLevel
+	}
+	if entry := c.server.config.Log.Check(level, "closing a connection"); entry != nil {
+		entry.Write(zap.Stringer("client", c.call.Remote), zap.String("client_id", c.call.ClientID), zap.Error(cause))
+	}
+}
+
+func logPanic(log *zap.Logger, socket net.Conn, cause any) error {
+	err := fmt.Errorf("panic: %v", cause)
+	log.Error("a handler panicked; closing its connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err), zap.Stack("stack"))
+	return err
+}

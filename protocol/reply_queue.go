@@ -1,0 +1,198 @@
+package protocol
+
+import (
+	"net"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/protocol/internal/frame"
+)
+
+// A connection is not read while it has this many pipelined requests in
+// flight, or this many bytes of replies queued behind a write.
+const (
+	maxInFlight    = 256
+	maxUnsentBytes = 256 << 10
+)
+
+// started is a pipelined request whose reply has not been taken.
+type started struct {
+	pending Pending
+	done    <-chan struct{}
+	header  replyHeader
+	frame   frame.Frame
+}
+
+// replyQueue is the writing half of a connection. Collecting replies and
+// writing them are separate jobs, so that frames return to the budget while a
+// write is blocked.
+type replyQueue struct {
+	socket      net.Conn
+	stopReading func()
+	log         *zap.Logger
+
+	mu       sync.Mutex
+	progress sync.Cond // the reader waits here
+	inFlight int       // a collector runs while this is not 0
+	waiting  []started // in flight, and not yet seen by the collector
+	unsent   *outbox
+	writing  bool
+	ended    bool // further replies are abandoned
+}
+
+func (q *replyQueue) init(socket net.Conn, stopReading func(), log *zap.Logger) {
+	q.socket, q.stopReading, q.log = socket, stopReading, log
+	q.progress.L = &q.mu
+}
+
+func (q *replyQueue) busy() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.busyLocked()
+}
+
+func (q *replyQueue) busyLocked() bool { return q.inFlight > 0 || q.writing || q.unsent != nil }
+
+// awaitIdle returns when every reply has been written or abandoned.
+func (q *replyQueue) awaitIdle() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.busyLocked() {
+		q.progress.Wait()
+	}
+}
+
+func (q *replyQueue) awaitRoom() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.inFlight >= maxInFlight || (q.unsent != nil && q.unsent.size() >= maxUnsentBytes) {
+		q.progress.Wait()
+	}
+}
+
+// send writes the reply to an ordinary request. The queue must be idle.
+func (q *replyQueue) send(header replyHeader, reply Reply) {
+	q.enqueue(header, func() Reply { return reply })
+	if q.claimWriting() {
+		q.write()
+	}
+}
+
+// add takes over a pipelined request and its frame.
+func (q *replyQueue) add(request started) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = append(q.waiting, request)
+	q.inFlight++
+	if q.inFlight == 1 {
+		go q.collect()
+	}
+}
+
+// collect takes replies in order. It has them written only when it is about to
+// wait, so those that are ready together leave together.
+func (q *replyQueue) collect() {
+	var requests []started
+	for more := true; more; {
+		clear(requests)
+		q.mu.Lock()
+		requests, q.waiting = q.waiting, requests[:0]
+		q.mu.Unlock()
+		for i := range requests {
+			q.awaitDone(requests[i].done)
+			q.enqueue(requests[i].header, requests[i].pending.Reply)
+			requests[i].frame.Release()
+			more = q.retire()
+		}
+	}
+	if q.claimWriting() {
+		q.write()
+	}
+}
+
+func (q *replyQueue) awaitDone(done <-chan struct{}) {
+	select {
+	case <-done:
+	default:
+		if q.claimWriting() {
+			go q.write()
+		}
+		<-done
+	}
+}
+
+func (q *replyQueue) retire() (more bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.inFlight--
+	q.progress.Signal()
+	return q.inFlight > 0
+}
+
+// enqueue runs handlers' code, so it contains their panics.
+func (q *replyQueue) enqueue(header replyHeader, take func() Reply) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			_ = logPanic(q.log, q.socket, cause)
+			q.end()
+		}
+	}()
+	reply := take()
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.unsent == nil {
+		q.unsent = newOutbox()
+	}
+	q.unsent.releaseLater(reply.Release)
+	if !q.ended {
+		q.unsent.add(header, reply)
+	}
+	if reply.Hangup {
+		q.endLocked()
+	}
+}
+
+// claimWriting reports whether the caller must see to it that write runs.
+func (q *replyQueue) claimWriting() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.writing || q.unsent == nil {
+		return false
+	}
+	q.writing = true
+	return true
+}
+
+func (q *replyQueue) write() {
+	for out := q.takeUnsent(); out != nil; out = q.takeUnsent() {
+		if err := out.writeTo(q.socket); err != nil {
+			// Part of a reply may have left, so nothing may follow it.
+			_ = q.socket.Close()
+			q.end()
+		}
+		out.release()
+	}
+}
+
+// takeUnsent ends the caller's turn at writing if there is nothing.
+func (q *replyQueue) takeUnsent() *outbox {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	out := q.unsent
+	q.unsent, q.writing = nil, out != nil
+	q.progress.Signal()
+	return out
+}
+
+func (q *replyQueue) end() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.endLocked()
+}
+
+func (q *replyQueue) endLocked() {
+	q.ended = true
+	q.stopReading()
+}

@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/protocol/internal/layout"
+)
+
+// A request's frame starts with
+//
+//	key int16, version int16, correlation id int32,
+//	client id (an int16 length even in flexible versions; -1 is null),
+//	tagged fields (in flexible versions)
+const (
+	atVersion       = 2
+	atCorrelationID = 4
+	atClientID      = 8
+	minHeaderSize   = 10
+)
+
+// maxDecodedBytes limits the structs that one request decodes into. Naming
+// 100,000 topics with a partition each takes under half of it.
+const maxDecodedBytes = 32 << 20
+
+var errClientID = errors.New("the client id overruns the frame")
+
+// replyHeader is what a reply takes from its request.
+type replyHeader struct {
+	correlationID int32
+	version       int16
+	tagged        bool
+}
+
+type request struct {
+	body     kmsg.Request
+	clientID []byte
+	reply    replyHeader
+	// aliasesFrame is set if body points into the frame.
+	aliasesFrame bool
+}
+
+func keyAndVersion(frame []byte) (key, version int16) {
+	return int16(binary.BigEndian.Uint16(frame)), int16(binary.BigEndian.Uint16(frame[atVersion:]))
+}
+
+func correlationID(frame []byte) int32 {
+	return int32(binary.BigEndian.Uint32(frame[atCorrelationID:]))
+}
+
+// decode takes a frame of minHeaderSize or more, in a version that r serves.
+func (r *route) decode(frame []byte) (request, error) {
+	_, version := keyAndVersion(frame)
+	req := request{body: kmsg.RequestForKey(r.key)}
+	req.body.SetVersion(version)
+	req.reply = replyHeader{
+		correlationID: correlationID(frame),
+		version:       version,
+		// A client must be able to read this reply before it knows any version.
+		tagged: req.body.IsFlexible() && !r.isAPIVersions(),
+	}
+
+	rest := frame[minHeaderSize:]
+	length := max(0, int(int16(binary.BigEndian.Uint16(frame[atClientID:]))))
+	if length > len(rest) {
+		return request{}, errClientID
+	}
+	req.clientID, rest = rest[:length], rest[length:]
+
+	var err error
+	if req.body.IsFlexible() {
+		if rest, err = layout.SkipTags(rest); err != nil {
+			return request{}, fmt.Errorf("header: %w", err)
+		}
+	}
+	if req.aliasesFrame, err = r.layouts.Check(version, rest, maxDecodedBytes); err != nil {
+		return request{}, err
+	}
+	return req, req.body.ReadFrom(rest)
+}
+
+// refuseVersion answers an ApiVersions request that is too new, in the layout
+// of version 0. The client then asks again on the same connection.
+func (r *route) refuseVersion(frame []byte) (replyHeader, Reply) {
+	body := kmsg.NewPtrApiVersionsResponse()
+	body.ErrorCode = kerr.UnsupportedVersion.Code
+	body.ApiKeys = []kmsg.ApiVersionsResponseApiKey{r.versions()}
+	return replyHeader{correlationID: correlationID(frame)}, Reply{Body: body}
+}

@@ -1,0 +1,157 @@
+// Package protocol serves Kafka's wire protocol over TCP: frames, headers,
+// versions and the order of replies. What requests mean is up to the handlers
+// in a Mux.
+//
+// Invariants:
+//   - A connection's requests start, and are answered, in arrival order.
+//   - A frame holds budget from its arrival until its work is done, and never
+//     while it is parked or waits for its client to read.
+//   - Bad input, a stalled client or a handler's panic ends one connection.
+//
+// One goroutine reads each connection and runs its handlers. Two more exist
+// only while there is work for them: one collects pipelined replies and one
+// writes. An idle connection holds no pooled buffer.
+package protocol
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/protocol/internal/frame"
+)
+
+// Config configures a Server. Only Mux is required.
+type Config struct {
+	Mux *Mux
+	// MaxFrameBytes limits a request. The default is 100 MiB.
+	MaxFrameBytes int
+	// BudgetBytes limits the requests held at once; one frame at a time may
+	// go beyond it. The default is 128 MiB.
+	BudgetBytes int64
+	// MaxConnections counts all listeners. As in Kafka, further clients wait
+	// until a connection closes. The default is no limit.
+	MaxConnections int
+	// IdleTimeout closes a connection with nothing in flight. The default is
+	// ten minutes.
+	IdleTimeout time.Duration
+	Log         *zap.Logger
+}
+
+// Server serves any number of listeners.
+type Server struct {
+	config Config
+	budget *frame.Budget
+	seats  chan struct{} // one element for each connection
+
+	// reading ends when Shutdown begins, and working when it gives up waiting.
+	reading, working         context.Context
+	stopReading, stopWorking context.CancelFunc
+
+	mu      sync.Mutex // orders additions to running before Shutdown's wait
+	running sync.WaitGroup
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(config Config) *Server {
+	config.MaxFrameBytes = cmp.Or(config.MaxFrameBytes, 100<<20)
+	config.BudgetBytes = cmp.Or(config.BudgetBytes, 128<<20)
+	config.MaxConnections = cmp.Or(config.MaxConnections, math.MaxInt32)
+	config.IdleTimeout = cmp.Or(config.IdleTimeout, 10*time.Minute)
+	config.Log = cmp.Or(config.Log, zap.NewNop())
+	s := &Server{
+		config: config,
+		budget: frame.NewBudget(config.BudgetBytes),
+		seats:  make(chan struct{}, config.MaxConnections),
+	}
+	s.working, s.stopWorking = context.WithCancel(context.Background())
+	s.reading, s.stopReading = context.WithCancel(s.working)
+	return s
+}
+
+// Serve accepts connections until Shutdown, and then returns nil. It closes l.
+func (s *Server) Serve(listenerName string, l net.Listener) error {
+	closeListener := sync.OnceFunc(func() { _ = l.Close() })
+	if !s.enter() {
+		closeListener()
+		return nil
+	}
+	defer s.running.Done()
+	defer closeListener()
+	defer context.AfterFunc(s.reading, closeListener)()
+
+	for {
+		socket, err := s.accept(l)
+		if err != nil {
+			if s.reading.Err() != nil {
+				return nil
+			}
+			return fmt.Errorf("accept on %s: %w", l.Addr(), err)
+		}
+		select {
+		case s.seats <- struct{}{}:
+			s.running.Go(func() {
+				defer func() { <-s.seats }()
+				newConn(s, listenerName, socket).run()
+			})
+		case <-s.reading.Done():
+			_ = socket.Close()
+			return nil
+		}
+	}
+}
+
+// Shutdown stops accepting and reading, wakes parked requests, sends the
+// replies of all that have started and closes the connections. If ctx ends
+// first, it closes them at once and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	s.stopReading()
+	s.mu.Unlock()
+	defer s.stopWorking()
+
+	finished := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Server) enter() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reading.Err() != nil {
+		return false
+	}
+	s.running.Add(1)
+	return true
+}
+
+// accept outlasts faults that pass, such as running out of file descriptors.
+func (s *Server) accept(l net.Listener) (net.Conn, error) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		socket, err := l.Accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return socket, err
+		}
+		s.config.Log.Warn("cannot accept a connection", zap.Error(err), zap.Duration("retry_in", pause))
+		select {
+		case <-time.After(pause):
+		case <-s.reading.Done():
+			return nil, err
+		}
+	}
+}
