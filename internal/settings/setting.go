@@ -66,9 +66,9 @@ func (s *setting) documentation() string {
 		return "Has no effect. " + s.doc
 	case pinned:
 		return "Can only be " + s.initial + ". " + s.doc
-	default:
-		return s.doc
+	case honoured, reported:
 	}
+	return s.doc
 }
 
 // longestName spares nearest from comparing a name that a client made huge.
