@@ -1,0 +1,44 @@
+# Only Go is needed, except that lint needs golangci-lint, generate needs
+# protoc, and RACE=1 needs a C compiler.
+
+FUZZTIME ?= 1m
+
+# Quire uses no cgo. Only the race detector does.
+export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
+race := $(if $(filter 1,$(RACE)),-race)
+
+.PHONY: build run test lint generate fuzz bench
+
+build:
+	go build -trimpath -o bin/quire ./cmd/quire
+
+# make run ARGS='--data-dir /tmp/quire'
+run: build
+	bin/quire serve $(ARGS)
+
+# make test RACE=1 adds the race detector.
+test:
+	go test $(race) -timeout $(if $(race),20m,10m) ./...
+
+lint:
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt on:" $$unformatted; exit 1; }
+	go vet ./...
+	GOOS=darwin go vet ./...
+	golangci-lint run
+
+generate:
+	protoc --plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=. --go_opt=paths=source_relative \
+		$$(find . -name '*.proto' | cut -c 3- | sort)
+	go generate ./...
+
+# Runs each fuzz target in turn: make fuzz FUZZTIME=10m
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
+			echo "$$target in $$(dirname $$file)"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
+		done; \
+	done
+
+bench:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/bench
