@@ -1,0 +1,114 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Command is one run of the real binary.
+type Command struct {
+	tb             testing.TB
+	cmd            *exec.Cmd
+	stdout, stderr output
+	exited         chan struct{}
+}
+
+// Launch runs quire with exactly these arguments, in an empty directory, and
+// with env in place of the test's own QUIRE_* variables. When the test ends it
+// is killed, and the test fails if it reported a panic or a data race.
+func Launch(tb testing.TB, env []string, args ...string) *Command {
+	tb.Helper()
+	c := &Command{tb: tb, cmd: exec.Command(Binary(tb), args...), exited: make(chan struct{})}
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QUIRE_") })
+	c.cmd.Env = slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, env)
+	c.cmd.Dir = tb.TempDir()
+	c.cmd.Stdout, c.cmd.Stderr = &c.stdout, &c.stderr
+	c.cmd.SysProcAttr = childAttributes()
+	if err := whileLocked(c.cmd.Path, c.cmd.Start); err != nil {
+		tb.Fatal(err)
+	}
+	go func() {
+		_ = c.cmd.Wait() // Wait reports the exit code.
+		close(c.exited)
+	}()
+	tb.Cleanup(func() {
+		c.Kill()
+		if stderr := c.Stderr(); strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "\ngoroutine ") {
+			tb.Error("quire panicked or has a data race")
+		}
+		if tb.Failed() {
+			tb.Logf("quire %s\n%s%s", strings.Join(args, " "), c.Stdout(), c.Stderr())
+		}
+	})
+	return c
+}
+
+// Pid returns the process id.
+func (c *Command) Pid() int { return c.cmd.Process.Pid }
+
+// Stdout returns what has been written to standard output so far: the log.
+func (c *Command) Stdout() string { return c.stdout.String() }
+
+// Stderr returns what has been written to standard error so far.
+func (c *Command) Stderr() string { return c.stderr.String() }
+
+// Exited reports whether the process has ended.
+func (c *Command) Exited() bool {
+	select {
+	case <-c.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal sends a signal, unless the process has ended.
+func (c *Command) Signal(signal os.Signal) {
+	c.tb.Helper()
+	if err := c.cmd.Process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		c.tb.Errorf("sending %s: %v", signal, err)
+	}
+}
+
+// Wait returns the exit code, which is -1 after death by a signal.
+func (c *Command) Wait() int {
+	c.tb.Helper()
+	select {
+	case <-c.exited:
+	case <-time.After(Patience):
+		c.tb.Fatalf("quire is still running after %s", Patience)
+	}
+	return c.cmd.ProcessState.ExitCode()
+}
+
+// Kill sends SIGKILL, and waits for the end.
+func (c *Command) Kill() {
+	c.tb.Helper()
+	c.Signal(os.Kill)
+	c.Wait()
+}
+
+// output is a buffer that can be read while the process writes to it.
+type output struct {
+	mu      sync.Mutex
+	written bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.written.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.written.String()
+}
