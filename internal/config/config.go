@@ -1,0 +1,131 @@
+// Package config reads the options of "quire serve" from the command line, the
+// environment and a YAML file, which count in that order.
+//
+// Every error is one line that names the option, where it was given, and the cure.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/quiremq/quire/internal/settings"
+)
+
+// The smallest limits that a node can work under.
+const (
+	MinMemory    Size = 64 << 20
+	MinDiskBytes Size = 16 << 20
+)
+
+// Config holds the options of one node. The tags are its command line.
+type Config struct {
+	DataDir        string     `default:"./quire-data" placeholder:"DIR" help:"Where data is kept, locked while in use (default: ${default})."`
+	KafkaListen    []Listener `default:"127.0.0.1:9092" placeholder:"[NAME://]HOST:PORT" help:"Where Kafka clients connect. Repeatable; port 0 picks a free one (default: ${default})."`
+	KafkaAdvertise []Listener `placeholder:"[NAME://]HOST:PORT" help:"The address that a listener's clients are told to use. Repeatable (default: as listened)."`
+	HTTPListen     Address    `name:"http-listen" default:"127.0.0.1:8081" placeholder:"HOST:PORT" help:"Where /healthz and /readyz are served (default: ${default})."`
+	NodeID         *NodeID    `placeholder:"N" help:"The Kafka broker id (default: as stored, or 1)."`
+	Memory         Size       `placeholder:"SIZE" help:"Memory to stay within, such as 2GiB. It sizes buffers and caches (default: from the cgroup or machine)."`
+	MaxDiskBytes   Size       `placeholder:"SIZE" help:"Most disk space for records, such as 100GB (default: the whole disk)."`
+	Rack           string     `placeholder:"NAME" help:"The node's failure domain."`
+	Set            []Setting  `sep:"none" placeholder:"KEY=VALUE" help:"A broker setting by its Kafka name, such as num.partitions=8. Repeatable."`
+	File           string     `name:"config" placeholder:"FILE" help:"A YAML file whose keys are these flags' names."`
+	LogLevel       LogLevel   `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
+	LogFormat      LogFormat  `default:"text" placeholder:"FORMAT" help:"text or json (default: ${default})."`
+}
+
+// Help is the long description of "quire serve".
+func (Config) Help() string {
+	return `A flag beats its variable (--data-dir is QUIRE_DATA_DIR), which beats the file given with --config.
+
+Examples:
+
+  quire serve
+  quire serve --data-dir /var/lib/quire --set num.partitions=8
+  quire serve --kafka-listen 0.0.0.0:9092 --kafka-advertise quire.example.com:9092`
+}
+
+// Check reports the first option that is out of range or at odds with another.
+func (c *Config) Check() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir is empty: name a directory")
+	case c.Memory != 0 && c.Memory < MinMemory:
+		return fmt.Errorf("--memory of %s is too little: give %s or more, with the unit", c.Memory, MinMemory)
+	case c.MaxDiskBytes != 0 && c.MaxDiskBytes < MinDiskBytes:
+		return fmt.Errorf("--max-disk-bytes of %s is too little: give %s or more, with the unit", c.MaxDiskBytes, MinDiskBytes)
+	}
+	if _, err := c.Endpoints(); err != nil {
+		return err
+	}
+	_, err := c.Settings()
+	return err
+}
+
+// Settings returns the broker settings. Of two values for a key, the later counts.
+func (c *Config) Settings() (*settings.Broker, error) {
+	overrides := make(map[string]string, len(c.Set))
+	for _, setting := range c.Set {
+		overrides[setting.Key] = setting.Value
+	}
+	return settings.NewBroker(overrides)
+}
+
+// Setting is one broker setting.
+type Setting struct{ Key, Value string }
+
+// UnmarshalText parses KEY=VALUE.
+func (s *Setting) UnmarshalText(text []byte) error {
+	key, value, found := strings.Cut(string(text), "=")
+	if s.Key, s.Value = strings.TrimSpace(key), strings.TrimSpace(value); !found || s.Key == "" {
+		return fmt.Errorf("%q is not a setting: write KEY=VALUE, such as num.partitions=8", text)
+	}
+	return nil
+}
+
+// LogLevel is the least severe level that is logged.
+type LogLevel zapcore.Level
+
+// UnmarshalText parses a level's name.
+func (l *LogLevel) UnmarshalText(text []byte) error {
+	level, err := zapcore.ParseLevel(string(text))
+	if err != nil || level > zapcore.ErrorLevel {
+		return fmt.Errorf("%q is not a log level: use debug, info, warn or error", text)
+	}
+	*l = LogLevel(level)
+	return nil
+}
+
+// LogFormat says how log lines are written.
+type LogFormat string
+
+// The log formats.
+const (
+	LogText LogFormat = "text"
+	LogJSON LogFormat = "json"
+)
+
+// UnmarshalText parses a format's name.
+func (f *LogFormat) UnmarshalText(text []byte) error {
+	if *f = LogFormat(strings.ToLower(string(text))); *f != LogText && *f != LogJSON {
+		return fmt.Errorf("%q is not a log format: use text or json", text)
+	}
+	return nil
+}
+
+// NodeID is a Kafka broker id.
+type NodeID int32
+
+// UnmarshalText parses a decimal id.
+func (id *NodeID) UnmarshalText(text []byte) error {
+	parsed, err := strconv.ParseUint(string(text), 10, 31)
+	if err != nil {
+		return fmt.Errorf("%q is not a node id: use a whole number from 0 to %d", text, math.MaxInt32)
+	}
+	*id = NodeID(parsed)
+	return nil
+}

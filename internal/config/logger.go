@@ -1,0 +1,37 @@
+package config
+
+import (
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/term"
+)
+
+// A message is logged in full this many times a second, and then once in as
+// many, so that a misbehaving client cannot flood the log.
+const logBurst = 100
+
+// Logger returns a logger that writes to out at the chosen level and in the chosen format.
+func (c *Config) Logger(out *os.File) *zap.Logger {
+	format := zapcore.EncoderConfig{
+		TimeKey:          "time",
+		LevelKey:         "level",
+		NameKey:          "part",
+		MessageKey:       "message",
+		EncodeTime:       zapcore.TimeEncoderOfLayout("2006-01-02T15:04:05.000Z07:00"),
+		EncodeDuration:   zapcore.StringDurationEncoder,
+		EncodeLevel:      zapcore.CapitalLevelEncoder,
+		ConsoleSeparator: "  ",
+	}
+	newEncoder := zapcore.NewConsoleEncoder
+	switch {
+	case c.LogFormat == LogJSON:
+		format.EncodeLevel, newEncoder = zapcore.LowercaseLevelEncoder, zapcore.NewJSONEncoder
+	case term.IsTerminal(int(out.Fd())) && os.Getenv("NO_COLOR") == "":
+		format.EncodeLevel = zapcore.CapitalColorLevelEncoder
+	}
+	core := zapcore.NewCore(newEncoder(format), zapcore.Lock(out), zapcore.Level(c.LogLevel))
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, logBurst, logBurst))
+}
