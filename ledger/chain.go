@@ -1,0 +1,235 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/fifo"
+	"github.com/quiremq/quire/ledger/internal/tailcache"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// reloadPause is how long a chain that failed to load repeats the error
+// instead of trying again.
+const reloadPause = 250 * time.Millisecond
+
+// State is what a chain's owner derives from its entries. The chain calls
+// Restore and Replay while it is loading, when no write is staged, and
+// Checkpoint with its lock held. None of the methods may call the chain.
+type State interface {
+	// Restore replaces the state with a checkpoint, which is empty for a new chain.
+	Restore(checkpoint []byte) error
+	// Replay applies a Data entry that follows the checkpoint. The entry is valid during the call.
+	Replay(e *entry.Entry) error
+	// Checkpoint encodes the state as of every write staged so far.
+	Checkpoint() []byte
+	// Policy may be called at any time.
+	Policy() Policy
+}
+
+// Chain is one owner epoch's hold on a chain of ledgers. It loads itself when
+// first used, and again after a failure.
+type Chain struct {
+	client *Client
+	id     metapb.ChainID
+	epoch  int32
+	state  State
+	// forStateLog lets every write use the disks' reserve, and closes the chain
+	// at its first failure, since such a state is restored only once.
+	forStateLog bool
+	tail        tailcache.Tail
+
+	mu     sync.Mutex
+	loaded bool
+	closed bool
+	// working is set while a task loads or rolls the chain. Writes wait for it.
+	working bool
+	// failure is why the last load failed; until retryAt it is the answer to everything.
+	failure error
+	retryAt time.Time
+	// changed, if anyone waits, is closed at the next change of the above or of open.
+	changed chan struct{}
+
+	// lastLedger makes a rollover conditional on the chain being as the state knows it.
+	lastLedger uint64
+	open       *openLedger // nil until the first write after loading
+	queued     fifo.Queue[queuedWrite]
+	staged     fifo.Queue[stagedWrite]
+
+	end       int64 // the position after the last confirmed entry
+	confirmed int64 // payload bytes confirmed in this object's life
+	watchers  []*Watcher
+	lastRead  time.Time
+
+	ownerChecks ownerChecks
+}
+
+// NewChain returns the chain as held in the given owner epoch. It does no I/O.
+func (c *Client) NewChain(id metapb.ChainID, epoch int32, state State) *Chain {
+	return &Chain{client: c, id: id, epoch: epoch, state: state}
+}
+
+// Load returns once the chain has been taken over and its state is restored.
+func (c *Chain) Load(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.awaitLoadedLocked(ctx)
+}
+
+// WithState calls f with the chain's lock held, if its state is loaded.
+func (c *Chain) WithState(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.loaded {
+		f()
+	}
+}
+
+// Close refuses the writes that still wait, lets those under way finish, and
+// closes the open ledger, so that the next owner has nothing to recover. If ctx
+// ends first, or the chain is no longer ours, it fails them instead.
+func (c *Chain) Close(ctx context.Context) error {
+	defer c.Abandon()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	if _, err := c.recordIn(c.client.meta.View()); err != nil {
+		return nil //nolint:nilerr // The open ledger is deleted, or is the next owner's to close.
+	}
+	for c.working {
+		if err := c.waitLocked(ctx); err != nil {
+			return err
+		}
+	}
+	if c.open == nil {
+		return nil
+	}
+	c.working = true
+	defer func() { c.working = false }()
+	return c.rollLocked(ctx, nil)
+}
+
+// Abandon closes a chain that is no longer ours, and fails its writes. It does no I/O.
+func (c *Chain) Abandon() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.refuseQueuedLocked(ErrNotOwner)
+	c.unloadLocked(ErrNotOwner)
+}
+
+// recordIn returns the chain's metadata, if in that view the chain is ours.
+func (c *Chain) recordIn(view *raftmeta.View) (*metapb.Chain, error) {
+	record := view.Chain(c.id)
+	if record == nil || record.Epoch != c.epoch || !view.Owns(c.client.session, record) {
+		return nil, ErrNotOwner
+	}
+	return record, nil
+}
+
+func (c *Chain) awaitLoadedLocked(ctx context.Context) error {
+	for {
+		switch {
+		case c.closed:
+			return ErrNotOwner
+		case c.loaded:
+			return nil
+		case !c.working:
+			if err := c.startLoadLocked(); err != nil {
+				return err
+			}
+		}
+		if err := c.waitLocked(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Chain) startLoadLocked() error {
+	if time.Now().Before(c.retryAt) {
+		return c.failure
+	}
+	return c.startLocked(c.loadLocked)
+}
+
+// startLocked runs a task that holds off writes. The task is called with the
+// lock held, and releases it around whatever blocks.
+func (c *Chain) startLocked(task func(context.Context) error) error {
+	c.working = c.client.spawn(func(ctx context.Context) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err := task(ctx); err != nil {
+			c.failLocked(err)
+			c.refuseQueuedLocked(err)
+		}
+		c.working = false
+		c.stageQueuedLocked()
+		c.broadcastLocked()
+	})
+	if !c.working {
+		return ErrNotOwner
+	}
+	return nil
+}
+
+// failLocked drops all that the chain knows, because some of it may not be stored.
+func (c *Chain) failLocked(cause error) {
+	if !errors.Is(cause, ErrNotOwner) && !c.closed {
+		c.client.log.Warn("chain is out of service until it has been reloaded",
+			zap.Stringer("chain", c.id), zap.Error(cause))
+	}
+	c.closed = c.closed || c.forStateLog
+	c.unloadLocked(cause)
+}
+
+func (c *Chain) unloadLocked(cause error) {
+	if c.open != nil {
+		c.open.writer.Abort(cause)
+	}
+	c.loaded, c.open = false, nil
+	for c.staged.Len() > 0 {
+		// The cause is only quoted: it may be an error that means "not written".
+		c.staged.Pop().Done(fmt.Errorf("%w: %s", ErrOutcomeUnknown, cause.Error()))
+	}
+	for _, w := range c.watchers {
+		w.wake()
+	}
+	c.broadcastLocked()
+}
+
+// waitLocked releases the lock until the chain changes or ctx ends.
+func (c *Chain) waitLocked(ctx context.Context) (err error) {
+	if c.changed == nil {
+		c.changed = make(chan struct{})
+	}
+	changed := c.changed
+	c.unlocked(func() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			err = unavailable(ctx.Err())
+		}
+	})
+	return err
+}
+
+func (c *Chain) broadcastLocked() {
+	if c.changed != nil {
+		close(c.changed)
+		c.changed = nil
+	}
+}
+
+// unlocked runs f without the lock. Anything may have changed when it returns.
+func (c *Chain) unlocked(f func()) {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	f()
+}

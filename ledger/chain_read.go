@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"context"
+	"sort"
+	"time"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// Snapshot is a chain's confirmed contents at one moment.
+type Snapshot struct {
+	chain  *Chain
+	view   *raftmeta.View
+	record *metapb.Chain
+
+	end       int64
+	confirmed int64
+	// open is the open ledger's last confirmed entry; its Ledger is 0 if there is none.
+	open      entry.Header
+	writtenAt time.Time
+}
+
+// Extent describes one ledger of a snapshot.
+type Extent struct {
+	// First and End delimit the ledger's positions.
+	First, End int64
+	Bytes      int64
+	// MaxTime is the largest timestamp, or entry.NoTime.
+	MaxTime int64
+	// WrittenAt is no earlier than the last write.
+	WrittenAt time.Time
+
+	ledger    *metapb.Ledger
+	lastEntry int64
+}
+
+// Snapshot loads the chain if need be, and returns what it holds now. An owner
+// that has been deposed unawares returns too early an end: see Confirm.
+func (c *Chain) Snapshot(ctx context.Context) (Snapshot, error) { return c.snapshot(ctx, false) }
+
+// SnapshotToRead is Snapshot for a reader who will be back for more, and so has
+// the chain's next entries cached.
+func (c *Chain) SnapshotToRead(ctx context.Context) (Snapshot, error) { return c.snapshot(ctx, true) }
+
+func (c *Chain) snapshot(ctx context.Context, reading bool) (Snapshot, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.awaitLoadedLocked(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	if reading {
+		c.lastRead = time.Now()
+	}
+	s := Snapshot{chain: c, view: c.client.meta.View(), end: c.end, confirmed: c.confirmed}
+	if c.open != nil {
+		s.open, s.writtenAt = c.open.writer.LastConfirmed(), c.open.writtenAt
+	}
+	var err error
+	s.record, err = c.recordIn(s.view)
+	return s, err
+}
+
+// Start returns the first position that can be read.
+func (s *Snapshot) Start() int64 { return s.record.Start }
+
+// End returns the position after the last confirmed entry.
+func (s *Snapshot) End() int64 { return s.end }
+
+// Epochs returns where each owner epoch that wrote to the chain began, oldest first.
+func (s *Snapshot) Epochs() []*metapb.EpochStart { return s.record.Epochs }
+
+// Extents describes the chain's ledgers, oldest first.
+func (s *Snapshot) Extents() []Extent {
+	extents := make([]Extent, len(s.record.Ledgers))
+	for i := range extents {
+		extents[i] = s.extent(i)
+	}
+	return extents
+}
+
+func (s *Snapshot) extent(i int) Extent {
+	l := s.view.Ledger(s.record.Ledgers[i])
+	x := Extent{First: l.FirstPosition(), End: l.FirstPosition(), MaxTime: entry.NoTime, ledger: l, lastEntry: entry.None}
+	switch {
+	case l.Id == s.open.Ledger:
+		x.End, x.Bytes, x.MaxTime, x.lastEntry = s.open.End, s.open.Bytes, s.open.MaxTime, s.open.ID
+		x.WrittenAt = s.writtenAt
+	case l.End != nil:
+		x.End, x.Bytes, x.MaxTime, x.lastEntry = l.End.Position, l.End.Bytes, l.End.MaxTime, l.End.LastEntry
+		x.WrittenAt = time.UnixMilli(l.End.ClosedAtMs)
+	default:
+		// A rollover has just created it.
+	}
+	return x
+}
+
+// Read returns the Data entries from the one that covers position on, up to
+// maxBytes of payload. With atLeastOne the first may exceed that. The caller
+// releases them.
+func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLeastOne bool) ([]entry.Entry, error) {
+	if position < s.Start() || position > s.end {
+		return nil, ErrOutOfRange
+	}
+	var entries []entry.Entry
+	filled := maxBytes <= 0 && !atLeastOne
+	take := func(e *entry.Entry) bool {
+		if filled = filled || e.End > s.end || (len(e.Payload) > maxBytes && !atLeastOne); filled {
+			return false
+		}
+		position, maxBytes, atLeastOne = e.End, maxBytes-len(e.Payload), false
+		return true
+	}
+	for position < s.end && !filled {
+		if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
+			break
+		}
+		found, err := s.readStored(ctx, position, maxBytes)
+		if err != nil && len(entries) == 0 {
+			return nil, err
+		}
+		largest := 0
+		for i := range found {
+			if e := &found[i]; e.Kind == entry.Data && take(e) {
+				entries, largest = append(entries, *e), max(largest, len(e.Payload))
+			} else {
+				e.Buffer.Release()
+			}
+		}
+		// Asking again for so little would most likely read an entry only to drop it.
+		filled = filled || err != nil || maxBytes < largest
+	}
+	return entries, nil
+}
+
+func (s *Snapshot) readStored(ctx context.Context, position int64, maxBytes int) ([]entry.Entry, error) {
+	x := s.extent(sort.Search(len(s.record.Ledgers), func(i int) bool { return s.extent(i).End > position }))
+	found, err := s.chain.client.readable(x.ledger, x.lastEntry).fromPosition(ctx, position, max(maxBytes, 0))
+	if err != nil && position < s.chain.client.meta.View().Chain(s.chain.id).GetStart() {
+		return nil, ErrOutOfRange // Trimmed since the snapshot was taken.
+	}
+	return found, err
+}
+
+// SeekTime returns a position before which no timestamp is at or after t. That
+// is the position of the first entry with such a timestamp, unless the entry
+// lies before Start, and End if there is none.
+func (s *Snapshot) SeekTime(ctx context.Context, t int64) (int64, error) {
+	for i := range s.record.Ledgers {
+		if x := s.extent(i); x.MaxTime >= t && x.End > max(x.First, s.Start()) {
+			position, err := s.chain.client.readable(x.ledger, x.lastEntry).seekTime(ctx, t)
+			return max(position, s.Start()), err
+		}
+	}
+	return s.end, nil
+}

@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// Trim raises the chain's start, at most to its end, and deletes the ledgers
+// that lie wholly before it. It works on a full disk.
+func (c *Chain) Trim(ctx context.Context, start int64) error {
+	s, err := c.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if start > s.end {
+		return ErrOutOfRange
+	}
+	keep, ok := s.newestCheckpoint()
+	if !ok {
+		return nil
+	}
+	if keep.First < start && keep.End <= start {
+		// The ledger with the newest checkpoint cannot go until another has one.
+		rolled := &singleWrite{done: make(chan error, 1)}
+		c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: start})
+		if err := rolled.wait(ctx); err != nil {
+			return err
+		}
+		if s, err = c.Snapshot(ctx); err != nil {
+			return err
+		}
+		keep, _ = s.newestCheckpoint()
+	}
+	_, err = c.client.propose(ctx, &metapb.Command{Kind: &metapb.Command_TrimChain{TrimChain: &metapb.TrimChain{
+		Claim: c.id.Claim(c.epoch), Start: max(start, s.Start()), KeepLedger: keep.ledger.Id,
+	}}})
+	return err
+}
+
+// newestCheckpoint returns the last ledger that holds a confirmed checkpoint.
+func (s *Snapshot) newestCheckpoint() (Extent, bool) {
+	for i := len(s.record.Ledgers) - 1; i >= 0; i-- {
+		x := s.extent(i)
+		if x.ledger.End != nil || (x.ledger.Id == s.open.Ledger && s.open.Checkpoint != entry.None) {
+			return x, true
+		}
+	}
+	return Extent{}, false
+}
+
+// singleWrite is a write that its submitter waits for. Without a record it
+// appends nothing, and only waits for what is before it.
+type singleWrite struct {
+	record Record
+	done   chan error
+}
+
+func (w *singleWrite) Size() int                  { return len(w.record.Payload) }
+func (w *singleWrite) Stage(int64) (Record, bool) { return w.record, w.record.Positions > 0 }
+func (w *singleWrite) Done(err error)             { w.done <- err }
+
+func (w *singleWrite) wait(ctx context.Context) error {
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+		return ErrOutcomeUnknown
+	}
+}

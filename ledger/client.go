@@ -1,0 +1,140 @@
+// Package ledger stores append-only logs as chains of replicated ledgers.
+//
+// A Chain is a partition's storage and a StateLog a coordinator's. Both know
+// positions and bytes, and nothing of Kafka.
+//
+// Invariants:
+//   - A write is reported done only once it is synced on an ack quorum, and
+//     writes are reported in order.
+//   - Readers see confirmed entries only, and what one has seen never changes.
+//   - After any failed add a chain drops its state, and reloads it as a new
+//     owner would: fence, recover, close, replay.
+//
+// One mutex guards each chain. Loading and rolling over run on goroutines that
+// the Client owns; a chain at rest has none.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/tailcache"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// Of these, only ErrOutcomeUnknown leaves open whether a write was stored.
+var (
+	// ErrNotOwner says that the chain is another broker's, is deleted, or is being closed.
+	ErrNotOwner = errors.New("not the owner")
+	// ErrOutcomeUnknown says that a write may or may not have been stored.
+	ErrOutcomeUnknown = errors.New("outcome of the write is unknown")
+	// ErrUnavailable says that bookies or the metadata could not be reached or read.
+	ErrUnavailable = errors.New("storage is unavailable")
+	// ErrNoSpace says that too few bookies have room.
+	ErrNoSpace = errors.New("storage is full")
+	// ErrBusy says that too many writes are waiting.
+	ErrBusy = errors.New("too many writes are waiting")
+	// ErrTooLarge says that a write exceeds the size of an entry.
+	ErrTooLarge = errors.New("write is too large")
+	// ErrOutOfRange says that a position lies before the chain's start or after its end.
+	ErrOutOfRange = errors.New("position is out of range")
+)
+
+const (
+	// commandTimeout bounds the wait for one metadata command.
+	commandTimeout = 10 * time.Second
+	// concurrentLoads is high so that takeovers share Raft's and the bookies' syncs.
+	concurrentLoads = 256
+)
+
+// Config is what a Client needs.
+type Config struct {
+	Meta    *raftmeta.Store
+	Session raftmeta.Session
+	// Bookies returns a bookie, or nil if it cannot be reached. It must not block.
+	Bookies func(entry.BookieID) entry.Bookie
+	// CacheBytes bounds the cache of the newest entries.
+	CacheBytes int64
+	Log        *zap.Logger
+}
+
+// Client is one broker's access to ledgers.
+type Client struct {
+	meta    *raftmeta.Store
+	session raftmeta.Session
+	cluster string
+	bookies func(entry.BookieID) entry.Bookie
+	cache   *tailcache.Cache
+	loads   *semaphore.Weighted
+	log     *zap.Logger
+
+	tasks struct {
+		sync.RWMutex // orders starting a task against Close
+		ctx          context.Context
+		cancel       context.CancelFunc
+		running      sync.WaitGroup
+	}
+}
+
+// NewClient returns a client that acts for the given session.
+func NewClient(cfg Config) *Client {
+	c := &Client{
+		meta: cfg.Meta, session: cfg.Session, cluster: cfg.Meta.View().ClusterID(), bookies: cfg.Bookies,
+		cache: tailcache.New(cfg.CacheBytes), loads: semaphore.NewWeighted(concurrentLoads), log: cfg.Log,
+	}
+	c.tasks.ctx, c.tasks.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+// Close ends the client's goroutines. Close its chains and state logs first.
+func (c *Client) Close() {
+	c.tasks.Lock()
+	c.tasks.cancel()
+	c.tasks.Unlock()
+	c.tasks.running.Wait()
+}
+
+// spawn runs task on a goroutine that Close ends. It reports false after Close.
+func (c *Client) spawn(task func(context.Context)) bool {
+	c.tasks.RLock()
+	defer c.tasks.RUnlock()
+	if c.tasks.ctx.Err() != nil {
+		return false
+	}
+	c.tasks.running.Go(func() { task(c.tasks.ctx) })
+	return true
+}
+
+// propose commits a command about a chain that this broker believes it owns.
+func (c *Client) propose(ctx context.Context, cmd *metapb.Command) (raftmeta.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	result, err := c.meta.Propose(ctx, cmd)
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, raftmeta.ErrStaleEpoch), errors.Is(err, raftmeta.ErrNotFound):
+		return result, fmt.Errorf("%w: %w", ErrNotOwner, err)
+	default:
+		return result, unavailable(err)
+	}
+}
+
+// reach returns a bookie, and the address of a request about a ledger to it.
+func (c *Client) reach(id entry.BookieID, l *metapb.Ledger) (entry.Bookie, entry.Target, error) {
+	bookie := c.bookies(id)
+	if bookie == nil {
+		return nil, entry.Target{}, fmt.Errorf("bookie %x: %w", id, entry.ErrUnavailable)
+	}
+	return bookie, entry.Target{Cluster: c.cluster, Bookie: id, AuthorizedAt: l.ChangedAt}, nil
+}
+
+func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
