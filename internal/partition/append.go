@@ -1,0 +1,96 @@
+package partition
+
+import (
+	"time"
+
+	"github.com/quiremq/quire/internal/buffer"
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/protocol/batch"
+)
+
+// Append is one batch on its way into a partition. The caller provides the
+// memory, so that a request needs one allocation for all of its batches.
+type Append struct {
+	// Batch has passed batch.Admit. It is changed in place.
+	Batch batch.Batch
+	// Buffer is the memory behind Batch, which the caller holds until Waiter is told.
+	Buffer *buffer.Buffer
+	Waiter Waiter
+
+	// The outcome, valid once Waiter is told. A retried batch gets the original's.
+	BaseOffset int64
+	// AppendTime is -1 unless the broker has set the batch's timestamp.
+	AppendTime int64
+	Err        error
+
+	partition *Partition
+}
+
+// Waiter learns that an Append has its outcome.
+type Waiter interface {
+	// Appended must not block or call the partition.
+	Appended()
+}
+
+// Append adds a batch after all that were given before. It never blocks, and
+// tells the waiter once the batch is synced on the ack quorum or has failed.
+func (p *Partition) Append(a *Append) {
+	a.partition = p
+	p.chain.Submit((*chainWrite)(a))
+}
+
+// chainWrite is an Append as the chain sees it.
+type chainWrite Append
+
+func (w *chainWrite) Size() int { return len(w.Batch) }
+
+func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
+	p, b := w.partition, w.Batch
+	w.BaseOffset, w.AppendTime = offset, -1
+	if b.LogAppendTime() {
+		w.AppendTime = b.MaxTimestamp()
+	}
+
+	var nowMs int64
+	if b.ProducerID() >= 0 {
+		nowMs = time.Now().UnixMilli()
+		original, err := p.admit(b, nowMs)
+		if original != nil {
+			w.BaseOffset = original.baseOffset
+			if b.LogAppendTime() {
+				w.AppendTime = original.maxTimestamp
+			}
+		}
+		if w.Err = err; original != nil || err != nil {
+			return ledger.Record{}, false
+		}
+	}
+	b.Stamp(offset, p.epoch)
+	p.producers.note(b, nowMs)
+	return ledger.Record{
+		Payload: b, Buffer: w.Buffer, Positions: int64(b.Count()), MaxTime: max(b.MaxTimestamp(), entry.NoTime),
+	}, true
+}
+
+func (w *chainWrite) Done(err error) {
+	if err != nil {
+		w.Err = err
+		if w.Batch.ProducerID() >= 0 {
+			w.partition.refusals.note(w.Batch, time.Now().UnixMilli())
+		}
+	}
+	w.Waiter.Appended()
+}
+
+// admit decides on an idempotent producer's batch, and returns the original if it is a retry.
+func (p *Partition) admit(b batch.Batch, nowMs int64) (*storedBatch, error) {
+	if b.Transactional() {
+		return nil, ErrNoTransaction
+	}
+	if known := p.producers.byID[b.ProducerID()]; known != nil {
+		p.refusals.forget(b.ProducerID())
+		return known.check(b)
+	}
+	return nil, p.refusals.check(b, nowMs)
+}

@@ -1,0 +1,129 @@
+package partition
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// concurrentCloses is high so that closing partitions share Raft's syncs.
+const concurrentCloses = 256
+
+// Config is what a Manager needs.
+type Config struct {
+	Meta     *raftmeta.Store
+	Session  raftmeta.Session
+	Ledgers  *ledger.Client
+	Settings *settings.Broker
+	Log      *zap.Logger
+}
+
+// Manager holds the partitions that this broker owns. One that nobody has used
+// and that needs no recovery costs it nothing.
+type Manager struct {
+	cfg       Config
+	stopLoops context.CancelFunc
+	loops     sync.WaitGroup
+
+	mu         sync.RWMutex
+	partitions map[metapb.ChainID]*Partition
+	topics     map[metapb.TopicID]*topicConfig
+	closed     bool
+}
+
+// NewManager starts following the metadata, and enforcing retention.
+func NewManager(cfg Config) *Manager {
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &Manager{
+		cfg: cfg, stopLoops: cancel,
+		partitions: make(map[metapb.ChainID]*Partition),
+		topics:     make(map[metapb.TopicID]*topicConfig),
+	}
+	m.loops.Go(func() { m.followMetadata(ctx, m.releaseLost) })
+	m.loops.Go(func() { m.followMetadata(ctx, m.takeOverGained) })
+	m.loops.Go(func() { every(ctx, m.retentionInterval, m.enforceRetention) })
+	m.loops.Go(func() { every(ctx, m.producerExpiryInterval, m.expireProducers) })
+	return m
+}
+
+// Partition returns a partition of a topic, with its metadata in the given view.
+// It does no I/O: a partition loads when it is first used.
+func (m *Manager) Partition(view *raftmeta.View, topic *metapb.Topic, index int32) (*Partition, *metapb.Chain, error) {
+	id := metapb.ChainID{Topic: topic.ID(), Index: index}
+	record := view.Chain(id)
+	if record == nil {
+		return nil, nil, ErrUnknownPartition
+	}
+	if !view.Owns(m.cfg.Session, record) {
+		return nil, nil, ledger.ErrNotOwner
+	}
+	m.mu.RLock()
+	p := m.partitions[id]
+	m.mu.RUnlock()
+	if p != nil && p.epoch == record.Epoch && m.isCurrent(p.config.Load(), topic) {
+		return p, record, nil
+	}
+	p, err := m.refresh(id, record.Epoch, topic)
+	return p, record, err
+}
+
+func (m *Manager) isCurrent(config *topicConfig, topic *metapb.Topic) bool {
+	return config != nil && config.record == topic && config.broker == m.cfg.Settings.Values()
+}
+
+// refresh brings a partition up to an epoch and to its topic's settings.
+func (m *Manager) refresh(id metapb.ChainID, epoch int32, topic *metapb.Topic) (*Partition, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := m.partitions[id]
+	if m.closed || (p != nil && p.epoch > epoch) {
+		return nil, ledger.ErrNotOwner
+	}
+	config := m.topics[id.Topic]
+	if !m.isCurrent(config, topic) {
+		config = &topicConfig{record: topic, broker: m.cfg.Settings.Values(), Topic: m.cfg.Settings.Topic(topic.Settings)}
+		m.topics[id.Topic] = config
+	}
+	if p == nil || p.epoch < epoch {
+		if p != nil {
+			p.chain.Abandon()
+		}
+		p = &Partition{id: id, epoch: epoch}
+		p.chain = m.cfg.Ledgers.NewChain(id, epoch, (*chainState)(p))
+		m.partitions[id] = p
+	}
+	p.config.Store(config)
+	return p, nil
+}
+
+func (m *Manager) held() []*Partition {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Values(m.partitions))
+}
+
+// Close finishes the writes under way and closes the open ledgers. Those that
+// ctx leaves no time for are recovered by their next owner.
+func (m *Manager) Close(ctx context.Context) error {
+	m.stopLoops()
+	m.loops.Wait()
+	m.mu.Lock()
+	m.closed = true
+	m.mu.Unlock()
+
+	var closing errgroup.Group
+	closing.SetLimit(concurrentCloses)
+	for _, p := range m.held() {
+		closing.Go(func() error { return p.chain.Close(ctx) })
+	}
+	return closing.Wait()
+}

@@ -1,0 +1,106 @@
+// Package partition is a Kafka partition on a chain of ledgers: offsets, leader
+// epochs, idempotent producers, look-up by time and retention.
+//
+// Invariants:
+//   - A record batch is one entry, and its offsets are the entry's positions.
+//   - Producer state describes every batch given an offset, confirmed or not,
+//     and is dropped and reloaded with the chain if one of them fails.
+//
+// A partition has no lock of its own: its chain's guards the producer state.
+package partition
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/protocol/batch"
+)
+
+var (
+	// ErrUnknownPartition says that the topic has no partition of that index.
+	ErrUnknownPartition = errors.New("no such partition")
+	// ErrFencedEpoch says that the client's leader epoch is older than ours.
+	ErrFencedEpoch = errors.New("leader epoch is older than the owner's")
+	// ErrUnknownEpoch says that the client's leader epoch is newer than ours.
+	ErrUnknownEpoch = errors.New("leader epoch is newer than the owner's")
+	// ErrOutOfOrder says that a batch is neither the producer's next nor a recent one again.
+	ErrOutOfOrder = errors.New("out of order sequence number")
+	// ErrStaleProducer says that the producer has since written with a higher epoch.
+	ErrStaleProducer = errors.New("producer epoch is stale")
+	// ErrNoTransaction refuses a transactional batch that belongs to no open transaction.
+	ErrNoTransaction = errors.New("the producer has no open transaction")
+)
+
+// NoEpoch stands for an unknown leader epoch.
+const NoEpoch int32 = -1
+
+// Partition is a partition as this broker owns it in one leader epoch.
+type Partition struct {
+	id     metapb.ChainID
+	epoch  int32
+	chain  *ledger.Chain
+	config atomic.Pointer[topicConfig]
+
+	producers producers
+	refusals  refusals
+}
+
+// topicConfig is a topic's effective settings, and what they were derived from.
+type topicConfig struct {
+	*settings.Topic
+	record *metapb.Topic
+	broker *settings.BrokerValues
+}
+
+// Settings returns the effective settings of the partition's topic.
+func (p *Partition) Settings() *settings.Topic { return p.config.Load().Topic }
+
+// CheckEpoch compares the leader epoch that a client knows with ours.
+func (p *Partition) CheckEpoch(known int32) error {
+	switch {
+	case known == NoEpoch || known == p.epoch:
+		return nil
+	case known < p.epoch:
+		return ErrFencedEpoch
+	default:
+		return ErrUnknownEpoch
+	}
+}
+
+// confirmedSnapshot returns a snapshot whose end a client may act on.
+func (p *Partition) confirmedSnapshot(ctx context.Context) (ledger.Snapshot, error) {
+	if err := p.chain.Confirm(ctx); err != nil {
+		return ledger.Snapshot{}, err
+	}
+	return p.chain.Snapshot(ctx)
+}
+
+// chainState is the partition as its chain sees it.
+type chainState Partition
+
+func (s *chainState) Restore(checkpoint []byte) error { return s.producers.restore(checkpoint) }
+
+func (s *chainState) Replay(e *entry.Entry) error {
+	s.producers.note(batch.Batch(e.Payload), time.Now().UnixMilli())
+	return nil
+}
+
+func (s *chainState) Checkpoint() []byte { return s.producers.checkpoint() }
+
+func (s *chainState) Policy() ledger.Policy {
+	const longestMs = int64(1<<63-1) / int64(time.Millisecond)
+	config := s.config.Load()
+	return ledger.Policy{
+		WriteQuorum:  int(config.record.WriteQuorum),
+		MinAcks:      config.MinInSyncReplicas,
+		EnsembleSize: config.EnsembleSize,
+		RollBytes:    config.SegmentBytes,
+		RollAfter:    time.Duration(min(config.SegmentMs, longestMs)) * time.Millisecond,
+	}
+}

@@ -1,0 +1,60 @@
+package partition
+
+import (
+	"context"
+	"time"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+)
+
+// enforceRetention deletes the ledgers that the topic's settings let go.
+func (p *Partition) enforceRetention(ctx context.Context, now time.Time) error {
+	s, err := p.chain.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	extents := s.Extents()
+	start := max(s.Start(), retainedFrom(extents, p.Settings(), now))
+	// A restart can leave a ledger that holds only a checkpoint.
+	if superseded := len(extents) > 1 && extents[0].End <= start; start == s.Start() && !superseded {
+		return nil
+	}
+	return p.chain.Trim(ctx, start)
+}
+
+// retainedFrom returns the end of the last ledger that may go, or 0. As with
+// Kafka's segments, ledgers go oldest first, the open one included, and by size
+// only while at least the limit remains.
+func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time) (start int64) {
+	if !topic.Delete {
+		return 0
+	}
+	var remaining int64
+	for _, x := range extents {
+		remaining += x.Bytes
+	}
+	for _, x := range extents {
+		newestMs := x.MaxTime
+		if newestMs == entry.NoTime {
+			newestMs = x.WrittenAt.UnixMilli()
+		}
+		remaining -= x.Bytes
+		tooOld := topic.RetentionMs >= 0 && now.UnixMilli()-newestMs > topic.RetentionMs
+		tooMuch := topic.RetentionBytes >= 0 && remaining >= topic.RetentionBytes
+		if empty := x.First == x.End; !empty && !tooOld && !tooMuch {
+			break
+		}
+		start = x.End
+	}
+	return start
+}
+
+// expireProducers forgets the producers that have been silent for too long.
+func (p *Partition) expireProducers(now time.Time, after time.Duration) {
+	p.chain.WithState(func() {
+		p.producers.expire(now.Add(-after).UnixMilli())
+		p.refusals.expire(now.UnixMilli())
+	})
+}

@@ -1,0 +1,153 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+const (
+	// backgroundConcurrency leaves most of the ledger client's loads to
+	// partitions that have a client waiting.
+	backgroundConcurrency = 64
+	// A pass over all partitions is followed by a rest of restFactor times its
+	// length, within these bounds.
+	restFactor               = 20
+	shortestRest             = 20 * time.Millisecond
+	longestRest              = 2 * time.Second
+	longestProducerExpiryGap = 10 * time.Minute
+)
+
+// followMetadata runs pass now and after changes of the metadata, however many
+// there have been. If it reports unfinished work it runs again without a change.
+func (m *Manager) followMetadata(ctx context.Context, pass func(context.Context) (finished bool)) {
+	for {
+		changed, began := m.cfg.Meta.Changed(), time.Now()
+		finished := pass(ctx)
+		rest := longestRest
+		if finished {
+			rest = min(max(restFactor*time.Since(began), shortestRest), longestRest)
+		}
+		if !sleep(ctx, rest) {
+			return
+		}
+		if finished {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func every(ctx context.Context, interval func() time.Duration, pass func(context.Context)) {
+	for sleep(ctx, interval()) {
+		pass(ctx)
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// releaseLost drops the partitions that have moved or been deleted, which wakes their parked fetches.
+func (m *Manager) releaseLost(context.Context) bool {
+	for _, p := range m.held() {
+		view := m.cfg.Meta.View()
+		if record := view.Chain(p.id); record != nil && record.Epoch == p.epoch && view.Owns(m.cfg.Session, record) {
+			continue
+		}
+		p.chain.Abandon()
+		m.mu.Lock()
+		if m.partitions[p.id] == p {
+			delete(m.partitions, p.id)
+		}
+		m.mu.Unlock()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	view := m.cfg.Meta.View()
+	maps.DeleteFunc(m.topics, func(id metapb.TopicID, _ *topicConfig) bool { return view.Topic(id) == nil })
+	return true
+}
+
+// takeOverGained recovers the ledgers that earlier owners left open, without waiting for a client to ask.
+func (m *Manager) takeOverGained(ctx context.Context) bool {
+	leftOpen := func(view *raftmeta.View, record *metapb.Chain) bool {
+		last := view.Ledger(record.LastLedger())
+		if last == nil || last.State == metapb.Ledger_CLOSED {
+			return false
+		}
+		return last.State == metapb.Ledger_IN_RECOVERY || record.Epochs[len(record.Epochs)-1].Epoch < record.Epoch
+	}
+	// The chain logs why it failed.
+	return m.forEachOwned(ctx, leftOpen, func(p *Partition) error { return p.chain.Load(ctx) }) == nil
+}
+
+func (m *Manager) retentionInterval() time.Duration {
+	return m.cfg.Settings.Values().RetentionCheckInterval
+}
+
+func (m *Manager) enforceRetention(ctx context.Context) {
+	hasLedgers := func(_ *raftmeta.View, record *metapb.Chain) bool { return len(record.Ledgers) > 0 }
+	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return p.enforceRetention(ctx, time.Now()) })
+	if err != nil && ctx.Err() == nil {
+		m.cfg.Log.Warn("retention is put off for some partitions", zap.Error(err))
+	}
+}
+
+func (m *Manager) producerExpiryInterval() time.Duration {
+	return min(max(m.cfg.Settings.Values().ProducerIDExpiration, shortestRest), longestProducerExpiryGap)
+}
+
+func (m *Manager) expireProducers(context.Context) {
+	for _, p := range m.held() {
+		p.expireProducers(time.Now(), m.cfg.Settings.Values().ProducerIDExpiration)
+	}
+}
+
+// forEachOwned visits the wanted partitions of ours, several at a time, and returns the first failure.
+func (m *Manager) forEachOwned(ctx context.Context, wanted func(*raftmeta.View, *metapb.Chain) bool, visit func(*Partition) error) error {
+	var visits errgroup.Group
+	visits.SetLimit(backgroundConcurrency)
+	view := m.cfg.Meta.View()
+	for record := range view.Chains() {
+		if ctx.Err() != nil {
+			break
+		}
+		if !view.Owns(m.cfg.Session, record) || !wanted(view, record) {
+			continue
+		}
+		visits.Go(func() error {
+			view := m.cfg.Meta.View()
+			topic := view.Topic(record.ID().Topic)
+			if topic == nil || topic.Namespace == raftmeta.SystemNamespace {
+				return nil
+			}
+			p, _, err := m.Partition(view, topic, record.Index)
+			if err == nil {
+				err = visit(p)
+			}
+			if errors.Is(err, ledger.ErrNotOwner) {
+				return nil
+			}
+			return err
+		})
+	}
+	return visits.Wait()
+}

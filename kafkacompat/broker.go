@@ -1,0 +1,71 @@
+// Package kafkacompat answers Kafka's requests.
+//
+// There is one file a request. A handler translates the request, calls the
+// core, and maps the outcome to Kafka's error codes; it keeps no state. The
+// versions advertised are derived from the routes, so only what is served is
+// advertised.
+package kafkacompat
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/buffer"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// Config is what a Broker needs.
+type Config struct {
+	Meta       *raftmeta.Store
+	Session    raftmeta.Session
+	Partitions *partition.Manager
+	Settings   *settings.Broker
+	// FetchBudgetBytes bounds the records held for fetch replies.
+	FetchBudgetBytes int64
+	Log              *zap.Logger
+}
+
+// Broker is the Kafka face of one node.
+type Broker struct {
+	meta       *raftmeta.Store
+	session    raftmeta.Session
+	partitions *partition.Manager
+	settings   *settings.Broker
+	log        *zap.Logger
+	mux        *protocol.Mux
+
+	fetchBudget *buffer.Budget
+	// largestFetch keeps a few slow consumers from holding the whole budget.
+	largestFetch int
+}
+
+// New returns a broker with all of its routes.
+func New(cfg Config) *Broker {
+	b := &Broker{
+		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, settings: cfg.Settings,
+		log: cfg.Log, mux: protocol.NewMux(),
+		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
+	}
+	b.routeData(b.mux)
+	return b
+}
+
+// Mux returns the routes, for a protocol.Server.
+func (b *Broker) Mux() *protocol.Mux { return b.mux }
+
+// namespace returns the namespace in which a caller's names are looked up.
+func (b *Broker) namespace(*protocol.Call) string { return raftmeta.DefaultNamespace }
+
+// address returns where the caller reaches a node: at the listener named like
+// the one it called. It returns nil if the node is nil or has no such listener.
+func (b *Broker) address(node *metapb.Node, call *protocol.Call) *metapb.Listener {
+	for _, listener := range node.GetListeners() {
+		if listener.Name == call.Listener {
+			return listener
+		}
+	}
+	return nil
+}

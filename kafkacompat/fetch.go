@@ -1,0 +1,160 @@
+package kafkacompat
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/internal/buffer"
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/protocol"
+)
+
+const (
+	readCommitted = 1
+	// unbudgetedFetchBytes is what a reply may hold, beside its first batch, while
+	// the budget is spent. So stalled consumers slow the others but never stop them.
+	unbudgetedFetchBytes = 64 << 10
+)
+
+// fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
+// epochs and 13 names topics by id. No session is ever created, so clients send
+// full requests.
+func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
+	if incremental := req.Version >= 7 && req.SessionEpoch != 0 && req.SessionEpoch != -1; incremental {
+		resp := kmsg.NewPtrFetchResponse()
+		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
+		return protocol.Reply{Body: resp}
+	}
+	deadline := time.Now().Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
+	f := b.readFetch(ctx, call, req)
+	if f.shouldWait() {
+		// A parked request holds no records and no budget.
+		f.release()
+		f.awaitMinBytes(ctx, deadline)
+		// A stopping server still answers, and ctx has ended by then.
+		f = b.readFetch(context.WithoutCancel(ctx), call, req)
+	}
+	return protocol.Reply{Segments: encodeFetch(f.resp, f.batches), Release: f.release}
+}
+
+// fetchRead is one pass over the partitions of a Fetch.
+type fetchRead struct {
+	req  *kmsg.FetchRequest
+	resp *kmsg.FetchResponse
+	// batches has the records of each partition that has some, in the reply's order.
+	batches   [][]entry.Entry
+	snapshots []ledger.Snapshot
+	bytes     int
+	maxBytes  int
+	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
+	urgent bool
+
+	budget   *buffer.Budget
+	budgeted int
+}
+
+func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) *fetchRead {
+	f := &fetchRead{
+		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget,
+		maxBytes: min(int(req.MaxBytes), b.settings.Values().FetchMaxBytes, b.largestFetch),
+	}
+	f.resp.Version = req.Version
+	f.resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
+	for i := range req.Topics {
+		asked, t := &req.Topics[i], &f.resp.Topics[i]
+		t.Default()
+		t.Topic, t.TopicID = asked.Topic, asked.TopicID
+		t.Partitions = make([]kmsg.FetchResponseTopicPartition, len(asked.Partitions))
+		topic := b.topicNamedOrWithID(call, req.Version >= 13, asked.Topic, asked.TopicID)
+		for j := range t.Partitions {
+			out := &t.Partitions[j]
+			out.Default()
+			// Null records make librdkafka reject the whole reply.
+			out.Partition, out.HighWatermark, out.RecordBatches = asked.Partitions[j].Partition, -1, []byte{}
+			if err := f.readPartition(ctx, topic, &asked.Partitions[j], out); err != nil {
+				out.ErrorCode, f.urgent = partitionCodeFor(err, req.Version >= 6), true
+			}
+		}
+	}
+	return f
+}
+
+func (f *fetchRead) readPartition(ctx context.Context, topic topicRef,
+	asked *kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition,
+) error {
+	p, _, err := topic.partition(asked.Partition, knownEpoch(f.req.Version >= 9, asked.CurrentLeaderEpoch))
+	if err != nil {
+		return err
+	}
+	s, err := p.Reading(ctx, asked.FetchOffset)
+	if err != nil {
+		return err
+	}
+	if asked.FetchOffset < s.End() {
+		batches, err := f.readRecords(ctx, &s, asked.FetchOffset, int(asked.PartitionMaxBytes))
+		if err != nil {
+			return err
+		}
+		if len(batches) > 0 {
+			f.batches, out.RecordBatches = append(f.batches, batches), recordsPlaceholder
+		}
+		f.urgent = f.urgent || len(batches) == 0 || batches[len(batches)-1].End < s.End()
+	}
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = s.End(), s.End(), s.Start()
+	if f.req.IsolationLevel == readCommitted {
+		out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+	}
+	if f.shouldWait() {
+		f.snapshots = append(f.snapshots, s)
+	}
+	return nil
+}
+
+// readRecords reads within the request's limits and the broker's budget. The
+// reply's first batch is sent whatever its size, or its consumer would stall.
+func (f *fetchRead) readRecords(ctx context.Context, s *ledger.Snapshot, offset int64, limit int) ([]entry.Entry, error) {
+	limit = max(0, min(limit, f.maxBytes-f.bytes))
+	reserved := limit
+	if !f.budget.TryAcquire(reserved) {
+		reserved, limit = 0, min(limit, unbudgetedFetchBytes-f.bytes)
+	}
+	batches, err := s.Read(ctx, offset, limit, f.bytes == 0)
+	size := 0
+	for i := range batches {
+		size += len(batches[i].Payload)
+	}
+	kept := min(size, reserved)
+	f.budget.Release(reserved - kept)
+	f.bytes, f.budgeted = f.bytes+size, f.budgeted+kept
+	return batches, err
+}
+
+func (f *fetchRead) shouldWait() bool {
+	return !f.urgent && f.req.MaxWaitMillis > 0 && f.bytes < int(f.req.MinBytes) && len(f.req.Topics) > 0
+}
+
+func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) {
+	watcher := ledger.NewWatcher(int(f.req.MinBytes) - f.bytes)
+	defer watcher.Stop()
+	for i := range f.snapshots {
+		watcher.Watch(&f.snapshots[i])
+	}
+	f.snapshots = nil // Each pins a view of the metadata.
+	select {
+	case <-watcher.Ready():
+	case <-time.After(time.Until(deadline)):
+	case <-ctx.Done():
+	}
+}
+
+func (f *fetchRead) release() {
+	for _, batches := range f.batches {
+		entry.Release(batches)
+	}
+	f.budget.Release(f.budgeted)
+	f.batches, f.budgeted = nil, 0
+}

@@ -1,0 +1,48 @@
+package kafkacompat
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/internal/entry"
+)
+
+// recordsPlaceholder stands for a partition's records while kmsg encodes a
+// Fetch reply. It is random and never sent, so no client can put it in a name.
+var recordsPlaceholder = []byte(rand.Text())
+
+// encodeFetch encodes a reply with each placeholder replaced by the next of
+// batches. The records themselves are not copied.
+func encodeFetch(resp *kmsg.FetchResponse, batches [][]entry.Entry) [][]byte {
+	appendLength := func(to []byte, n int) []byte {
+		if resp.IsFlexible() {
+			return binary.AppendUvarint(to, uint64(n)+1)
+		}
+		return binary.BigEndian.AppendUint32(to, uint32(n))
+	}
+	placeholder := append(appendLength(nil, len(recordsPlaceholder)), recordsPlaceholder...)
+
+	count := 1 + len(batches)
+	for _, partition := range batches {
+		count += len(partition)
+	}
+	segments := make([][]byte, 0, count)
+	rest := resp.AppendTo(nil)
+	for _, partition := range batches {
+		size := 0
+		for i := range partition {
+			size += len(partition[i].Payload)
+		}
+		var before []byte
+		before, rest, _ = bytes.Cut(rest, placeholder)
+		// The true length overwrites the placeholder, which is longer.
+		segments = append(segments, appendLength(before, size))
+		for i := range partition {
+			segments = append(segments, partition[i].Payload)
+		}
+	}
+	return append(segments, rest)
+}

@@ -1,0 +1,35 @@
+package kafkacompat
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/protocol"
+)
+
+// offsetForLeaderEpoch serves versions 0-4: 2 checks the client's current leader epoch.
+func (b *Broker) offsetForLeaderEpoch(ctx context.Context, call *protocol.Call,
+	req *kmsg.OffsetForLeaderEpochRequest,
+) *kmsg.OffsetForLeaderEpochResponse {
+	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, asked := range req.Topics {
+		t := kmsg.NewOffsetForLeaderEpochResponseTopic()
+		t.Topic = asked.Topic
+		topic := b.topicNamed(call, asked.Topic)
+		for _, a := range asked.Partitions {
+			end := partition.NoOffset
+			p, _, err := topic.partition(a.Partition, knownEpoch(req.Version >= 2, a.CurrentLeaderEpoch))
+			if err == nil {
+				end, err = p.EpochEnd(ctx, a.LeaderEpoch)
+			}
+			out := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
+			out.Partition, out.ErrorCode = a.Partition, codeFor(err)
+			out.LeaderEpoch, out.EndOffset = end.Epoch, end.Offset
+			t.Partitions = append(t.Partitions, out)
+		}
+		resp.Topics = append(resp.Topics, t)
+	}
+	return resp
+}

@@ -1,0 +1,144 @@
+package kafkacompat
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/protocol/batch"
+)
+
+// production is a Produce request whose batches are on their way to the disk.
+type production struct {
+	req     *kmsg.ProduceRequest
+	batches []producedBatch // one for each partition of the request, in order
+	// outstanding counts the batches under way, plus one until all have been started.
+	outstanding atomic.Int32
+	done        chan struct{}
+}
+
+type producedBatch struct {
+	partition.Append
+	logStart int64
+}
+
+// produce serves versions 3-13: 4 knows storage errors, 7 allows zstd, 8 has
+// error messages and 13 names topics by id. It only starts the appends, so that
+// a connection's requests share syncs. The topic decides durability: acks of 1
+// and of -1 both wait for the ack quorum.
+func (b *Broker) produce(_ context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
+	count := 0
+	for i := range req.Topics {
+		count += len(req.Topics[i].Partitions)
+	}
+	pr := &production{req: req, batches: make([]producedBatch, count), done: make(chan struct{})}
+	pr.outstanding.Store(int32(count) + 1)
+
+	rules := batch.Rules{
+		MaxExpandedBytes: b.settings.Values().MaxExpandedBatchBytes,
+		AllowZstd:        req.Version >= 7,
+		NowMs:            time.Now().UnixMilli(),
+	}
+	refusal, rest := checkProduce(req), pr.batches
+	for i := range req.Topics {
+		t := &req.Topics[i]
+		topic := b.topicNamedOrWithID(call, req.Version >= 13, t.Topic, t.TopicID)
+		if refusal != nil {
+			topic.err = refusal
+		}
+		for j := range t.Partitions {
+			produced := &rest[j]
+			produced.Buffer, produced.Waiter = call.Frame, pr
+			if err := produced.start(topic, &t.Partitions[j], rules); err != nil {
+				produced.Err = err
+				pr.Appended()
+			}
+		}
+		rest = rest[len(t.Partitions):]
+	}
+	pr.Appended()
+	return pr
+}
+
+func checkProduce(req *kmsg.ProduceRequest) error {
+	switch {
+	case req.Version < 3:
+		return kerr.UnsupportedVersion
+	case req.Acks < -1 || req.Acks > 1:
+		return kerr.InvalidRequiredAcks
+	default:
+		return nil
+	}
+}
+
+func (pb *producedBatch) start(topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
+	pb.logStart = -1
+	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
+	if err != nil {
+		return err
+	}
+	pb.logStart = record.Start
+	s := p.Settings()
+	rules.MaxBytes, rules.RequireKeys, rules.LogAppendTime = s.MaxMessageBytes, s.Compact, s.LogAppendTime
+	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
+	if pb.Batch, err = batch.Admit(req.Records, rules); err != nil {
+		return err
+	}
+	p.Append(&pb.Append)
+	return nil
+}
+
+func (pr *production) Appended() {
+	if pr.outstanding.Add(-1) == 0 {
+		close(pr.done)
+	}
+}
+
+func (pr *production) Done() <-chan struct{} { return pr.done }
+
+func (pr *production) Reply() protocol.Reply {
+	if pr.req.Acks == 0 {
+		// Hanging up is the only way to make such a client refresh its metadata.
+		var failed bool
+		for i := range pr.batches {
+			failed = failed || pr.batches[i].Err != nil
+		}
+		return protocol.Reply{Hangup: failed}
+	}
+	resp := kmsg.NewPtrProduceResponse()
+	resp.Topics = make([]kmsg.ProduceResponseTopic, len(pr.req.Topics))
+	rest := pr.batches
+	for i := range pr.req.Topics {
+		asked, t := &pr.req.Topics[i], &resp.Topics[i]
+		t.Default()
+		t.Topic, t.TopicID = asked.Topic, asked.TopicID
+		t.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(asked.Partitions))
+		for j := range t.Partitions {
+			rest[j].describe(&t.Partitions[j], asked.Partitions[j].Partition, pr.req.Version)
+		}
+		rest = rest[len(t.Partitions):]
+	}
+	return protocol.Reply{Body: resp}
+}
+
+func (pb *producedBatch) describe(out *kmsg.ProduceResponseTopicPartition, index int32, version int16) {
+	out.Default()
+	out.Partition, out.LogStartOffset = index, pb.logStart
+	if pb.Err == nil {
+		out.BaseOffset, out.LogAppendTime = pb.BaseOffset, pb.AppendTime
+		return
+	}
+	message := pb.Err.Error()
+	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(pb.Err, version >= 4), &message
+	if record, ok := errors.AsType[*batch.RecordError](pb.Err); ok {
+		culprit := kmsg.NewProduceResponseTopicPartitionErrorRecord()
+		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, &message
+		out.ErrorRecords = append(out.ErrorRecords, culprit)
+	}
+}
