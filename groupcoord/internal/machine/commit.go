@@ -1,0 +1,64 @@
+package machine
+
+import (
+	"time"
+
+	"github.com/quiremq/quire/groupcoord/internal/grouppb"
+)
+
+// Commit moves cursors. With a negative generation it comes from outside the
+// group, which must then be empty or new.
+type Commit struct {
+	Group      GroupID
+	Member     Identity
+	Generation int32
+	// Retention, if not nil, replaces offsets.retention.minutes for these cursors.
+	Retention *time.Duration
+	Cursors   []PartitionCursor
+}
+
+// PartitionCursor is a cursor and the partition that it is for.
+type PartitionCursor struct {
+	Partition Partition
+	Cursor
+}
+
+func (in Commit) run(s *step) {
+	if len(in.Group.Name) > maxNameBytes {
+		s.answer(ErrInvalidGroupID)
+		return
+	}
+	if in.Generation >= 0 && s.groups[in.Group] == nil {
+		s.answer(ErrGroupNotFound)
+		return
+	}
+	g := s.ensureGroup(in.Group)
+	defer s.settle(g)
+	if err := s.admitClassicCommit(g, in.Member, in.Generation); err != nil {
+		s.answer(err)
+		return
+	}
+
+	stored := storedCursor{committedAtMs: s.Now.UnixMilli()}
+	if in.Retention != nil {
+		stored.expiresAtMs = stored.committedAtMs + in.Retention.Milliseconds()
+	}
+	reply := Reply{Ticket: s.ticket, Each: make([]error, len(in.Cursors))}
+	var topics []*grouppb.TopicCursors
+	for i, c := range in.Cursors {
+		if len(c.Metadata) > min(s.Settings.OffsetMetadataMaxBytes, maxNameBytes) {
+			reply.Each[i] = ErrMetadataTooLarge
+			continue
+		}
+		stored.Cursor = c.Cursor
+		topics = appendCursor(topics, c.Partition, stored)
+	}
+	if len(topics) == 0 {
+		s.reply(reply)
+		return
+	}
+	s.write(g, cursorsMoved(topics), func(s *step, refusal error) {
+		reply.Err = refusal
+		s.reply(reply)
+	})
+}

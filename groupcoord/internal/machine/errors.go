@@ -1,0 +1,20 @@
+package machine
+
+import "errors"
+
+// The refusals that a step can give.
+var (
+	ErrInvalidGroupID        = errors.New("the group id is empty or too long")
+	ErrNameTooLong           = errors.New("an instance id or protocol name is too long")
+	ErrInvalidSessionTimeout = errors.New("the session timeout is outside group.min.session.timeout.ms and group.max.session.timeout.ms")
+	ErrInconsistentProtocol  = errors.New("the member has no protocol in common with the group")
+	ErrMemberIDRequired      = errors.New("the member must join again with the id it was given")
+	ErrUnknownMember         = errors.New("the group has no such member")
+	ErrFencedInstance        = errors.New("another member has taken over this instance id")
+	ErrStaleGeneration       = errors.New("the generation is not the group's current one")
+	ErrRebalancing           = errors.New("the group is rebalancing")
+	ErrGroupFull             = errors.New("the group has reached group.max.size")
+	ErrGroupNotFound         = errors.New("the group does not exist")
+	ErrGroupNotEmpty         = errors.New("the group still has members")
+	ErrMetadataTooLarge      = errors.New("the cursor's metadata is longer than offset.metadata.max.bytes")
+)

@@ -1,0 +1,63 @@
+package machine
+
+import (
+	"fmt"
+
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// Expire removes the cursors whose retention has run out, and the empty groups
+// that are left with none. What the log refuses waits for the next Expire.
+type Expire struct{}
+
+func (Expire) run(s *step) {
+	for _, g := range s.sortedGroups() {
+		if g.stored != nil && !g.classic.unsaved {
+			s.expire(g)
+		}
+	}
+}
+
+func (s *step) expire(g *group) {
+	inUse, idleSinceMs := g.classic.usage()
+	nowMs, retentionMs := s.Now.UnixMilli(), s.Settings.OffsetsRetention.Milliseconds()
+	kept, expired := 0, 0
+	packs := g.packCursors(func(id metapb.TopicID, c storedCursor) bool {
+		deadlineMs := c.expiresAtMs
+		if deadlineMs == 0 {
+			deadlineMs = max(c.committedAtMs, idleSinceMs) + retentionMs
+		}
+		if topic := s.Topics.Topic(id); topic != nil && (nowMs < deadlineMs || inUse(topic.Name)) {
+			kept++
+			return false
+		}
+		expired++
+		return true
+	})
+	for _, topics := range packs {
+		s.write(g, cursorsExpired(topics), nil)
+	}
+	if expired > 0 {
+		s.note(g, "cursors expiring", fmt.Sprintf("%d of %d are past their retention", expired, expired+kept))
+	}
+	if kept == 0 && g.classic.state == Empty {
+		s.note(g, "group expiring", "it has no members and no cursors")
+		s.write(g, groupRemoved(true), nil)
+	}
+}
+
+// DropTopics removes the subscriptions to topics that the catalog lacks. The
+// catalog must be at least as new as any that a commit was checked against.
+type DropTopics struct{}
+
+func (DropTopics) run(s *step) {
+	gone := make(map[metapb.TopicID]struct{})
+	for topic := range s.subscribers {
+		if s.Topics.Topic(topic) == nil {
+			gone[topic] = struct{}{}
+		}
+	}
+	for _, topic := range sortedTopics(gone) {
+		s.write(nil, topicDropped(topic), nil)
+	}
+}

@@ -1,0 +1,103 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/quiremq/quire/groupcoord/internal/grouppb"
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// maxNameBytes bounds the names that one client gives and others are shown. A
+// longer one could not be encoded in the replies that old clients ask for.
+const maxNameBytes = math.MaxInt16
+
+// GroupID names a group. Equal names in two namespaces are two groups.
+type GroupID struct {
+	Namespace string
+	Name      string
+}
+
+func (id GroupID) String() string { return id.Namespace + "/" + id.Name }
+
+// group is what all group protocols share: subscriptions, and the bookkeeping
+// of writes and deadlines. Membership is the protocol's own business.
+type group struct {
+	id GroupID
+
+	// Applied state. stored is nil until the group's first record, and after its last.
+	stored        *grouppb.ClassicGeneration
+	subscriptions map[metapb.TopicID]subscription
+
+	classic classic
+	// writes counts the records in flight. They keep the group in the shard.
+	writes int
+	// alarm is no later than the group's earliest deadline, or zero if it has none.
+	alarm      time.Time
+	alarmIndex int
+}
+
+// ensureGroup returns the group, new if need be. A step that calls it must settle the group.
+func (m *Machine) ensureGroup(id GroupID) *group {
+	g := m.groups[id]
+	if g == nil {
+		g = &group{id: id}
+		m.groups[id] = g
+	}
+	return g
+}
+
+// settle brings an idle, empty group into line with its records, and forgets
+// it if they say that it does not exist.
+func (m *Machine) settle(g *group) {
+	c := &g.classic
+	if g.writes > 0 || c.state != Empty || c.unsaved {
+		return
+	}
+	c.adoptHeader(g.stored)
+	if g.stored == nil && len(c.invited) == 0 {
+		m.clearAlarm(g)
+		delete(m.groups, g.id)
+	}
+}
+
+// sortedGroups gives walks over the shard an order, so that a seed replays.
+func (m *Machine) sortedGroups() []*group {
+	return slices.SortedFunc(maps.Values(m.groups), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.id.Namespace, b.id.Namespace), cmp.Compare(a.id.Name, b.id.Name))
+	})
+}
+
+// Delete removes an empty group with its subscriptions.
+type Delete struct {
+	Group GroupID
+}
+
+func (in Delete) run(s *step) {
+	g := s.groups[in.Group]
+	switch {
+	case g == nil:
+		s.answer(ErrGroupNotFound)
+		return
+	case g.classic.state != Empty:
+		s.answer(ErrGroupNotEmpty)
+		return
+	}
+	// Storing the empty generation after this would bring the group back.
+	ticket, unsaved := s.ticket, g.classic.unsaved
+	g.classic.unsaved = false
+	for _, inv := range g.classic.invited {
+		s.withdraw(inv)
+	}
+	s.write(g, groupRemoved(false), func(s *step, refusal error) {
+		if refusal != nil {
+			g.classic.unsaved = unsaved
+		} else {
+			s.note(g, "group deleted", "a client asked")
+		}
+		s.reply(Reply{Ticket: ticket, Err: refusal})
+	})
+}

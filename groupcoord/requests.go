@@ -1,0 +1,118 @@
+package groupcoord
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/quiremq/quire/groupcoord/internal/machine"
+)
+
+func (c *Coordinator) ask(ctx context.Context, id GroupID, in machine.Input) (machine.Reply, error) {
+	s, err := c.shardOf(ctx, id)
+	if err != nil {
+		return machine.Reply{}, err
+	}
+	return s.ask(ctx, in)
+}
+
+// Join enters a member into the group's next generation, and waits for the
+// others. With ErrMemberIDRequired the result holds the id to join again with.
+func (c *Coordinator) Join(ctx context.Context, join Join) (Joined, error) {
+	reply, err := c.ask(ctx, join.Group, join)
+	return reply.Joined, err
+}
+
+// Sync returns the member's assignment, once the leader has sent it and it is stored.
+func (c *Coordinator) Sync(ctx context.Context, sync Sync) (Synced, error) {
+	reply, err := c.ask(ctx, sync.Group, sync)
+	return reply.Synced, err
+}
+
+// Heartbeat keeps a member's session alive. ErrRebalancing asks it to join again.
+func (c *Coordinator) Heartbeat(ctx context.Context, heartbeat Heartbeat) error {
+	_, err := c.ask(ctx, heartbeat.Group, heartbeat)
+	return err
+}
+
+// Leave removes members. Unless it fails as a whole, it returns the outcome for each.
+func (c *Coordinator) Leave(ctx context.Context, leave Leave) ([]error, error) {
+	reply, err := c.ask(ctx, leave.Group, leave)
+	return reply.Each, err
+}
+
+// Commit durably moves cursors of partitions that the caller has found to
+// exist. Unless it fails as a whole, it returns the outcome for each.
+func (c *Coordinator) Commit(ctx context.Context, commit Commit) ([]error, error) {
+	reply, err := c.ask(ctx, commit.Group, commit)
+	return reply.Each, err
+}
+
+// Delete durably removes a group that has no members, with its subscriptions.
+func (c *Coordinator) Delete(ctx context.Context, id GroupID) error {
+	_, err := c.ask(ctx, id, machine.Delete{Group: id})
+	return err
+}
+
+// Cursors returns the group's cursor, or NoCursor, for each partition. The
+// group need not exist.
+func (c *Coordinator) Cursors(ctx context.Context, id GroupID, partitions []Partition) ([]Cursor, error) {
+	var cursors []Cursor
+	err := c.readConfirmed(ctx, id, func(m *machine.Machine) { cursors = m.Cursors(id, partitions) })
+	return cursors, err
+}
+
+// Subscriptions returns the group's subscriptions, by topic name. The group need not exist.
+func (c *Coordinator) Subscriptions(ctx context.Context, id GroupID) ([]Subscription, error) {
+	var subscriptions []Subscription
+	err := c.readConfirmed(ctx, id, func(m *machine.Machine) { subscriptions = m.Subscriptions(id, c.meta.View()) })
+	return subscriptions, err
+}
+
+func (c *Coordinator) readConfirmed(ctx context.Context, id GroupID, look func(*machine.Machine)) error {
+	s, err := c.shardOf(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := s.confirm(ctx); err != nil {
+		return err
+	}
+	return s.read(look)
+}
+
+// Describe returns a group's state and members.
+func (c *Coordinator) Describe(ctx context.Context, id GroupID) (Description, error) {
+	s, err := c.shardOf(ctx, id)
+	if err != nil {
+		return Description{}, err
+	}
+	var description Description
+	var missing error
+	err = s.read(func(m *machine.Machine) { description, missing = m.Describe(id) })
+	return description, cmp.Or(err, missing)
+}
+
+// List returns, by name, the namespace's groups that this node coordinates. It
+// fails rather than leave out a shard.
+func (c *Coordinator) List(ctx context.Context, namespace string) ([]Summary, error) {
+	shards := c.ownedShards()
+	if c.running.Err() != nil {
+		return nil, ErrUnavailable
+	}
+	for _, s := range shards {
+		s.hurry()
+	}
+	var groups []Summary
+	for _, s := range shards {
+		err := s.await(ctx)
+		if err == nil {
+			err = s.read(func(m *machine.Machine) { groups = append(groups, m.List(namespace)...) })
+		}
+		if err != nil {
+			// There is no other coordinator to send the caller to.
+			return nil, cmp.Or(ctx.Err(), ErrLoading)
+		}
+	}
+	slices.SortFunc(groups, func(a, b Summary) int { return cmp.Compare(a.Group.Name, b.Group.Name) })
+	return groups, nil
+}
