@@ -9,6 +9,7 @@ package kafkacompat
 import (
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
@@ -22,6 +23,7 @@ type Config struct {
 	Meta       *raftmeta.Store
 	Session    raftmeta.Session
 	Partitions *partition.Manager
+	Groups     *groupcoord.Coordinator
 	Settings   *settings.Broker
 	// FetchBudgetBytes bounds the records held for fetch replies.
 	FetchBudgetBytes int64
@@ -33,6 +35,7 @@ type Broker struct {
 	meta       *raftmeta.Store
 	session    raftmeta.Session
 	partitions *partition.Manager
+	groups     *groupcoord.Coordinator
 	settings   *settings.Broker
 	log        *zap.Logger
 	mux        *protocol.Mux
@@ -45,11 +48,12 @@ type Broker struct {
 // New returns a broker with all of its routes.
 func New(cfg Config) *Broker {
 	b := &Broker{
-		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, settings: cfg.Settings,
+		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
 		log: cfg.Log, mux: protocol.NewMux(),
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
 	}
 	b.routeData(b.mux)
+	b.routeGroups(b.mux)
 	return b
 }
 

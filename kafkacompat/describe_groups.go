@@ -1,0 +1,52 @@
+package kafkacompat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/protocol"
+)
+
+// groupOperations is everything that can be done to a group, as a set of bits.
+const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
+	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+
+// describeGroups serves versions 0-6. Version 3 adds the authorized operations
+// and 4 static members. A missing group is "Dead", and from 6 an error too.
+func (b *Broker) describeGroups(ctx context.Context, call *protocol.Call, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+	resp := kmsg.NewPtrDescribeGroupsResponse()
+	for _, name := range req.Groups {
+		description, err := b.groups.Describe(ctx, b.groupID(call, name))
+		group := kmsg.NewDescribeGroupsResponseGroup()
+		group.Group = name
+		switch {
+		case err == nil:
+			describeGroup(&group, description)
+		case !errors.Is(err, groupcoord.ErrGroupNotFound):
+			group.ErrorCode = groupCode(err)
+		case req.Version < 6:
+			group.State = "Dead"
+		default:
+			group.State, group.ErrorCode, group.ErrorMessage = "Dead", groupCode(err), new("Group "+name+" not found.")
+		}
+		if req.IncludeAuthorizedOperations && group.ErrorCode == 0 {
+			group.AuthorizedOperations = groupOperations
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+func describeGroup(group *kmsg.DescribeGroupsResponseGroup, d groupcoord.Description) {
+	group.State, group.ProtocolType, group.Protocol = d.State.String(), d.ProtocolType, d.Protocol
+	for _, m := range d.Members {
+		member := kmsg.NewDescribeGroupsResponseGroupMember()
+		member.MemberID, member.InstanceID = m.MemberID, m.InstanceID
+		member.ClientID, member.ClientHost = m.Client.ID, m.Client.Host
+		member.ProtocolMetadata, member.MemberAssignment = m.Metadata, m.Assignment
+		group.Members = append(group.Members, member)
+	}
+}

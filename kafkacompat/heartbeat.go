@@ -1,0 +1,26 @@
+package kafkacompat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/protocol"
+)
+
+// heartbeat serves versions 0-4. Version 3 adds static members.
+func (b *Broker) heartbeat(ctx context.Context, call *protocol.Call, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
+	err := b.groups.Heartbeat(ctx, groupcoord.Heartbeat{
+		Group:      b.groupID(call, req.Group),
+		Member:     groupcoord.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+		Generation: req.Generation,
+	})
+	resp := kmsg.NewPtrHeartbeatResponse()
+	// No session ends while its shard loads, and Java throws on the code for loading.
+	if !errors.Is(err, groupcoord.ErrLoading) {
+		resp.ErrorCode = groupCode(err)
+	}
+	return resp
+}

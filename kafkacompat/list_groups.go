@@ -1,0 +1,37 @@
+package kafkacompat
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/protocol"
+)
+
+// classicGroupType is Kafka's name for groups that use JoinGroup, or only hold offsets.
+const classicGroupType = "classic"
+
+// listGroups serves versions 0-5, for the groups that this broker coordinates.
+// Version 4 adds the state and a filter on it, and 5 the same for the type.
+func (b *Broker) listGroups(ctx context.Context, call *protocol.Call, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
+	summaries, err := b.groups.List(ctx, b.namespace(call))
+	resp := kmsg.NewPtrListGroupsResponse()
+	resp.ErrorCode = groupCode(err)
+	for _, s := range summaries {
+		group := kmsg.NewListGroupsResponseGroup()
+		group.Group, group.ProtocolType = s.Group.Name, s.ProtocolType
+		group.GroupState, group.GroupType = s.State.String(), classicGroupType
+		if passesFilter(req.StatesFilter, group.GroupState) && passesFilter(req.TypesFilter, group.GroupType) {
+			resp.Groups = append(resp.Groups, group)
+		}
+	}
+	return resp
+}
+
+func passesFilter(filter []string, value string) bool {
+	return len(filter) == 0 || slices.ContainsFunc(filter, func(wanted string) bool {
+		return strings.EqualFold(strings.TrimSpace(wanted), value)
+	})
+}

@@ -1,0 +1,114 @@
+package kafkacompat
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/protocol"
+)
+
+// offsetFetch serves versions 0-10. Version 2 adds the null topic list and an
+// error for the whole group, 5 the leader epoch, 8 takes many groups, and 10
+// names topics by id. Every commit is stable, so RequireStable changes nothing.
+func (b *Broker) offsetFetch(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+	if req.Version < 8 {
+		return b.offsetFetchOneGroup(ctx, call, req)
+	}
+	resp := kmsg.NewPtrOffsetFetchResponse()
+	for _, g := range req.Groups {
+		topics, err := b.fetchCursors(ctx, call, g.Group, req.Version >= 10, g.Topics)
+		group := kmsg.NewOffsetFetchResponseGroup()
+		if group.Group, group.ErrorCode = g.Group, groupCode(err); err == nil {
+			group.Topics = topics
+		}
+		resp.Groups = append(resp.Groups, group)
+	}
+	return resp
+}
+
+func (b *Broker) offsetFetchOneGroup(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+	var wanted []kmsg.OffsetFetchRequestGroupTopic
+	if req.Topics != nil || req.Version < 2 {
+		wanted = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
+	}
+	for i, t := range req.Topics {
+		wanted[i].Topic, wanted[i].Partitions = t.Topic, t.Partitions
+	}
+	topics, err := b.fetchCursors(ctx, call, req.Group, false, wanted)
+
+	resp := kmsg.NewPtrOffsetFetchResponse()
+	if resp.ErrorCode = groupCode(err); err != nil && req.Version >= 2 {
+		return resp
+	}
+	for _, t := range topics {
+		topic := kmsg.NewOffsetFetchResponseTopic()
+		topic.Topic = t.Topic
+		for _, p := range t.Partitions {
+			// Before version 2 only this keeps a failure from reading as "no commit".
+			p.ErrorCode = resp.ErrorCode
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// fetchCursors answers for the partitions wanted, or for all if that is nil.
+// Beside an error it returns the partitions wanted, without cursors.
+func (b *Broker) fetchCursors(ctx context.Context, call *protocol.Call, group string, byID bool, wanted []kmsg.OffsetFetchRequestGroupTopic) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	id := b.groupID(call, group)
+	if wanted == nil {
+		return b.fetchAllCursors(ctx, id)
+	}
+	topics := make([]kmsg.OffsetFetchResponseGroupTopic, len(wanted))
+	var partitions []groupcoord.Partition
+	var results []*kmsg.OffsetFetchResponseGroupTopicPartition // where the cursor of each goes
+	for i, t := range wanted {
+		ref := b.topicNamedOrWithID(call, byID, t.Topic, t.TopicID)
+		out := &topics[i]
+		out.Topic, out.TopicID = t.Topic, t.TopicID
+		out.Partitions = make([]kmsg.OffsetFetchResponseGroupTopicPartition, len(t.Partitions))
+		for j, index := range t.Partitions {
+			result := &out.Partitions[j]
+			*result = fetchedCursor(index, groupcoord.NoCursor())
+			if ref.err == nil {
+				partitions, results = append(partitions, groupcoord.Partition{Topic: ref.topic.ID(), Index: index}), append(results, result)
+			} else if byID { // an unknown name merely has no commits
+				result.ErrorCode = codeFor(ref.err)
+			}
+		}
+	}
+	cursors, err := b.groups.Cursors(ctx, id, partitions)
+	for i, cursor := range cursors {
+		*results[i] = fetchedCursor(partitions[i].Index, cursor)
+	}
+	return topics, err
+}
+
+func (b *Broker) fetchAllCursors(ctx context.Context, id groupcoord.GroupID) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	subscriptions, err := b.groups.Subscriptions(ctx, id)
+	var topics []kmsg.OffsetFetchResponseGroupTopic
+	for _, sub := range subscriptions {
+		if len(sub.Cursors) == 0 {
+			continue
+		}
+		topic := kmsg.NewOffsetFetchResponseGroupTopic()
+		topic.Topic, topic.TopicID = sub.TopicName, sub.TopicID
+		for _, index := range slices.Sorted(maps.Keys(sub.Cursors)) {
+			topic.Partitions = append(topic.Partitions, fetchedCursor(index, sub.Cursors[index]))
+		}
+		topics = append(topics, topic)
+	}
+	return topics, err
+}
+
+// fetchedCursor never gives null metadata, on which older sarama fails.
+func fetchedCursor(index int32, cursor groupcoord.Cursor) kmsg.OffsetFetchResponseGroupTopicPartition {
+	p := kmsg.NewOffsetFetchResponseGroupTopicPartition()
+	p.Partition, p.Offset, p.LeaderEpoch, p.Metadata = index, cursor.Offset, cursor.LeaderEpoch, &cursor.Metadata
+	return p
+}
