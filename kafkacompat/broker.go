@@ -53,6 +53,7 @@ func New(cfg Config) *Broker {
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
 	}
 	b.routeData(b.mux)
+	b.routeAdmin(b.mux)
 	b.routeGroups(b.mux)
 	return b
 }

@@ -1,0 +1,100 @@
+package kafkacompat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+func (b *Broker) createPartitions(ctx context.Context, call *protocol.Call, req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+	ctx, cancel := withTimeoutMillis(ctx, req.TimeoutMillis)
+	defer cancel()
+	namespace := b.namespace(call)
+	wanted, repeated := distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
+	excess := checkGrowthSize(b.meta.View(), namespace, wanted)
+
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	resp.Topics = concurrently(wanted, func(t kmsg.CreatePartitionsRequestTopic) kmsg.CreatePartitionsResponseTopic {
+		r := cmp.Or(expired(ctx), excess)
+		if r == nil && repeated[t.Topic] {
+			r = rejectRepeat()
+		}
+		if r == nil {
+			r = b.growTopic(ctx, namespace, t, req.ValidateOnly)
+		}
+		result := kmsg.NewCreatePartitionsResponseTopic()
+		result.Topic = t.Topic
+		result.ErrorCode, result.ErrorMessage = r.fields()
+		return result
+	})
+	return resp
+}
+
+func checkGrowthSize(view *raftmeta.View, namespace string, topics []kmsg.CreatePartitionsRequestTopic) *rejection {
+	var added int64
+	for _, t := range topics {
+		if topic := view.TopicByName(namespace, t.Topic); topic != nil && t.Count > topic.Partitions {
+			added += int64(t.Count - topic.Partitions)
+		}
+	}
+	if added > settings.MaxNewPartitions {
+		return reject(kerr.PolicyViolation, "One request may create at most %d partitions.", settings.MaxNewPartitions)
+	}
+	return nil
+}
+
+// growTopic starts over if another request grows the topic first. That ends,
+// as each round finds more partitions than the last.
+func (b *Broker) growTopic(ctx context.Context, namespace string, t kmsg.CreatePartitionsRequestTopic, validateOnly bool) *rejection {
+	for {
+		view := b.meta.View()
+		topic := view.TopicByName(namespace, t.Topic)
+		if topic == nil {
+			return rejectMissing()
+		}
+		owners, r := planGrowth(view, topic, t)
+		if r != nil || validateOnly {
+			return r
+		}
+		err := b.meta.AddPartitions(ctx, topic.ID(), topic.Partitions, t.Count, owners)
+		if err == nil {
+			b.log.Info("added partitions", zap.String("topic", topic.Name), zap.Int32("partitions", t.Count))
+		}
+		if !errors.Is(err, raftmeta.ErrConflict) {
+			return proposalRejection(err)
+		}
+	}
+}
+
+// planGrowth returns the owners of the new partitions, if the request picks them.
+func planGrowth(view *raftmeta.View, topic *metapb.Topic, t kmsg.CreatePartitionsRequestTopic) ([]int32, *rejection) {
+	switch {
+	case t.Count <= topic.Partitions:
+		return nil, reject(kerr.InvalidPartitions, "Topic already has %d partition(s), and can only grow.", topic.Partitions)
+	case t.Count > raftmeta.MaxTopicPartitions:
+		return nil, reject(kerr.PolicyViolation, "A topic has at most %d partitions.", raftmeta.MaxTopicPartitions)
+	case t.Assignment == nil:
+		return nil, nil
+	}
+	if added := int(t.Count - topic.Partitions); len(t.Assignment) != added {
+		return nil, reject(kerr.InvalidReplicaAssignment, "The request adds %d partition(s) but assigns %d.", added, len(t.Assignment))
+	}
+	replicas := newReplicaRing(view).size(topic)
+	owners := make([]int32, len(t.Assignment))
+	for i, a := range t.Assignment {
+		if r := checkReplicas(view, a.Replicas, replicas); r != nil {
+			return nil, r
+		}
+		owners[i] = a.Replicas[0]
+	}
+	return owners, nil
+}

@@ -1,0 +1,70 @@
+package kafkacompat
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// What a client may do with a resource, one bit an operation. Without access
+// control, that is all that the resource supports.
+const (
+	sharedOperations int32 = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	topicOperations   = sharedOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
+	clusterOperations = sharedOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+)
+
+const (
+	brokerEndpoint     = 1
+	controllerEndpoint = 2
+)
+
+func (b *Broker) describeCluster(_ context.Context, call *protocol.Call, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	if req.EndpointType != brokerEndpoint {
+		r := reject(kerr.UnsupportedEndpointType, "There is no endpoint type %d.", req.EndpointType)
+		if req.EndpointType == controllerEndpoint {
+			r = reject(kerr.MismatchedEndpointType, "Quire has no controller endpoints: any broker takes admin requests.")
+		}
+		resp.ErrorCode, resp.ErrorMessage = r.fields()
+		return resp
+	}
+	view := b.meta.View()
+	resp.ClusterID, resp.ControllerID = view.ClusterID(), b.controllerID()
+	for _, reachable := range b.reachableBrokers(view, call) {
+		broker := kmsg.NewDescribeClusterResponseBroker()
+		broker.NodeID, broker.Host, broker.Port, broker.Rack = reachable.NodeID, reachable.Host, reachable.Port, reachable.Rack
+		resp.Brokers = append(resp.Brokers, broker)
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = clusterOperations
+	}
+	return resp
+}
+
+// controllerID names the broker that clients send admin requests to. Any broker
+// takes them, and the client is known to reach this one.
+func (b *Broker) controllerID() int32 { return b.session.Node }
+
+// reachableBrokers lists the brokers at their addresses on the call's listener.
+func (b *Broker) reachableBrokers(view *raftmeta.View, call *protocol.Call) []kmsg.MetadataResponseBroker {
+	var brokers []kmsg.MetadataResponseBroker
+	for node := range view.Nodes() {
+		address := b.address(node, call)
+		if address == nil || !node.Broker {
+			continue
+		}
+		broker := kmsg.NewMetadataResponseBroker()
+		broker.NodeID, broker.Host, broker.Port = node.Id, address.Host, address.Port
+		if node.Rack != "" {
+			broker.Rack = &node.Rack
+		}
+		brokers = append(brokers, broker)
+	}
+	return brokers
+}

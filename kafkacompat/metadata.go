@@ -1,0 +1,170 @@
+package kafkacompat
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// metadata creates missing topics first where it may, so that the same reply
+// has their leaders: some clients do not ask twice.
+func (b *Broker) metadata(ctx context.Context, call *protocol.Call, req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	names, ids, ok := topicsAskedFor(req)
+	if !ok {
+		return invalidMetadata(req)
+	}
+	namespace := b.namespace(call)
+	// Before version 4 there is no flag, and creation is allowed.
+	if b.settings.Values().AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+		b.autoCreate(ctx, namespace, names)
+	}
+
+	view := b.meta.View()
+	resp := kmsg.NewPtrMetadataResponse()
+	resp.ClusterID, resp.ControllerID = new(view.ClusterID()), b.controllerID()
+	resp.Brokers = b.reachableBrokers(view, call)
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	d := topicDescriber{view, namespace, newReplicaRing(view), req.IncludeTopicAuthorizedOperations}
+	// Version 0 has no null list, and an empty one stands for it.
+	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+		for topic := range view.Topics(namespace) {
+			resp.Topics = append(resp.Topics, d.describe(topic))
+		}
+	}
+	for _, name := range names {
+		resp.Topics = append(resp.Topics, d.byName(name))
+	}
+	for _, id := range ids {
+		resp.Topics = append(resp.Topics, d.byID(id))
+	}
+	return resp
+}
+
+// topicsAskedFor returns a request's distinct names or, if it has any, only its
+// ids, as Kafka does. Versions 10 and 11 have a field for ids that may not be used.
+func topicsAskedFor(req *kmsg.MetadataRequest) (names []string, ids []metapb.TopicID, ok bool) {
+	nameless := false
+	for _, t := range req.Topics {
+		switch {
+		case t.TopicID != metapb.TopicID{}:
+			ids = append(ids, t.TopicID)
+		case t.Topic != nil:
+			names = append(names, *t.Topic)
+		default:
+			nameless = true
+		}
+	}
+	if len(ids) > 0 {
+		ids, _ = distinct(ids, func(id metapb.TopicID) metapb.TopicID { return id })
+		return nil, ids, req.Version >= 12
+	}
+	names, _ = distinct(names, func(name string) string { return name })
+	return names, nil, !nameless
+}
+
+func invalidMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	resp := kmsg.NewPtrMetadataResponse()
+	resp.ErrorCode = kerr.InvalidRequest.Code
+	for _, t := range req.Topics {
+		result := kmsg.NewMetadataResponseTopic()
+		result.Topic, result.TopicID, result.ErrorCode = t.Topic, t.TopicID, resp.ErrorCode
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+// autoCreate creates those of the topics that are missing, up to the limits of
+// one request. The rest stay unknown, and the client asks again.
+func (b *Broker) autoCreate(ctx context.Context, namespace string, names []string) {
+	view := b.meta.View()
+	limit := min(maxNewTopics, settings.MaxNewPartitions/int(b.settings.Values().NumPartitions))
+	var missing []string
+	for _, name := range names {
+		if len(missing) < limit && view.TopicByName(namespace, name) == nil &&
+			checkTopicName(name) == nil && !slices.Contains(reservedTopics, name) {
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
+	defer cancel()
+	rejections := concurrently(missing, func(name string) *rejection {
+		spec, r := b.planTopic(namespace, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: useDefault, ReplicationFactor: useDefault})
+		if r == nil {
+			_, r = b.createTopic(ctx, spec)
+		}
+		return r
+	})
+	// The reply has no room for a reason, so the log gives the first.
+	for i, r := range rejections {
+		if r != nil && r.code != kerr.TopicAlreadyExists.Code {
+			b.log.Warn("cannot create a topic that a client asked for", zap.String("topic", missing[i]), zap.String("reason", r.message))
+			return
+		}
+	}
+}
+
+// topicDescriber builds the topics of one reply.
+type topicDescriber struct {
+	view           *raftmeta.View
+	namespace      string
+	ring           replicaRing
+	withOperations bool
+}
+
+func (d topicDescriber) byName(name string) kmsg.MetadataResponseTopic {
+	if topic := d.view.TopicByName(d.namespace, name); topic != nil {
+		return d.describe(topic)
+	}
+	result := d.named(name)
+	result.ErrorCode = kerr.UnknownTopicOrPartition.Code
+	if r := checkTopicName(name); r != nil {
+		result.ErrorCode = r.code
+	}
+	return result
+}
+
+func (d topicDescriber) byID(id metapb.TopicID) kmsg.MetadataResponseTopic {
+	if topic := d.view.Topic(id); topic != nil && topic.Namespace == d.namespace {
+		return d.describe(topic)
+	}
+	result := kmsg.NewMetadataResponseTopic()
+	result.TopicID, result.ErrorCode = id, kerr.UnknownTopicID.Code
+	return result
+}
+
+func (d topicDescriber) named(name string) kmsg.MetadataResponseTopic {
+	result := kmsg.NewMetadataResponseTopic()
+	result.Topic = &name
+	if d.withOperations {
+		result.AuthorizedOperations = topicOperations
+	}
+	return result
+}
+
+func (d topicDescriber) describe(topic *metapb.Topic) kmsg.MetadataResponseTopic {
+	result := d.named(topic.Name)
+	result.TopicID = topic.ID()
+	result.Partitions = make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions)
+	size := d.ring.size(topic)
+	for chain := range d.view.ChainsOf(topic.ID()) {
+		p := kmsg.NewMetadataResponseTopicPartition()
+		p.Partition, p.Leader, p.LeaderEpoch = chain.Index, chain.Owner, chain.Epoch
+		p.Replicas = d.ring.from(chain.Owner, size)
+		p.ISR = p.Replicas
+		result.Partitions = append(result.Partitions, p)
+	}
+	return result
+}

@@ -1,0 +1,15 @@
+package kafkacompat
+
+import "github.com/quiremq/quire/protocol"
+
+// routeAdmin serves the requests about topics and the cluster. Kafka 4 dropped
+// the oldest versions of three of them, which old clients still send.
+func (b *Broker) routeAdmin(m *protocol.Mux) {
+	protocol.Handle(m, 0, 13, b.metadata)
+	protocol.Handle(m, 0, 7, b.createTopics)
+	protocol.Handle(m, 0, 6, b.deleteTopics)
+	protocol.Handle(m, 0, 5, b.initProducerID)
+	protocol.Handle(m, 0, 4, b.describeConfigs)
+	protocol.Handle(m, 0, 3, b.createPartitions)
+	protocol.Handle(m, 0, 2, b.describeCluster)
+}
