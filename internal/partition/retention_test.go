@@ -1,0 +1,36 @@
+package partition
+
+import (
+	"testing"
+	"time"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+)
+
+func TestRetainedFrom(t *testing.T) {
+	now := time.UnixMilli(1000)
+	extents := []ledger.Extent{
+		{First: 0, End: 10, Bytes: 100, MaxTime: 100},
+		{First: 10, End: 10, MaxTime: entry.NoTime, WrittenAt: now},
+		{First: 10, End: 20, Bytes: 100, MaxTime: entry.NoTime, WrittenAt: time.UnixMilli(500)},
+		{First: 20, End: 30, Bytes: 100, MaxTime: 200},
+	}
+	for name, tc := range map[string]struct {
+		topic settings.Topic
+		want  int64
+	}{
+		"unlimited":                      {settings.Topic{Delete: true, RetentionMs: -1, RetentionBytes: -1}, 0},
+		"compacted only":                 {settings.Topic{Compact: true}, 0},
+		"just in time":                   {settings.Topic{Delete: true, RetentionMs: 900, RetentionBytes: -1}, 0},
+		"a young ledger shields the old": {settings.Topic{Delete: true, RetentionMs: 600, RetentionBytes: -1}, 10},
+		"all too old":                    {settings.Topic{Delete: true, RetentionMs: 499, RetentionBytes: -1}, 30},
+		"never below the size limit":     {settings.Topic{Delete: true, RetentionMs: -1, RetentionBytes: 101}, 10},
+		"exactly at the size limit":      {settings.Topic{Delete: true, RetentionMs: -1, RetentionBytes: 100}, 20},
+	} {
+		if got := retainedFrom(extents, &tc.topic, now); got != tc.want {
+			t.Errorf("%s: retained from %d, want %d", name, got, tc.want)
+		}
+	}
+}
