@@ -79,12 +79,12 @@ func (c *conn) serveNext() (err error) {
 		return err
 	}
 	// Waiting comes before the frame is read, so that it holds no budget.
-	if route.start != nil {
+	if route.pipelined() {
 		c.replies.awaitRoom()
 	} else {
 		c.replies.awaitIdle()
 	}
-	f, err := c.frames.Read(size)
+	f, err := c.frames.Read(size, route.pipelined())
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,7 @@ func (c *conn) serveNext() (err error) {
 	_, version := keyAndVersion(f.Buffer.Bytes)
 	if !route.serves(version) {
 		header, reply := route.refuseVersion(f.Buffer.Bytes)
-		f.Release()
-		c.replies.send(header, reply)
+		c.replies.send(header, reply, &f)
 		return nil
 	}
 	req, err := route.decode(f.Buffer.Bytes)
@@ -141,7 +140,7 @@ func (c *conn) dispatch(route *route, req *request, f *frame.Frame) {
 	call := c.call
 	call.Frame = f.Buffer
 
-	if route.start != nil {
+	if route.pipelined() {
 		pending := route.start(c.server.working, &call, req.body)
 		c.replies.add(started{pending: pending, done: pending.Done(), header: req.reply, frame: *f})
 		*f = frame.Frame{}
@@ -149,7 +148,7 @@ func (c *conn) dispatch(route *route, req *request, f *frame.Frame) {
 	}
 	f.ReturnBudget()
 	reply := c.serveWatched(route, &call, req.body)
-	c.replies.send(req.reply, reply)
+	c.replies.send(req.reply, reply, f)
 }
 
 func (c *conn) serveWatched(route *route, call *Call, req kmsg.Request) Reply {

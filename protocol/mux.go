@@ -128,6 +128,7 @@ func (m *Mux) find(key, version int16) *route {
 }
 
 func (r *route) serves(version int16) bool { return r.oldest <= version && version <= r.newest }
+func (r *route) pipelined() bool           { return r.start != nil }
 func (r *route) isAPIVersions() bool       { return r.key == kmsg.ApiVersions.Int16() }
 
 func (r *route) versions() kmsg.ApiVersionsResponseApiKey {

@@ -33,12 +33,6 @@ func newOutbox() *outbox { return idleOutboxes.Get().(*outbox) }
 
 func (o *outbox) size() int { return len(o.encoded) + o.segmentBytes }
 
-func (o *outbox) releaseLater(release func()) {
-	if release != nil {
-		o.releases = append(o.releases, release)
-	}
-}
-
 // add leaves the outbox as it was if encoding panics.
 func (o *outbox) add(header replyHeader, reply Reply) {
 	if reply.Body == nil && reply.Segments == nil {
@@ -85,10 +79,7 @@ func (o *outbox) writeTo(socket net.Conn) error {
 	return err
 }
 
-func (o *outbox) release() {
-	for _, release := range o.releases {
-		release()
-	}
+func (o *outbox) recycle() {
 	if cap(o.encoded) > maxPooledOutboxBytes {
 		return
 	}

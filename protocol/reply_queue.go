@@ -71,9 +71,11 @@ func (q *replyQueue) awaitRoom() {
 	}
 }
 
-// send writes the reply to an ordinary request. The queue must be idle.
-func (q *replyQueue) send(header replyHeader, reply Reply) {
+// send writes the reply to an ordinary request, and releases the request's
+// frame before the write can block. The queue must be idle.
+func (q *replyQueue) send(header replyHeader, reply Reply, request *frame.Frame) {
 	q.enqueue(header, func() Reply { return reply })
+	request.Release()
 	if q.claimWriting() {
 		q.write()
 	}
@@ -130,14 +132,16 @@ func (q *replyQueue) retire() (more bool) {
 	return q.inFlight > 0
 }
 
-// enqueue runs handlers' code, so it contains their panics.
+// containPanic is deferred wherever the queue runs a handler's code.
+func (q *replyQueue) containPanic() {
+	if cause := recover(); cause != nil {
+		_ = logPanic(q.log, q.socket, cause)
+		q.end()
+	}
+}
+
 func (q *replyQueue) enqueue(header replyHeader, take func() Reply) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			_ = logPanic(q.log, q.socket, cause)
-			q.end()
-		}
-	}()
+	defer q.containPanic()
 	reply := take()
 
 	q.mu.Lock()
@@ -145,7 +149,9 @@ func (q *replyQueue) enqueue(header replyHeader, take func() Reply) {
 	if q.unsent == nil {
 		q.unsent = newOutbox()
 	}
-	q.unsent.releaseLater(reply.Release)
+	if reply.Release != nil {
+		q.unsent.releases = append(q.unsent.releases, reply.Release)
+	}
 	if !q.ended {
 		q.unsent.add(header, reply)
 	}
@@ -172,8 +178,16 @@ func (q *replyQueue) write() {
 			_ = q.socket.Close()
 			q.end()
 		}
-		out.release()
+		for _, release := range out.releases {
+			q.runRelease(release)
+		}
+		out.recycle()
 	}
+}
+
+func (q *replyQueue) runRelease(release func()) {
+	defer q.containPanic()
+	release()
 }
 
 // takeUnsent ends the caller's turn at writing if there is nothing.

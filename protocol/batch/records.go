@@ -56,6 +56,51 @@ func (r *recordReader) close() {
 }
 
 func (r *recordReader) next() (record, error) {
+	if rec, size := commonRecord(r.chunk[r.at:]); size > 0 {
+		r.at += size
+		return rec, nil
+	}
+	return r.anyRecord()
+}
+
+// commonRecord reads, all in registers, a well-formed record that lies wholly
+// in b and has no number above three bytes. For any other, size is 0.
+func commonRecord(b []byte) (rec record, size int) {
+	length, start := shortVarint(b, 0)
+	timestampDelta, at := shortVarint(b, start+1)
+	offsetDelta, at := shortVarint(b, at)
+	keyLength, at := shortVarint(b, at)
+	valueLength, at := shortVarint(b, at+max(keyLength, 0))
+	headers, at := shortVarint(b, at+max(valueLength, 0))
+	for ; headers > 0 && at < len(b); headers-- {
+		var n int
+		if n, at = shortVarint(b, at); n < 0 {
+			return record{}, 0
+		}
+		n, at = shortVarint(b, at+n)
+		at += max(n, 0)
+	}
+	if headers != 0 || at > len(b) || at != start+length {
+		return record{}, 0
+	}
+	return record{int64(timestampDelta), int64(offsetDelta), keyLength >= 0}, at
+}
+
+// shortVarint fails by returning a position past the end of b, which makes every
+// later call fail too. It is small enough to be inlined.
+func shortVarint(b []byte, at int) (value, next int) {
+	for shift := 0; shift < 21 && uint(at) < uint(len(b)); shift += 7 {
+		c := int(b[at])
+		at++
+		value |= (c & 0x7f) << shift
+		if c < 0x80 {
+			return value>>1 ^ -(value & 1), at
+		}
+	}
+	return 0, len(b) + 1
+}
+
+func (r *recordReader) anyRecord() (record, error) {
 	length := r.varint(maxVarintBytes)
 	end := r.position() + length
 	r.skip(1)
@@ -92,23 +137,7 @@ func (r *recordReader) expectEnd() error {
 
 func (r *recordReader) position() int64 { return r.passed + int64(r.at) }
 
-// varint decodes one and two bytes without a loop: nearly all are that short.
 func (r *recordReader) varint(maxBytes int) int64 {
-	if at, chunk := uint(r.at), r.chunk; at+1 < uint(len(chunk)) {
-		first, second := uint64(chunk[at]), uint64(chunk[at+1])
-		if first < 0x80 {
-			r.at++
-			return unzigzag(first)
-		}
-		if second < 0x80 {
-			r.at += 2
-			return unzigzag(first&0x7f | second<<7)
-		}
-	}
-	return r.longVarint(maxBytes)
-}
-
-func (r *recordReader) longVarint(maxBytes int) int64 {
 	var value uint64
 	for i := range maxBytes {
 		if r.at == len(r.chunk) && !r.nextChunk() {
@@ -124,24 +153,15 @@ func (r *recordReader) longVarint(maxBytes int) int64 {
 		if (maxBytes == maxVarintBytes && value > math.MaxUint32) || (i == maxVarlongBytes-1 && b > 1) {
 			break
 		}
-		return unzigzag(value)
+		return int64(value>>1) ^ -int64(value&1)
 	}
 	r.fail(errMalformed)
 	return 0
 }
 
-func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
-
 // skip steps over n bytes. A negative n is a null field, which has none.
 func (r *recordReader) skip(n int64) {
 	r.at += int(max(n, 0))
-	if r.at > len(r.chunk) {
-		r.catchUp()
-	}
-}
-
-// catchUp moves to the chunk that holds the position.
-func (r *recordReader) catchUp() {
 	for r.at > len(r.chunk) && r.nextChunk() {
 	}
 }

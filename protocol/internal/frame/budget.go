@@ -10,7 +10,7 @@ import (
 
 // Budget bounds the frames that all connections hold. An eighth is kept for
 // small frames, which take their part only once they have arrived whole, so no
-// slow sender can hold up a heartbeat or a fetch.
+// slow sender can hold them up.
 type Budget struct {
 	small *buffer.Budget
 	large overdraftBudget

@@ -101,8 +101,12 @@ func (r *Reader) Peek(n int) ([]byte, error) {
 	return r.space[r.start : r.start+n], nil
 }
 
-// Read returns the frame that Next announced.
-func (r *Reader) Read(size int) (Frame, error) {
+// Read returns the frame that Next announced. A small frame takes budget only if
+// the caller means to queue it, so a backlog of those delays no other request.
+func (r *Reader) Read(size int, queued bool) (Frame, error) {
+	if err := r.ctx.Err(); err != nil {
+		return Frame{}, err
+	}
 	head, err := r.Peek(min(size, readAheadSize))
 	if err != nil {
 		return Frame{}, err
@@ -110,10 +114,14 @@ func (r *Reader) Read(size int) (Frame, error) {
 	if size > readAheadSize {
 		return r.readLarge(size)
 	}
-	if err := r.budget.small.Acquire(r.ctx, size); err != nil {
-		return Frame{}, err
+	var f Frame
+	if queued {
+		if err := r.budget.small.Acquire(r.ctx, size); err != nil {
+			return Frame{}, err
+		}
+		f.small, f.smallBytes = r.budget.small, size
 	}
-	f := Frame{Buffer: buffer.Get(size), small: r.budget.small, smallBytes: size}
+	f.Buffer = buffer.Get(size)
 	r.consume(copy(f.Buffer.Bytes, head))
 	return f, nil
 }

@@ -1,0 +1,70 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// FuzzAdmit mends the length and checksum, or no mutation would get past them.
+func FuzzAdmit(f *testing.F) {
+	for _, e := range encodings {
+		f.Add(e.batch(variedRecords()), true)
+		f.Add(e.batch(at(0)), false)
+	}
+	f.Fuzz(func(t *testing.T, input []byte, mend bool) {
+		raw, rules := slices.Clone(input), lenientRules()
+		rules.MaxExpandedBytes = 1 << 20
+		if mend && len(raw) >= headerSize {
+			seal(raw)
+		}
+		b, err := Admit(raw, rules)
+		if err != nil {
+			kinds := []error{ErrCorrupt, ErrInvalid, ErrTooLarge, ErrTimestamp, ErrCodec}
+			if !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
+				t.Fatalf("%v has no error code", err)
+			}
+			return
+		}
+		if again := admitted(t, slices.Clone(b), rules); !bytes.Equal(again, b) {
+			t.Fatal("admitting a batch again changed it")
+		}
+		if _, found, ok, err := b.FirstAtOrAfter(b.MaxTimestamp(), 0); b.MaxTimestamp() >= 0 && (!ok || found != b.MaxTimestamp()) {
+			t.Fatalf("no record has the largest timestamp: %v", err)
+		}
+	})
+}
+
+// FuzzRecords checks that chunk boundaries make no difference, and that a
+// consumer can read whatever is admitted.
+func FuzzRecords(f *testing.F) {
+	f.Add(encodeRecords(variedRecords()), uint8(5), uint8(3))
+	f.Add(encodeRecords(at(0)), uint8(1), uint8(0))
+	f.Fuzz(func(t *testing.T, records []byte, count, chunkSize uint8) {
+		header := at(make([]int64, count)...)
+		chunked := encoding{"", codecSnappy, xerial(int(chunkSize) + 1)}
+		_, wholeErr := Admit(plain.batch(header, payload(records)), lenientRules())
+		_, chunkedErr := Admit(chunked.batch(header, payload(chunked.compress(records))), lenientRules())
+		if (wholeErr == nil) != (chunkedErr == nil) {
+			t.Fatalf("whole: %v; in chunks: %v", wholeErr, chunkedErr)
+		}
+		if wholeErr != nil {
+			return
+		}
+		for i := range int32(count) {
+			length, n := binary.Varint(records)
+			var r kmsg.Record
+			if err := r.ReadFrom(records[:n+int(length)]); err != nil || r.OffsetDelta != i {
+				t.Fatalf("record %d reads as %+v, %v", i, r, err)
+			}
+			records = records[n+int(length):]
+		}
+		if len(records) > 0 {
+			t.Fatalf("%d bytes are left", len(records))
+		}
+	})
+}
