@@ -3,6 +3,7 @@ package kafkacompat
 import "github.com/quiremq/quire/protocol"
 
 func (b *Broker) routeData(m *protocol.Mux) {
+	protocol.Handle(m, 0, 5, b.apiVersions)
 	// Versions 0 to 2 are refused. Unless they are advertised, as Kafka does
 	// too, older librdkafka silently stops compressing.
 	protocol.HandlePipelined(m, 0, 13, b.produce)

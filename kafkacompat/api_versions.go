@@ -1,0 +1,44 @@
+package kafkacompat
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/protocol"
+)
+
+var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+// apiVersions serves versions 0-5: 3 names the client's software, and 5 the node
+// that it means to reach. The server answers newer versions itself.
+//
+// No features are listed. Were one to start at level 0, it would have to be
+// left out below version 4, where Java clients fail on it.
+func (b *Broker) apiVersions(_ context.Context, _ *protocol.Call, req *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	if resp.ErrorCode = codeFor(b.checkAPIVersions(req)); resp.ErrorCode == 0 {
+		resp.ApiKeys = b.mux.Versions()
+	}
+	return resp
+}
+
+func (b *Broker) checkAPIVersions(req *kmsg.ApiVersionsRequest) error {
+	if req.Version < 3 {
+		return nil
+	}
+	namesCluster, namesNode := req.ClusterID != nil, req.NodeID != -1
+	switch {
+	case !softwareLabel.MatchString(req.ClientSoftwareName), !softwareLabel.MatchString(req.ClientSoftwareVersion):
+		return kerr.InvalidRequest
+	case namesCluster != namesNode:
+		return kerr.InvalidRequest
+	case namesCluster && (*req.ClusterID != b.meta.View().ClusterID() || req.NodeID != b.session.Node):
+		// The address has passed to another node since the client learnt it.
+		return kerr.RebootstrapRequired
+	default:
+		return nil
+	}
+}
