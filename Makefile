@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench
+.PHONY: build run test lint generate fuzz bench crash
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -42,3 +42,7 @@ fuzz:
 
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/bench
+
+# The crash tests at length: make crash CRASH_SEED=7
+crash:
+	CRASH_COUNT=$${CRASH_COUNT:-300} go test $(race) -count 1 -timeout 60m -v ./integration/crash
