@@ -26,12 +26,17 @@ func (s *Store) Propose(ctx context.Context, command *metapb.Command) (Result, e
 	if err != nil {
 		return Result{View: s.View()}, err
 	}
+	return s.retry(ctx, func() (*outcome, error) { return s.attempt(ctx, data) })
+}
+
+// retry repeats attempt until the state machine has answered it.
+func (s *Store) retry(ctx context.Context, attempt func() (*outcome, error)) (Result, error) {
 	mayBeApplied := false
 	for delay := firstRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		if err := s.obstacle(ctx); err != nil {
 			return Result{}, err
 		}
-		answer, err := s.attempt(ctx, data)
+		answer, err := attempt()
 		if err == nil {
 			if mayBeApplied && IsRefusal(answer.err) {
 				// Not wrapped: a refusal would deny that the earlier attempt took effect.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -120,21 +121,45 @@ func boltOptions() *bbolt.Options {
 	return &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
 }
 
-func openBolt(path string) (log *raftboltdb.BoltStore, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // bbolt panics on a page that makes no sense.
-			err = damaged(path, fmt.Errorf("%v", cause))
-		}
-	}()
-	log, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions()})
-	var pathErr *fs.PathError
-	switch {
-	case err == nil || errors.As(err, &pathErr):
-		return log, err
+func openBolt(path string) (*raftboltdb.BoltStore, error) {
+	switch err := checkBolt(path); {
+	case err == nil:
+		return raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions()})
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: run as the user who owns the data directory", err)
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("%s is in use: stop the process that has it open", path)
+	default:
+		return nil, damaged(path, err)
 	}
-	return nil, damaged(path, err)
+}
+
+// checkBolt visits every page in use. Opening the file for writing does so too,
+// but on a goroutine of bbolt's, where a bad page would crash the process.
+func checkBolt(path string) (err error) {
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("unreadable page: %v", cause)
+		}
+		err = errors.Join(err, db.Close())
+	}()
+	file, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return db.View(func(tx *bbolt.Tx) error {
+		if file.Size() < tx.Size() {
+			return fmt.Errorf("it has %d of its %d bytes", file.Size(), tx.Size())
+		}
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, _ []byte) error { return nil })
+		})
+	})
 }
 
 func readIdentity(log raft.StableStore, path string) (raft.ServerID, error) {

@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/raftmeta/internal/logstore"
 	"github.com/quiremq/quire/raftmeta/internal/raftlog"
 	"github.com/quiremq/quire/raftmeta/internal/transport"
@@ -87,10 +86,7 @@ func start(ctx context.Context, stored storage, log *zap.Logger) (*Store, error)
 	}
 	err := s.electIfAlone()
 	if err == nil {
-		// The first id wins. On later starts this only waits for all that was committed before.
-		_, err = s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_InitCluster{
-			InitCluster: &metapb.InitCluster{Id: randomID().String()},
-		}})
+		_, err = s.nameCluster(ctx, randomID().String())
 	}
 	if err != nil {
 		_ = s.Close() // The first cause says more.
@@ -134,13 +130,18 @@ func (s *Store) startRaft(stored storage, logger hclog.Logger) (err error) {
 // electIfAlone spares a lone voter the wait for a leader that cannot exist:
 // Raft fires its election timer whenever the heartbeat timeout is lowered.
 func (s *Store) electIfAlone() error {
-	if len(s.raft.GetConfiguration().Configuration().Servers) != 1 {
+	switch servers := s.servers(); {
+	case servers == 0:
+		return damaged("the metadata log", errors.New("it names no voter"))
+	case servers > 1:
 		return nil
 	}
 	config := s.raft.ReloadableConfig()
 	config.HeartbeatTimeout--
 	return s.raft.ReloadConfig(config)
 }
+
+func (s *Store) servers() int { return len(s.raft.GetConfiguration().Configuration().Servers) }
 
 // View returns the newest view that this node has. It takes no lock.
 func (s *Store) View() *View { return s.replica.published.Load().view }

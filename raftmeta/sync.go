@@ -12,12 +12,17 @@ func (s *Store) Sync(ctx context.Context) (*View, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
-	if len(s.raft.GetConfiguration().Configuration().Servers) == 1 {
+	if s.servers() == 1 {
 		return s.View(), nil
 	}
-	// Naming the cluster again changes nothing, and is ordered after all that is committed.
+	return s.nameCluster(ctx, s.View().ClusterID())
+}
+
+// nameCluster gives the cluster an id if it has none. Either way it is ordered
+// after all that is committed, so the view that it returns has all of that.
+func (s *Store) nameCluster(ctx context.Context, id string) (*View, error) {
 	result, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_InitCluster{
-		InitCluster: &metapb.InitCluster{Id: s.View().ClusterID()},
+		InitCluster: &metapb.InitCluster{Id: id},
 	}})
 	return result.View, err
 }

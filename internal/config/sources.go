@@ -141,3 +141,22 @@ func nearest(word string, candidates []string) (best string, distance int) {
 	}
 	return best, distance
 }
+
+// Explain adds a cure to an error of kong's that has none. Kong suggests a flag
+// only if the one given is within two letters of it.
+func Explain(err error) error {
+	parseErr, ok := errors.AsType[*kong.ParseError](err)
+	unknown, isUnknown := strings.CutPrefix(err.Error(), "unknown flag --")
+	switch {
+	case !ok || strings.Contains(err.Error(), "did you mean"):
+		return err
+	case isUnknown && parseErr.Context.Selected() != nil:
+		var names []string
+		for _, flag := range parseErr.Context.Selected().Flags {
+			names = append(names, flag.Name)
+		}
+		best, _ := nearest(unknown, names)
+		return fmt.Errorf("%w: the nearest is --%s, and --help lists them all", err, best)
+	}
+	return fmt.Errorf("%w (see --help)", err)
+}
