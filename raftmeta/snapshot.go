@@ -28,7 +28,7 @@ const (
 )
 
 func writeSnapshot(to io.Writer, v *View) error {
-	w := snapshotWriter{out: bufio.NewWriter(to)}
+	w := snapshotWriter{out: bufio.NewWriter(to), scratch: make([]byte, frameBytes)}
 	w.write(binary.BigEndian.AppendUint32([]byte(snapshotMagic), snapshotVersion))
 	w.record(&metapb.SnapshotHeader{
 		Index:   v.index,
@@ -73,8 +73,9 @@ func (w *snapshotWriter) record(message proto.Message) {
 	if w.err != nil {
 		return
 	}
-	framed := append(w.scratch[:0], make([]byte, frameBytes)...)
-	if framed, w.err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(framed, message); w.err != nil {
+	framed, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(w.scratch[:frameBytes], message)
+	if err != nil {
+		w.err = err
 		return
 	}
 	binary.BigEndian.PutUint32(framed, uint32(len(framed)-frameBytes))

@@ -1,0 +1,60 @@
+package node
+
+import (
+	"math"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/quiremq/quire/internal/config"
+)
+
+const (
+	// More than these buys no throughput from one disk, so a large machine
+	// alone does not raise the budgets. An explicit --memory does.
+	maxDetectedMemory = 512 << 20
+	maxExplicitMemory = 16 << 30
+
+	// budgetShare is the part of memory that each of the four budgets takes.
+	// Together they take a quarter, and the collector lets the heap double.
+	budgetShare = 16
+
+	// heapPercent leaves room for the binary, mapped files and socket buffers.
+	heapPercent = 80
+)
+
+// budgets are the most bytes that each kind of traffic may hold. They are
+// separate, so that none can starve another that it waits for.
+type budgets struct {
+	requests, fetches, tailCache, bookie int64
+}
+
+func budgetsFor(explicit config.Size, machine int64) budgets {
+	memory := min(machine, maxDetectedMemory)
+	if explicit != 0 {
+		memory = min(int64(explicit), maxExplicitMemory)
+	}
+	share := max(memory, int64(config.MinMemory)) / budgetShare
+	return budgets{requests: share, fetches: share, tailCache: share, bookie: share}
+}
+
+// heapLimit is where the collector starts to work harder. It has no cap of its
+// own: a node with very many partitions needs the room, and would otherwise
+// spend its time collecting.
+func heapLimit(explicit config.Size, machine int64) int64 {
+	if explicit != 0 {
+		machine = min(machine, int64(explicit))
+	}
+	return machine / 100 * heapPercent
+}
+
+// machineMemory returns the lower of the cgroup's limit and the machine's
+// memory, or no limit if neither can be read.
+func machineMemory() int64 {
+	least := uint64(math.MaxInt64)
+	for _, read := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if bytes, err := read(); err == nil && bytes > 0 {
+			least = min(least, bytes)
+		}
+	}
+	return int64(least)
+}

@@ -1,0 +1,49 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/config"
+)
+
+// Run runs a node as the whole process until SIGTERM or SIGINT, or until it
+// fails. It logs to standard output, which leaves standard error to the one
+// line that says why the process ended.
+func Run(cfg config.Config) error {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer restoreSignals()
+	context.AfterFunc(ctx, restoreSignals) // A second signal kills, which is safe at any moment.
+
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapLimit(cfg.Memory, machineMemory()))
+	}
+	log := cfg.Logger(os.Stdout)
+	n, err := Start(ctx, cfg, Options{Log: log})
+	if err != nil {
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case <-n.Done():
+		log.Error("stopping after a failure", zap.Error(n.Err()))
+	}
+	stopErr := n.Stop()
+	if err := cmp.Or(n.Err(), stopErr); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
