@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
@@ -41,7 +42,7 @@ func (c *Chain) Trim(ctx context.Context, start int64) error {
 
 // newestCheckpoint returns the last ledger that holds a confirmed checkpoint.
 func (s *Snapshot) newestCheckpoint() (Extent, bool) {
-	for i := len(s.record.Ledgers) - 1; i >= 0; i-- {
+	for i := range slices.Backward(s.record.Ledgers) {
 		x := s.extent(i)
 		if x.ledger.End != nil || (x.ledger.Id == s.open.Ledger && s.open.Checkpoint != entry.None) {
 			return x, true

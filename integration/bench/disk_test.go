@@ -1,0 +1,36 @@
+package bench_test
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/quiremq/quire/internal/disk"
+)
+
+// syncedWriteRate returns the bytes a second at which the disk takes large
+// sequential writes, each synced, into a fresh preallocated file.
+func syncedWriteRate(b *testing.B, total, blockBytes int) float64 {
+	// A mapping is aligned, as direct I/O needs.
+	block, err := unix.Mmap(-1, 0, blockBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	must(b, err)
+	defer func() { must(b, unix.Munmap(block)) }()
+	rand.Read(block)
+
+	path := filepath.Join(b.TempDir(), "probe")
+	file, err := disk.OS().Open(path, disk.Create|disk.Direct)
+	must(b, err)
+	defer func() { must(b, file.Close(), os.Remove(path)) }()
+	must(b, file.Allocate(int64(total)))
+
+	began := time.Now()
+	for offset := 0; offset < total; offset += blockBytes {
+		_, err := file.WriteAt(block, int64(offset))
+		must(b, err, file.Sync())
+	}
+	return float64(total) / time.Since(began).Seconds()
+}
