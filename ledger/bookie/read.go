@@ -1,0 +1,87 @@
+package bookie
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/ledger/bookie/internal/reader"
+)
+
+const maxID = math.MaxInt64
+
+// Read implements entry.Bookie. It may stop short of both Last and MaxBytes.
+// About a ledger that was dropped here it says entry.ErrUnavailable, since
+// entry.ErrNoSuchEntry would deny what it once acknowledged.
+func (b *Bookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, error) {
+	if read.Seek < entry.ByID || read.Seek > entry.ByTime {
+		return nil, fmt.Errorf("seek mode %d is not valid", read.Seek)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if read.Fence {
+		if _, err := b.Fence(ctx, read.Target, read.Ledger); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.startRead(&read); err != nil {
+		return nil, err
+	}
+	defer b.feeders.Done()
+
+	// Taken first: a repair during the search must not make a lost entry look absent.
+	_, damage := b.catalog.Ledger(read.Ledger)
+	entries, err := b.find(&read)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(entries) > 0 && !damage.Hides(&read, &entries[0].Header):
+		return entries, nil
+	case len(entries) > 0 || damage.Hides(&read, nil):
+		entry.Release(entries)
+		return nil, entry.ErrDamaged
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return nil, b.gate.Absent(read.Target, read.Ledger, b.config.Metadata())
+}
+
+// startRead keeps the index open until feeders.Done.
+func (b *Bookie) startRead(read *entry.Read) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closing {
+		return errClosed
+	}
+	err := b.gate.CheckTarget(read.Target, read.Ledger)
+	if err == nil {
+		b.feeders.Add(1)
+	}
+	return err
+}
+
+// find returns the entries that match, or none, or an error. It records the
+// damage that it meets.
+func (b *Bookie) find(read *entry.Read) ([]entry.Entry, error) {
+	entries, err := reader.Read(b.catalog, b.dir, read)
+	if damaged, ok := errors.AsType[*reader.DamagedError](err); ok {
+		news, err := b.catalog.MarkDamaged(read.Ledger, damaged.ID, damaged.File)
+		b.check(err)
+		if news {
+			b.config.Log.Error("A stored entry is damaged", zap.String("file", b.dir.Path(damaged.File)),
+				zap.Uint64("ledger", read.Ledger), zap.Int64("entry", damaged.ID))
+		}
+		b.publishDamage(read.Ledger)
+	} else if err != nil {
+		err = unavailable(err)
+	}
+	if len(entries) > 0 {
+		return entries, nil
+	}
+	return nil, err
+}
