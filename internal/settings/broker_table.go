@@ -59,7 +59,7 @@ var brokerTable = []brokerSetting{
 		func(b *BrokerValues, v value) { b.MaxConnections = int(v.number) }),
 	honouredBroker("connections.max.idle.ms", longFrom(-1), "600000",
 		"A connection that is idle for this long is closed. -1 sets no limit.",
-		func(b *BrokerValues, v value) { b.ConnectionsMaxIdle = v.duration(time.Millisecond) }),
+		func(b *BrokerValues, v value) { b.ConnectionsMaxIdle = max(v.duration(time.Millisecond), 1) }),
 
 	honouredBroker("group.initial.rebalance.delay.ms", intFrom(0), "0",
 		"How long an empty group waits for more members before it first assigns. Kafka's default is 3000.",
