@@ -8,7 +8,8 @@ import (
 	"github.com/quiremq/quire/protocol"
 )
 
-// deleteGroups serves versions 0-3. Version 3 adds an error message.
+// deleteGroups serves versions 0-3. The error message of version 3 is left null,
+// as Kafka leaves it: the codes say all.
 func (b *Broker) deleteGroups(ctx context.Context, call *protocol.Call, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	resp := kmsg.NewPtrDeleteGroupsResponse()
 	seen := make(map[string]bool)
@@ -18,10 +19,7 @@ func (b *Broker) deleteGroups(ctx context.Context, call *protocol.Call, req *kms
 		}
 		seen[name] = true
 		group := kmsg.NewDeleteGroupsResponseGroup()
-		group.Group = name
-		if err := b.groups.Delete(ctx, b.groupID(call, name)); err != nil {
-			group.ErrorCode, group.ErrorMessage = groupCode(err), new(err.Error())
-		}
+		group.Group, group.ErrorCode = name, groupCode(b.groups.Delete(ctx, b.groupID(call, name)))
 		resp.Groups = append(resp.Groups, group)
 	}
 	return resp

@@ -11,8 +11,13 @@ import (
 )
 
 // syncGroup serves versions 0-5, and parks until the leader's assignment is
-// stored. Version 3 adds static members, and 5 the protocol's type and name.
+// stored. Version 3 adds static members, and 5 demands the protocol's type and name.
 func (b *Broker) syncGroup(ctx context.Context, call *protocol.Call, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	resp := kmsg.NewPtrSyncGroupResponse()
+	if req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) {
+		resp.ErrorCode = groupCode(groupcoord.ErrInconsistentProtocol)
+		return resp
+	}
 	sync := groupcoord.Sync{
 		Group:        b.groupID(call, req.Group),
 		Member:       groupcoord.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
@@ -29,8 +34,6 @@ func (b *Broker) syncGroup(ctx context.Context, call *protocol.Call, req *kmsg.S
 		// A rebalance does not survive a reload, and Java throws on the code for loading.
 		err = groupcoord.ErrRebalancing
 	}
-
-	resp := kmsg.NewPtrSyncGroupResponse()
 	if resp.ErrorCode = groupCode(err); err == nil {
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = &synced.ProtocolType, &synced.Protocol, synced.Assignment
 	}

@@ -1,0 +1,2 @@
+// Package groups holds the black-box tests of consumer groups and committed offsets.
+package groups
