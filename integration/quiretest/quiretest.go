@@ -30,7 +30,7 @@ func Set(key, value string) Option {
 }
 
 // MaxDiskBytes caps the space for records, as "quire serve --max-disk-bytes"
-// does, so that a test can meet a full disk.
+// does, so that a test can meet a full disk. The least is 32 MiB.
 func MaxDiskBytes(bytes int64) Option {
 	return Option{func(cfg *config.Config) { cfg.MaxDiskBytes = config.Size(bytes) }}
 }

@@ -19,7 +19,7 @@ import (
 // The smallest limits that a node can work under.
 const (
 	MinMemory    Size = 64 << 20
-	MinDiskBytes Size = 16 << 20
+	MinDiskBytes Size = 32 << 20
 )
 
 // Config holds the options of one node. The tags are its command line.

@@ -156,6 +156,8 @@ func TestMistakesGetOneLineWithTheCure(t *testing.T) {
 		{file: "rack=a"}:                            "write one option a line",
 		{file: "set:\n\tnum.partitions: 3"}:         "indented with spaces",
 		{file: "set:\n  num:\n    partitions: 3"}:   "has keys under it",
+		{file: "```yaml\nrack: a\n```"}:             "remove the lines with ```",
+		{file: "rack:\u00a0a\nmemory: 1GB"}:         "no-break spaces",
 		{file: "kafka-listen: []"}:                  "give HOST:PORT",
 		{file: "rack: a\n---\nrack: b"}:             "second YAML document",
 		{file: "#" + strings.Repeat(" ", 1<<20+10)}: "larger than 1.0 MiB",

@@ -74,7 +74,7 @@ func (f configFile) parse() (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %s: the file must be YAML in UTF-8, indented with spaces", f, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s: %s: %s", f, strings.TrimPrefix(err.Error(), "yaml: "), syntaxCure(content))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s: a second YAML document starts here: remove the \"---\"", f.at(&document))
@@ -82,6 +82,17 @@ func (f configFile) parse() (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// syntaxCure looks for what copying from a web page or a chat leaves behind.
+func syntaxCure(content []byte) string {
+	switch {
+	case bytes.Contains(content, []byte("```")):
+		return "remove the lines with ```"
+	case bytes.ContainsRune(content, '\u00a0'):
+		return "replace the no-break spaces (U+00A0) with plain ones"
+	}
+	return "the file must be YAML in UTF-8, indented with spaces"
 }
 
 func (f configFile) read() ([]byte, error) {

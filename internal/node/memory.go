@@ -31,7 +31,7 @@ type budgets struct {
 func budgetsFor(explicit config.Size, machine int64) budgets {
 	memory := min(machine, maxDetectedMemory)
 	if explicit != 0 {
-		memory = min(int64(explicit), maxExplicitMemory)
+		memory = min(machine, int64(explicit), maxExplicitMemory)
 	}
 	share := max(memory, int64(config.MinMemory)) / budgetShare
 	return budgets{requests: share, fetches: share, tailCache: share, bookie: share}

@@ -53,6 +53,13 @@ type Node struct {
 	stop  func() error
 }
 
+func newNode(log *zap.Logger) *Node {
+	n := &Node{log: cmp.Or(log, zap.NewNop())}
+	n.healthy, n.fail = context.WithCancelCause(context.Background())
+	n.stop = sync.OnceValue(n.runStopSteps)
+	return n
+}
+
 // Start starts a node, and returns once it serves. The context bounds only
 // that. An error is one line that names the cause and the cure.
 func Start(ctx context.Context, cfg config.Config, options Options) (*Node, error) {
@@ -60,9 +67,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	n := &Node{log: cmp.Or(options.Log, zap.NewNop())}
-	n.healthy, n.fail = context.WithCancelCause(context.Background())
-	n.stop = sync.OnceValue(n.runStopSteps)
+	n := newNode(options.Log)
 	if options.BookieFS == nil {
 		options.BookieFS = disk.OS()
 	}

@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	// So that "go test" does not replay a cached result after the product has changed.
+	_ "github.com/quiremq/quire/internal/node"
 )
 
 // Binary returns the path of the quire command, which it builds once. It has
