@@ -116,19 +116,22 @@ func covers(run []entry.Entry, e *entry.Entry) bool {
 func (b *Bookie) resolve(w write, held bool) {
 	e := &w.entry
 	stored, damage := b.catalog.Ledger(e.Ledger)
+	// Only a write ends recorded damage, even if the entry now reads well.
+	held = held && !damage.Touches(decide.Span{First: e.ID, Last: e.ID})
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case !held || damage.Touches(decide.Span{First: e.ID, Last: e.ID}):
-		b.enqueueLocked(w)
-		return
-	case stored.AuthorizedAt < w.ticket.AuthorizedAt:
-		// The add's authority must be durable, or an older view could drop the copy.
-		w.kind, w.ticket.Standing = noteWrite, b.gate.Standing(e.Ledger)
-	default:
-		w.kind = noWrite
+	switch b.gate.Duplicate(e.Ledger, &w.ticket, held, stored.AuthorizedAt) {
+	case decide.WriteEntry:
+	case decide.WriteNote:
+		w.kind = noteWrite
+	case decide.Acknowledge:
+		w.kind = heldWrite
+	case decide.RefuseAsFull:
+		w.kind = refusedWrite
 	}
-	e.Buffer.Release()
-	e.Payload, e.Buffer = nil, nil
+	if w.kind != entryWrite {
+		e.Buffer.Release()
+		e.Payload, e.Buffer = nil, nil
+	}
 	b.enqueueLocked(w)
 }

@@ -22,6 +22,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -37,7 +38,12 @@ import (
 	"github.com/quiremq/quire/ledger/bookie/internal/logdir"
 )
 
-const defaultMemoryBytes = 32 << 20
+const (
+	logDirName   = "log"
+	indexDirName = "index"
+
+	defaultMemoryBytes = 32 << 20
+)
 
 var errClosed = fmt.Errorf("%w: it is closed", entry.ErrUnavailable)
 
@@ -147,17 +153,26 @@ func (c *Config) complete() error {
 	return nil
 }
 
+// Exists reports whether a directory holds a bookie, whole or in part.
+func Exists(fsys disk.FS, dir string) (bool, error) {
+	files, err := fsys.List(filepath.Join(dir, logDirName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return len(files) > 0, err
+}
+
 // Open starts the bookie in a directory, or a new one if that is empty.
 func Open(config Config) (*Bookie, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	dir, files, err := logdir.Open(config.FS, filepath.Join(config.Dir, "log"), config.Cluster)
+	dir, files, err := logdir.Open(config.FS, filepath.Join(config.Dir, logDirName), config.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	recovery, err := catalog.Recover(dir, files, index.Config{
-		FS: config.FS, Dir: filepath.Join(config.Dir, "index"), MemoryBytes: config.MemoryBytes, Log: config.Log,
+		FS: config.FS, Dir: filepath.Join(config.Dir, indexDirName), MemoryBytes: config.MemoryBytes, Log: config.Log,
 		// A failure here ends the log's writing, and is reported by its next write.
 		Relieve: func() { _ = dir.Relieve() },
 	})
@@ -204,6 +219,9 @@ func (b *Bookie) start() {
 
 // ID returns the incarnation, which lasts as long as the directory's contents.
 func (b *Bookie) ID() entry.BookieID { return b.id }
+
+// HighestLedger returns the highest ledger that was ever stored or fenced here, or 0.
+func (b *Bookie) HighestLedger() uint64 { return b.catalog.Progress().HighestLedger }
 
 // HasRoom implements entry.Bookie. It turns false a little before ordinary adds
 // are refused. It speaks of space alone: see Err.

@@ -26,7 +26,7 @@ const (
 	busyPeriod         = time.Second
 )
 
-// check ends writing if the housekeeping has met anything but a full disk.
+// check ends writing after any error but the harmless kinds of a full disk.
 func (b *Bookie) check(err error) {
 	if err == nil || errors.Is(err, entry.ErrFull) {
 		return

@@ -26,7 +26,7 @@ func (b *Bookie) commit(f *flight) {
 	if f.hasGroup && f.err == nil {
 		repaired, err := b.catalog.Apply(f.file, &f.group.Group)
 		if indexed = f.group.Size; err != nil {
-			b.fail(err)
+			b.check(err)
 			f.err = unavailable(err)
 		}
 		for _, ledger := range repaired {
@@ -37,7 +37,7 @@ func (b *Bookie) commit(f *flight) {
 	b.mu.Lock()
 	for i := range f.writes {
 		if w := &f.writes[i]; w.kind < markWrite {
-			b.gate.Settle(w.entry.Ledger, w.ticket, w.stored(), f.err == nil)
+			b.gate.Settle(w.entry.Ledger, w.ticket, w.stored(), f.outcomeOf(w) == nil)
 		}
 	}
 	b.indexed += indexed
@@ -48,7 +48,7 @@ func (b *Bookie) commit(f *flight) {
 
 	for i := range f.writes {
 		if w := &f.writes[i]; w.waiter != nil {
-			w.waiter.Added(w.entry.ID, f.err)
+			w.waiter.Added(w.entry.ID, f.outcomeOf(w))
 		}
 	}
 	clear(f.writes)

@@ -128,7 +128,7 @@ func (r *rig) want(err, want error) {
 func (r *rig) powerCut() {
 	survivor := r.disk.Crash()
 	_ = r.Close()
-	r.disk = survivor
+	r.disk, r.config.FS = survivor, survivor
 }
 
 func (r *rig) crash() {
@@ -141,6 +141,11 @@ func (r *rig) crash() {
 func (r *rig) rebuild() {
 	r.t.Helper()
 	r.must(r.Close())
+	r.rebuildClosed()
+}
+
+func (r *rig) rebuildClosed() {
+	r.t.Helper()
 	r.must(index.Erase(r.config.FS, r.config.Dir+"/index"))
 	r.open()
 }

@@ -33,8 +33,9 @@ const (
 	entryWrite writeKind = iota
 	// noteWrite stores the ticket's standing.
 	noteWrite
-	// noWrite only has a ticket to settle and a waiter to answer.
-	noWrite
+	// heldWrite and refusedWrite only have a ticket to settle and a waiter to answer.
+	heldWrite
+	refusedWrite
 	// markWrite has no ticket, and makes a group even if that is empty.
 	markWrite
 	// rollWrite is a markWrite that starts a new file.
@@ -73,6 +74,14 @@ type flight struct {
 	hasGroup, roll bool
 	file           logfile.Header
 	err            error
+}
+
+// outcomeOf returns what one of the flight's writes has come to.
+func (f *flight) outcomeOf(w *write) error {
+	if w.kind == refusedWrite {
+		return entry.ErrFull
+	}
+	return f.err
 }
 
 type sortKey struct {
@@ -174,7 +183,7 @@ func (f *flight) pack() {
 		if w.kind == entryWrite || w.kind == noteWrite {
 			f.order = append(f.order, sortKey{w.entry.Ledger, w.stored(), i})
 		}
-		f.hasGroup, f.roll = f.hasGroup || w.kind != noWrite, f.roll || w.kind == rollWrite
+		f.hasGroup, f.roll = f.hasGroup || w.kind != heldWrite && w.kind != refusedWrite, f.roll || w.kind == rollWrite
 	}
 	if !f.hasGroup {
 		return

@@ -319,7 +319,6 @@ func TestFailingIndexEndsWritingWithoutEndingTheProcess(t *testing.T) {
 			r.crash()
 			r.wantHeld(1, 0, 9)
 		})
-		failed = failed && !t.Failed()
 	}
 }
 

@@ -127,12 +127,14 @@ func (r *replay) file(f logdir.File, isLast bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	header, err := r.header(file, f.Number)
-	if errors.Is(err, logfile.ErrNoHeader) && !isLast {
+	switch {
+	case errors.Is(err, logfile.ErrNoHeader) && isLast:
+		// No later header bounds the ledgers that it may hold.
+		return fmt.Errorf("%w: %s", err, logdir.CureForLoss)
+	case errors.Is(err, logfile.ErrNoHeader):
 		r.gapIn, r.unreadable = f.Number, append(r.unreadable, f)
 		return nil
-	} else if errors.Is(err, logfile.ErrNoHeader) {
-		return fmt.Errorf("%w: %s", err, logdir.CureForLoss)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 

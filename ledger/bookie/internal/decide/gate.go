@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// MaxQueuedBytes and MaxQueuedWrites bound what is admitted and not settled.
+	// MaxQueuedBytes bounds what is admitted and not settled, as does maxQueuedWrites.
 	MaxQueuedBytes  = 512 << 20
-	MaxQueuedWrites = 1 << 20
+	maxQueuedWrites = 1 << 20
 	// urgentWrites is room beyond that for fences and the cleaner.
 	urgentWrites = 1 << 18
 
@@ -84,7 +84,7 @@ type Ticket struct {
 	logfile.Standing
 	// Cost is the write's estimated size on disk.
 	Cost int32
-	// MayBeHeld says that the entry need not be written if a good copy is found.
+	// MayBeHeld says that the driver must look for a good copy, and ask Duplicate.
 	MayBeHeld bool
 }
 
@@ -131,12 +131,14 @@ func (g *Gate) Admit(add *entry.Add, view View) (Ticket, error) {
 		return Ticket{}, err
 	}
 	class := Ordinary
-	if add.Recovery || add.Reserved {
+	if add.Recovery && e.ID <= l.last {
+		class = duplicate
+	} else if add.Recovery || add.Reserved {
 		class = Reserved
 	}
 	l.AuthorizedAt = max(l.AuthorizedAt, add.AuthorizedAt)
 	ticket, err := g.issue(e.Ledger, l, class, logfile.RecordOverhead+len(e.Payload))
-	ticket.MayBeHeld = add.Recovery && e.ID <= l.last
+	ticket.MayBeHeld = class == duplicate
 	return ticket, err
 }
 
@@ -210,8 +212,8 @@ func (g *Gate) Carry(id uint64, recordBytes int) (Ticket, error) {
 
 func (g *Gate) issue(id uint64, l ledger, class Class, recordBytes int) (Ticket, error) {
 	cost := int64(recordBytes + logfile.ItemOverhead)
-	if g.queuedWrites >= MaxQueuedWrites+urgentWrites ||
-		class <= Reserved && (g.queuedWrites >= MaxQueuedWrites || g.queuedBytes+cost > MaxQueuedBytes) {
+	if g.queuedWrites >= maxQueuedWrites+urgentWrites ||
+		class < Fencing && (g.queuedWrites >= maxQueuedWrites || g.queuedBytes+cost > MaxQueuedBytes) {
 		return Ticket{}, errQueueFull
 	}
 	if !g.Space.claim(class, cost) {
@@ -224,8 +226,33 @@ func (g *Gate) issue(id uint64, l ledger, class Class, recordBytes int) (Ticket,
 	return Ticket{Standing: l.Standing, Cost: int32(cost)}, nil
 }
 
-// Standing returns what a note about a ledger must say now.
-func (g *Gate) Standing(id uint64) logfile.Standing { return g.ledgers[id].Standing }
+// Action is what becomes of an add that may be a duplicate.
+type Action uint8
+
+// The actions.
+const (
+	Acknowledge Action = iota
+	WriteNote
+	WriteEntry
+	RefuseAsFull
+)
+
+// Duplicate decides on an add whose ticket says MayBeHeld, given whether a good
+// copy is synced and the authority that is stored for its ledger.
+func (g *Gate) Duplicate(id uint64, ticket *Ticket, held bool, storedAuthority uint64) Action {
+	switch {
+	case !held && g.Space.Room(Reserved) < 0:
+		return RefuseAsFull
+	case !held:
+		return WriteEntry
+	case storedAuthority < ticket.AuthorizedAt:
+		// Else an older view could drop the copy after a restart. The note
+		// replaces the ledger's last, so it must know of any fence since admission.
+		ticket.Standing = g.ledgers[id].Standing
+		return WriteNote
+	}
+	return Acknowledge
+}
 
 // Settle takes a ticket back. stored is the entry's id, or entry.None for a
 // note; it counts only if synced.

@@ -13,6 +13,8 @@ type Class uint8
 const (
 	Ordinary Class = iota
 	Reserved
+	// duplicate probably needs no space, and is refused only once it is known to.
+	duplicate
 	Fencing
 	Cleaning
 	classCount
@@ -52,10 +54,10 @@ func (s *Space) Measure(m Measurement) {
 		s.capacity = min(m.Cap, m.Total)
 	}
 	reserve := clamp(s.capacity/8, 8*mib, 512*mib)
-	// No class takes the last of the file system: that is for Raft and the index.
+	// The last of the file system is for Raft, the index and the fences that a restart needs.
 	keep := clamp(m.Total/64, 2*mib, 16*mib)
 	underCap := [classCount]int64{Ordinary: reserve, Reserved: reserve / 2, Fencing: reserve / 4}
-	onDisk := [classCount]int64{Ordinary: keep + reserve, Reserved: 2 * keep, Fencing: keep, Cleaning: keep}
+	onDisk := [classCount]int64{Ordinary: keep + reserve, Reserved: 2 * keep, Fencing: mib, Cleaning: keep}
 	for class := range classCount {
 		room := m.Free - onDisk[class]
 		if class != Ordinary {
@@ -91,7 +93,7 @@ func (s *Space) update() {
 }
 
 func (s *Space) claim(class Class, cost int64) bool {
-	if cost > s.Room(class) {
+	if class != duplicate && cost > s.Room(class) {
 		return false
 	}
 	s.claimed += cost

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/disk"
@@ -85,6 +86,9 @@ func (r *read) run() error {
 		for run, ok = r.runs.Next(); ok && run.First <= r.Last && planned < r.MaxBytes && adjoins(extent, run); run, ok = r.runs.Next() {
 			extent = append(extent, run)
 			planned += payloadBytes(run)
+		}
+		if count := min(extent[len(extent)-1].Last, r.Last) - extent[0].First; count > 0 {
+			r.entries = slices.Grow(r.entries, int(min(count+1, maxEntries)))
 		}
 		if err := r.readExtent(extent); err != nil {
 			return err
