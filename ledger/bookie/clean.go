@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// watchInterval is the longest between two rounds of the watcher, and lookInterval the shortest.
+	// The watcher makes a round every watchInterval, and lookInterval after a change of metadata.
 	watchInterval = 500 * time.Millisecond
 	lookInterval  = 200 * time.Millisecond
 	// checkpointInterval is the longest that a group stays after the checkpoint.
@@ -62,13 +62,11 @@ func (b *Bookie) runWatcher(ctx context.Context) {
 	w := watcher{Bookie: b, lastRound: time.Now(), lastSweep: time.Now()}
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	for told := true; b.Err() == nil; {
+	// The pause comes first, so that cleaning does not compete with a node's start.
+	for told := true; sleep(ctx, lookInterval) && b.Err() == nil; {
 		b.check(errors.Join(b.catalog.Err(), w.dropReleased(told)))
 		if b.Err() == nil {
 			b.check(w.tend(time.Now()))
-		}
-		if !sleep(ctx, lookInterval) {
-			return
 		}
 		select {
 		case <-b.metadataChanged:

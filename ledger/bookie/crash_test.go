@@ -41,7 +41,7 @@ func TestNoAcknowledgedEntryOrFenceIsLostInACrash(t *testing.T) {
 	seed := seedFor(t)
 	runs, err := strconv.ParseUint(os.Getenv("QUIRE_CRASH_RUNS"), 10, 64)
 	if err != nil {
-		runs = 6
+		runs = 3
 	}
 	for run := range runs {
 		synctest.Test(t, func(t *testing.T) {

@@ -25,8 +25,10 @@ func TestFlippedBitTouchesOneEntryUntilItIsRepaired(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 0, func(t *testing.T, r *rig) {
-				r.fillTogether(4, 100, 1, 2)
+				// The checkpoint that follows a start must lie before the group.
 				pass(time.Second)
+				r.fillTogether(4, 100, 1, 2)
+				pass(idleMarkDelay)
 				r.flip(1, 2)
 				discover(r)
 				r.want(r.add(1, 5, 100), entry.ErrDamaged)
@@ -107,7 +109,7 @@ func TestDamageToTheLastGroupIsATornWriteOnlyUntilItIsMarked(t *testing.T) {
 		want  error
 	}{
 		"unmarked":   {func(*rig) {}, entry.ErrNoSuchEntry},
-		"idle":       {func(*rig) { pass(2 * idleMarkDelay) }, entry.ErrDamaged},
+		"idle":       {func(*rig) { pass(idleMarkDelay) }, entry.ErrDamaged},
 		"next group": {func(r *rig) { r.fill(2, 0, 0, 1) }, entry.ErrDamaged},
 		"stopped":    {func(r *rig) { r.must(r.Close()) }, entry.ErrDamaged},
 		"next file":  {(*rig).crash, entry.ErrDamaged},

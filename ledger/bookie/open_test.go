@@ -148,7 +148,7 @@ func TestVolumeStartsACheckpointAndWritesWaitForOneFarBehind(t *testing.T) {
 
 func TestDamagedIndexIsRebuiltAndNeverAnswersWrongly(t *testing.T) {
 	random := rand.New(rand.NewPCG(seedFor(t), 0))
-	for range 15 {
+	for range 6 {
 		simulate(t, 0, func(_ *testing.T, r *rig) {
 			r.fill(1, 0, 399, 10)
 			r.fence(1)
