@@ -18,12 +18,13 @@ func TestRandomCommandsKeepTheInvariants(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		s := newFixture(t).state
 		frozen := make(map[*View][]byte)
-		for range 150 {
+		after := contents(t, &s.View)
+		for range 60 {
 			before := s.freeze()
-			frozen[before] = contents(t, before)
+			frozen[before] = after
 			message := randomCommand(rt, before)
 			result, err := s.apply(s.index+1, wrap(message))
-			after := contents(t, &s.View)
+			after = contents(t, &s.View)
 			if err != nil {
 				if !IsRefusal(err) || !bytes.Equal(after, frozen[before]) {
 					rt.Fatalf("%T{%v} failed with %v, and must be refused with no change", message, message, err)

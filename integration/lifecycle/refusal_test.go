@@ -107,3 +107,23 @@ func TestAnotherClustersMetadataDeletesNothing(t *testing.T) {
 	expectRefusal(t, serve(t, "--data-dir", dir), "belongs to cluster", "put back")
 	equal(t, "the bookie's files", fingerprint(t, filepath.Join(dir, "bookie")), before)
 }
+
+func TestMetadataFromAnOlderBackupStopsStartUp(t *testing.T) {
+	p := harness.StartProcess(t)
+	produce(t, p.Addr(), "before")
+	p.Terminate()
+	raft, backup, current := filepath.Join(p.DataDir(), "raft"), t.TempDir(), filepath.Join(t.TempDir(), "raft")
+	check(t, os.CopyFS(backup, os.DirFS(raft)))
+	p.Restart()
+	produce(t, p.Addr(), "after")
+	p.Terminate()
+
+	check(t, os.Rename(raft, current))
+	check(t, os.CopyFS(raft, os.DirFS(backup)))
+	expectRefusal(t, serve(t, "--data-dir", p.DataDir()), raft+" is older", "same backup")
+
+	check(t, os.RemoveAll(raft))
+	check(t, os.Rename(current, raft))
+	p.Restart()
+	expectValues(t, p.Addr(), "before", "after")
+}

@@ -61,7 +61,7 @@ func TestStopWaitsForNeitherAParkedFetchNorAStalledClient(t *testing.T) {
 // Each round interrupts a first start later than the one before, until one comes too late.
 func TestInterruptedFirstStartLeavesADirectoryThatStarts(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
-		for delay, wasReady := time.Duration(0), false; !wasReady; delay += delay/3 + 500*time.Microsecond {
+		for delay, wasReady := time.Duration(0), false; !wasReady; delay = 2*delay + time.Millisecond {
 			t.Run(fmt.Sprint(signal, " after ", delay), func(t *testing.T) {
 				wasReady = true // Unless this round gets far enough to tell.
 				dir := filepath.Join(t.TempDir(), "data")

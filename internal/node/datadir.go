@@ -14,6 +14,7 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/durable"
+	"github.com/quiremq/quire/ledger/bookie"
 	"github.com/quiremq/quire/raftmeta"
 )
 
@@ -79,11 +80,9 @@ func (d *dataDir) inspect(bookieFS disk.FS) error {
 	if err != nil {
 		return d.unusable(err)
 	}
-	files, err := bookieFS.List(filepath.Join(d.bookiePath(), "log"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if d.hasBookie, err = bookie.Exists(bookieFS, d.bookiePath()); err != nil {
 		return d.unusable(err)
 	}
-	d.hasBookie = len(files) > 0
 	if !hasRaft && (d.hasBookie || d.identity.Version != 0) {
 		return d.missing(d.raftPath(), "the metadata")
 	}
@@ -135,6 +134,15 @@ func (d *dataDir) bind(view *raftmeta.View) error {
 	// A wiped bookie may start as a new one only where others can refill it.
 	if !d.hasBookie && view.Node(d.identity.Node).GetBookie() != 0 && len(view.Bookies()) == 1 {
 		return d.missing(d.bookiePath(), "the only copy of the records")
+	}
+	return nil
+}
+
+// checkAge refuses metadata from before the bookie's newest ledger, as after a
+// partial restore. It would give that ledger's id out again, and mix two ledgers' entries.
+func (d *dataDir) checkAge(view *raftmeta.View, store *bookie.Bookie) error {
+	if newest := store.HighestLedger(); newest != 0 && view.Ledger(newest) == nil && !view.Released(newest, store.ID()) {
+		return fmt.Errorf("%s is older than %s, and does not know its ledger %d: put back both from the same backup", d.raftPath(), d.bookiePath(), newest)
 	}
 	return nil
 }

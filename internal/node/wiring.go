@@ -87,7 +87,7 @@ func (n *Node) openStores(ctx context.Context, cfg *config.Config, bookieFS disk
 		return stores{}, fmt.Errorf("opening the bookie: %w", err)
 	}
 	n.onStop("the bookie", func(context.Context) error { return store.Close() })
-	return stores{identity: dir.identity, meta: meta, bookie: store}, nil
+	return stores{identity: dir.identity, meta: meta, bookie: store}, dir.checkAge(meta.View(), store)
 }
 
 // watch tells the bookie of metadata changes, and fails the node when either store fails.
