@@ -23,9 +23,9 @@ const (
 	minHeaderSize   = 10
 )
 
-// maxDecodedBytes limits the structs that one request decodes into. Naming
-// 100,000 topics with a partition each takes under half of it.
-const maxDecodedBytes = 32 << 20
+// maxDecodedBytes limits the structs that a frame decodes into: in proportion to
+// the bytes sent, and in all. A request that names 100,000 topics fits in both.
+func maxDecodedBytes(frameSize int) int { return min(64<<10+16*frameSize, 32<<20) }
 
 var errClientID = errors.New("the client id overruns the frame")
 
@@ -77,7 +77,7 @@ func (r *route) decode(frame []byte) (request, error) {
 			return request{}, fmt.Errorf("header: %w", err)
 		}
 	}
-	if req.aliasesFrame, err = r.layouts.Check(version, rest, maxDecodedBytes); err != nil {
+	if req.aliasesFrame, err = r.layouts.Check(version, rest, maxDecodedBytes(len(frame))); err != nil {
 		return request{}, err
 	}
 	return req, req.body.ReadFrom(rest)

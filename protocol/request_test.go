@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -73,7 +74,9 @@ func TestBadFramesCloseTheirConnectionAtOnce(t *testing.T) {
 		"client id overruns":  framed([]byte("\x00\x03\x00\x01\x00\x00\x00\x01\x7f\xff")),
 		"endless header tags": framed([]byte("\x00\x03\x00\x0c\x00\x00\x00\x01\xff\xff\xff\xff\xff\xff\x07")),
 		"truncated body":      framed(good[4 : len(good)-1]),
-		"millions of topics":  framed(slices.Concat(good[4:len(good)-8], claiming(3<<20, ""), make([]byte, 6<<20))),
+		"tags that decode large": framed(slices.Concat([]byte("\x00\x03\x00\x09\x00\x00\x00\x01\xff\xff\x00"),
+			binary.AppendUvarint(nil, 1000+1), bytes.Repeat([]byte{1, 1, 9, 0}, 1000), make([]byte, 4))),
+		"millions of topics": framed(slices.Concat(good[4:len(good)-8], claiming(2<<20, ""), make([]byte, 4<<20))),
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, Config{MaxFrameBytes: 8 << 20}, func(t *testing.T, f *fixture) {
@@ -87,6 +90,25 @@ func TestBadFramesCloseTheirConnectionAtOnce(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRequestsThatNameEveryTopicOfALargeClusterAreServed(t *testing.T) {
+	wideFetch, wideMetadata := fetch(0), metadata(9, 0)
+	wideFetch.Version = 12
+	for i := range 100_000 {
+		name := strconv.Itoa(i)
+		wideMetadata.Topics = append(wideMetadata.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+		wideFetch.Topics = append(wideFetch.Topics, kmsg.FetchRequestTopic{
+			Topic: name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()},
+		})
+	}
+	run(t, Config{}, func(_ *testing.T, f *fixture) {
+		c := f.dial()
+		for _, req := range []kmsg.Request{wideFetch, wideMetadata} {
+			c.send(1, req)
+			c.receive(1)
+		}
+	})
 }
 
 // FuzzConnection feeds a connection anything, in two writes. The bubble fails

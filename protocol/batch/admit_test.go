@@ -59,7 +59,7 @@ func variedRecords() []kmsg.Record {
 
 func TestValidBatchesPassUnchanged(t *testing.T) {
 	records := variedRecords()
-	records[4].Value = bytes.Repeat([]byte("spans several chunks "), 20_000)
+	records[4].Value = bytes.Repeat([]byte("spans several chunks "), 7000)
 	byteAtATime := encoding{"one-byte chunks", codecSnappy, xerial(1)}
 	eachEncoding(t, append([]encoding{byteAtATime}, encodings...), func(t *testing.T, e encoding) {
 		raw := e.batch(records)

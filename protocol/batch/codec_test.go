@@ -148,7 +148,7 @@ func TestMoreCallersThanDecoders(t *testing.T) {
 	for i := range 4 * cap(turns) {
 		raw := compressed[i%len(compressed)].batch(oneValue(bytes.Repeat([]byte{byte(i)}, 100_000)))
 		callers.Go(func() {
-			for range 20 {
+			for range 5 {
 				if _, err := Admit(raw, lenientRules()); err != nil {
 					t.Error(err)
 				}

@@ -26,10 +26,11 @@ var (
 )
 
 const (
-	// What a tagged field may cost: the map that keeps it, and for each of its
-	// bytes the densest array that a known tag could hold.
-	tagCost     = 384
-	tagByteCost = 64
+	// What a tagged field may cost: the map that keeps it and, for each byte
+	// beyond the largest scalar, the densest array that a known tag could hold.
+	tagCost       = 384
+	largestScalar = 16
+	tagByteCost   = 64
 	// A nullable string has its header on the heap.
 	stringCost = 16
 )
@@ -135,7 +136,7 @@ func (w *walker) tags() {
 		w.uvarint()
 		size := w.uvarint()
 		w.take(size)
-		w.spend(tagCost + size*tagByteCost)
+		w.spend(tagCost + max(size-largestScalar, 0)*tagByteCost)
 		w.aliases = true
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // populate gives every field a random value, with nulls and unknown tags.
 func populate(v reflect.Value, random *rand.Rand) {
-	if tags, ok := v.Addr().Interface().(*kmsg.Tags); ok {
+	if tags, ok := reflect.TypeAssert[*kmsg.Tags](v.Addr()); ok {
 		if random.IntN(4) == 0 {
 			tags.Set(100, []byte("unknown"))
 		}
@@ -24,8 +24,8 @@ func populate(v reflect.Value, random *rand.Rand) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
-		for i := range v.NumField() {
-			populate(v.Field(i), random)
+		for _, field := range v.Fields() {
+			populate(field, random)
 		}
 	case reflect.String:
 		v.SetString(strings.Repeat("s", random.IntN(200)))

@@ -111,7 +111,7 @@ func vary(v reflect.Value, n int) (restore func()) {
 }
 
 func setDefault(v reflect.Value) {
-	if message, ok := v.Addr().Interface().(interface{ Default() }); ok {
+	if message, ok := reflect.TypeAssert[interface{ Default() }](v.Addr()); ok {
 		message.Default()
 	}
 }
