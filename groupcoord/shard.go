@@ -125,7 +125,7 @@ func (s *shard) hurry() {
 
 // load replays the log and starts to serve. Whatever happens, retire follows.
 func (s *shard) load(previous *shard) {
-	defer context.AfterFunc(s.life, s.retire)
+	defer func() { context.AfterFunc(s.life, s.retire) }()
 	if previous != nil {
 		<-previous.closed
 	}

@@ -97,12 +97,13 @@ func TestNoAcknowledgedCommitIsLostToSIGKILL(t *testing.T) {
 
 	for range 3 {
 		var running sync.WaitGroup
-		for _, c := range committers {
+		goals := make([]int64, len(committers))
+		for i, c := range committers {
+			goals[i] = c.acknowledged.Load() + 50
 			c.start(&running)
 		}
-		for _, c := range committers {
-			goal := c.acknowledged.Load() + 50
-			harness.Eventually(t, "commits are acknowledged", func() bool { return c.acknowledged.Load() >= goal })
+		for i, c := range committers {
+			harness.Eventually(t, "commits are acknowledged", func() bool { return c.acknowledged.Load() >= goals[i] })
 		}
 		process.Kill()
 		running.Wait()
