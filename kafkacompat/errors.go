@@ -21,6 +21,7 @@ var partitionCodes = []struct {
 	{ledger.ErrNoSpace, kerr.KafkaStorageError},
 	{ledger.ErrBusy, kerr.KafkaStorageError},
 	{ledger.ErrUnavailable, kerr.KafkaStorageError},
+	{ledger.ErrTooLarge, kerr.MessageTooLarge},
 	{ledger.ErrOutOfRange, kerr.OffsetOutOfRange},
 	{partition.ErrUnknownPartition, kerr.UnknownTopicOrPartition},
 	{partition.ErrFencedEpoch, kerr.FencedLeaderEpoch},

@@ -166,7 +166,9 @@ func (c *Chain) startLocked(task func(context.Context) error) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if err := task(ctx); err != nil {
-			c.failLocked(err)
+			if !errors.Is(err, errRollUnanswered) {
+				c.failLocked(err)
+			}
 			c.refuseQueuedLocked(err)
 		}
 		c.working = false

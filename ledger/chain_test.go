@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/replication"
 )
 
 func expectError(t *testing.T, got, want error) {
@@ -305,5 +307,71 @@ func TestATailReaderIsWokenAndServedFromTheCache(t *testing.T) {
 	}
 	if k.expect(0, 3); c.member(0).reads.Load() != 0 {
 		t.Fatal("the tail was read from a bookie")
+	}
+}
+
+func TestAChainIsStillReadWhileItsRolloverCannotBeCommitted(t *testing.T) {
+	c := newCluster(t, 1)
+	k := c.takeOver(Policy{RollBytes: 35})
+	k.write(3)
+	must(t, c.meta.Close())
+	expectError(t, <-k.submit(0), ErrUnavailable)
+	k.expect(0, 3)
+
+	// This one would fit, but the ledger's close may yet be committed.
+	k.recordBytes = 5
+	expectError(t, <-k.submit(0), ErrUnavailable)
+	k.expect(0, 3)
+}
+
+func TestWritingResumesWhateverBecameOfAnUnansweredRollover(t *testing.T) {
+	for _, committed := range []bool{false, true} {
+		c := newCluster(t, 1)
+		k := c.takeOver(Policy{})
+		k.write(3)
+		next, err := k.client.place(k.policy, false)
+		must(t, err)
+		roll := &metapb.RollLedger{Claim: c.id.Claim(k.epoch), Create: next}
+		expired, cancel := context.WithCancel(t.Context())
+		cancel()
+		k.WithState(func() {
+			roll.LastLedger, roll.Close = k.lastLedger, replication.EndAt(k.open.writer.LastConfirmed(), 0)
+			expectError(t, k.rollLocked(expired, next), errRollUnanswered)
+		})
+		if committed {
+			_, err = c.meta.Propose(t.Context(), &metapb.Command{Kind: &metapb.Command_RollLedger{RollLedger: roll}})
+			must(t, err)
+			expectError(t, <-k.submit(0), ErrUnavailable)
+		}
+		k.expect(0, 3)
+		k.write(2)
+		k.expect(0, 5)
+		c.takeOver(Policy{}).expect(0, 5)
+	}
+}
+
+// oversized is a write that no bookie would store.
+type oversized struct{ countWrite }
+
+func (oversized) Size() int { return entry.MaxPayloadBytes + 1 }
+
+func TestAWriteLargerThanAnEntryIsRefusedBeforeItIsStaged(t *testing.T) {
+	k := newCluster(t, 1).takeOver(Policy{})
+	w := oversized{countWrite{counter: k, done: make(chan error, 1)}}
+	k.Submit(w)
+	expectError(t, <-w.done, ErrTooLarge)
+	k.expect(0, 0)
+}
+
+func TestAChainWatchedTwiceCountsOnce(t *testing.T) {
+	k := newCluster(t, 1).takeOver(Policy{})
+	s, err := k.Snapshot(t.Context())
+	must(t, err)
+	w := NewWatcher(20)
+	defer w.Stop()
+	w.Watch(&s)
+	w.Watch(&s)
+	if k.write(1); len(w.Ready()) != 0 {
+		t.Fatal("woken by 10 of 20 bytes")
 	}
 }

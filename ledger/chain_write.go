@@ -2,10 +2,14 @@ package ledger
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/ledger/internal/replication"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 const (
@@ -15,6 +19,11 @@ const (
 	// The bytes of queued writes are bounded by their submitters' budgets.
 	maxQueuedWrites = 1 << 16
 )
+
+// errRollUnanswered marks a rollover that may or may not be committed. Either
+// way the chain holds the same entries, so it stays loaded and is still read.
+// The next write tries again, and meets a conflict if this one got through.
+var errRollUnanswered = errors.New("the rollover got no answer")
 
 // Record is the content of one Data entry.
 type Record = replication.Record
@@ -54,12 +63,16 @@ func (c *Chain) Submit(w Write) { c.submit(queuedWrite{Write: w, reserved: c.for
 func (c *Chain) submit(w queuedWrite) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.queued.Len() >= maxQueuedWrites {
+	switch {
+	case w.Size() > entry.MaxPayloadBytes:
+		// Left to the bookies, the refusal would cost a reload at every retry.
+		w.Done(ErrTooLarge)
+	case c.queued.Len() >= maxQueuedWrites:
 		w.Done(ErrBusy)
-		return
+	default:
+		c.queued.Push(w)
+		c.stageQueuedLocked()
 	}
-	c.queued.Push(w)
-	c.stageQueuedLocked()
 }
 
 // stageQueuedLocked moves writes from the queue to the open ledger for as long
@@ -95,7 +108,7 @@ func (c *Chain) refuseQueuedLocked(err error) {
 
 func (c *Chain) needsNewLedgerLocked(w *queuedWrite) bool {
 	l := c.open
-	if l == nil || l.record.FirstPosition() < w.minLedgerStart {
+	if l == nil || l.closing || l.record.FirstPosition() < w.minLedgerStart {
 		return true
 	}
 	// Asking first spares a full disk the failed add and the reload that follows it.
@@ -158,6 +171,9 @@ func (c *Chain) rollLocked(ctx context.Context, next *metapb.NewLedger) error {
 	c.mu.Unlock()
 	result, err := c.client.propose(ctx, &metapb.Command{Kind: &metapb.Command_RollLedger{RollLedger: roll}})
 	c.mu.Lock()
+	if err != nil && !raftmeta.IsRefusal(err) {
+		return fmt.Errorf("%w: %w", errRollUnanswered, err)
+	}
 	if err != nil || !c.loaded {
 		return err
 	}

@@ -33,7 +33,7 @@ type openLedger struct {
 	openedAt, writtenAt time.Time
 	// untilCheckpoint starts at 0, which puts a checkpoint at the head of every ledger.
 	untilCheckpoint int
-	// closing is set once the ledger's close has been proposed.
+	// closing is set once the ledger's close has been proposed. It takes no entry after that.
 	closing bool
 }
 

@@ -21,12 +21,15 @@ func NewWatcher(bytes int) *Watcher {
 }
 
 // Watch counts what the snapshot's chain has confirmed, and will confirm, since it was taken.
+// A chain counts once, however often it is given.
 func (w *Watcher) Watch(s *Snapshot) {
 	c := s.chain
-	w.chains = append(w.chains, c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.watchers = append(c.watchers, w)
+	if slices.Contains(c.watchers, w) {
+		return
+	}
+	w.chains, c.watchers = append(w.chains, c), append(c.watchers, w)
 	w.credit(c.confirmed - s.confirmed)
 	if !c.loaded || (c.end != s.end && c.confirmed == s.confirmed) {
 		w.wake() // The chain has failed, or has grown by a recovery.

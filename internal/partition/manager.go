@@ -27,8 +27,8 @@ type Config struct {
 	Log      *zap.Logger
 }
 
-// Manager holds the partitions that this broker owns. One that nobody has used
-// and that needs no recovery costs it nothing.
+// Manager holds the partitions that this broker owns. One that has never been
+// written to or asked for costs it nothing.
 type Manager struct {
 	cfg       Config
 	stopLoops context.CancelFunc
