@@ -18,6 +18,11 @@ const (
 	// unbudgetedFetchBytes is what a reply may hold, beside its first batch, while
 	// the budget is spent. So stalled consumers slow the others but never stop them.
 	unbudgetedFetchBytes = 64 << 10
+	// A batch's size is known only once it has been read. After freeMisses
+	// partitions whose next batch did not fit, each further one uses up the room
+	// that it was offered. Else a nearly full reply would read a batch of every
+	// remaining partition, only to drop it.
+	freeMisses = 4
 )
 
 // fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
@@ -50,6 +55,7 @@ type fetchRead struct {
 	snapshots []ledger.Snapshot
 	bytes     int
 	maxBytes  int
+	misses    int
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
 
@@ -118,11 +124,16 @@ func (f *fetchRead) readPartition(ctx context.Context, topic topicRef,
 // reply's first batch is sent whatever its size, or its consumer would stall.
 func (f *fetchRead) readRecords(ctx context.Context, s *ledger.Snapshot, offset int64, limit int) ([]entry.Entry, error) {
 	limit = max(0, min(limit, f.maxBytes-f.bytes))
-	reserved := limit
+	offered, reserved := limit, limit
 	if !f.budget.TryAcquire(reserved) {
 		reserved, limit = 0, min(limit, unbudgetedFetchBytes-f.bytes)
 	}
 	batches, err := s.Read(ctx, offset, limit, f.bytes == 0)
+	if err == nil && len(batches) == 0 {
+		if f.misses++; f.misses > freeMisses {
+			f.maxBytes -= offered
+		}
+	}
 	size := 0
 	for i := range batches {
 		size += len(batches[i].Payload)
