@@ -28,6 +28,7 @@ lint:
 
 generate:
 	protoc --plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=. --go_opt=paths=source_relative \
+		--plugin=protoc-gen-connect-go=$$(go tool -n protoc-gen-connect-go) --connect-go_out=. --connect-go_opt=paths=source_relative \
 		$$(find . -name '*.proto' | cut -c 3- | sort)
 	go generate ./...
 
