@@ -77,6 +77,15 @@ type Read struct {
 	Fence bool
 }
 
+// Span is the entry ids from First to Last, both included.
+type Span struct{ First, Last int64 }
+
+// MaxSpans bounds one answer about a bookie's holdings.
+const MaxSpans = 1 << 14
+
+// DiskFailed is the FreeBytes of a bookie that can be read but not written.
+const DiskFailed int64 = -1
+
 // Bookie is a storage node as a ledger client sees it, near or far.
 type Bookie interface {
 	// Add never blocks. It calls the waiter exactly once, from another
@@ -90,6 +99,12 @@ type Bookie interface {
 	// CheckUnfenced returns nil only if the ledger has not been fenced here.
 	CheckUnfenced(ctx context.Context, target Target, ledger uint64) error
 	// HasRoom reports, without blocking, whether adds outside the reserve are
-	// being accepted.
+	// being accepted. On a failed disk they are not.
 	HasRoom() bool
+	// FreeBytes estimates, without blocking, how much more fits outside the
+	// reserve. It is DiskFailed once the bookie has stopped writing for good.
+	FreeBytes() int64
+	// Holdings returns, in order, the ledger's good and synced entries whose id
+	// is from or more. An answer of MaxSpans spans may be incomplete.
+	Holdings(ctx context.Context, target Target, ledger uint64, from int64) ([]Span, error)
 }

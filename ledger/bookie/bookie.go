@@ -83,8 +83,9 @@ type Bookie struct {
 	dir     *logdir.Dir
 	catalog *catalog.Catalog
 	// writer belongs to the lane whose turn it is.
-	writer  *logdir.Writer
-	hasRoom atomic.Bool
+	writer    *logdir.Writer
+	hasRoom   atomic.Bool
+	freeBytes atomic.Int64
 
 	// mu is never held during I/O or a waiter's call.
 	mu      sync.Mutex
@@ -224,8 +225,11 @@ func (b *Bookie) ID() entry.BookieID { return b.id }
 func (b *Bookie) HighestLedger() uint64 { return b.catalog.Progress().HighestLedger }
 
 // HasRoom implements entry.Bookie. It turns false a little before ordinary adds
-// are refused. It speaks of space alone: see Err.
+// are refused.
 func (b *Bookie) HasRoom() bool { return b.hasRoom.Load() }
+
+// FreeBytes implements entry.Bookie.
+func (b *Bookie) FreeBytes() int64 { return b.freeBytes.Load() }
 
 // MetadataChanged asks for a look at which ledgers are released. It never blocks.
 func (b *Bookie) MetadataChanged() { b.metadataChanged.raise() }
@@ -245,6 +249,7 @@ func (b *Bookie) fail(cause error) {
 	first := b.failure == nil
 	if first {
 		b.failure = cause
+		b.publishRoomLocked()
 		b.laneWake.Broadcast()
 	}
 	b.mu.Unlock()

@@ -171,9 +171,9 @@ func (b *Bookie) measure() error {
 		Total: space.Total, Free: space.Free + usage.Spare, Ahead: usage.Ahead, Appended: usage.Appended,
 	})
 	b.publishRoomLocked()
+	hasRoom := b.gate.Space.HasRoom()
 	b.mu.Unlock()
 
-	hasRoom := b.HasRoom()
 	if full := !hasRoom; full != b.reportedFull {
 		if b.reportedFull = full; full {
 			b.config.Log.Warn("The disk is nearly full; new records are refused until space is freed",

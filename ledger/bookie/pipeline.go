@@ -130,9 +130,14 @@ func (b *Bookie) enqueueLocked(w write) {
 }
 
 func (b *Bookie) publishRoomLocked() {
-	if room := b.gate.Space.HasRoom(); room != b.hasRoom.Load() {
+	room, free := b.gate.Space.HasRoom(), max(b.gate.Space.Room(decide.Ordinary), 0)
+	if b.failure != nil {
+		room, free = false, entry.DiskFailed
+	}
+	if room != b.hasRoom.Load() {
 		b.hasRoom.Store(room)
 	}
+	b.freeBytes.Store(free)
 }
 
 // mayTakeLocked lets an idle disk have whatever is waiting. Behind a busy one

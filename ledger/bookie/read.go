@@ -51,6 +51,25 @@ func (b *Bookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, erro
 	return nil, b.gate.Absent(read.Target, read.Ledger, b.config.Metadata())
 }
 
+// Holdings implements entry.Bookie. It consults the index alone, so it shows
+// damage only once a read, a start-up or the scrubber has met it.
+func (b *Bookie) Holdings(ctx context.Context, target entry.Target, ledger uint64, from int64) ([]entry.Span, error) {
+	if err := b.startRead(&entry.Read{Target: target, Ledger: ledger}); err != nil {
+		return nil, err
+	}
+	defer b.feeders.Done()
+	_, damage := b.catalog.Ledger(ledger)
+	var good []entry.Span
+	runs := b.catalog.Runs(ledger)
+	for run, ok := runs.From(from); ok && len(good) <= entry.MaxSpans && ctx.Err() == nil; run, ok = runs.Next() {
+		good = damage.AppendGood(good, entry.Span{First: max(run.First, from), Last: run.Last})
+	}
+	if err := errors.Join(runs.Close(), ctx.Err()); err != nil {
+		return nil, unavailable(err)
+	}
+	return good[:min(len(good), entry.MaxSpans)], nil
+}
+
 // startRead keeps the index open until feeders.Done.
 func (b *Bookie) startRead(read *entry.Read) error {
 	b.mu.Lock()
