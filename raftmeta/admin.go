@@ -3,11 +3,8 @@ package raftmeta
 import (
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"maps"
 	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/quiremq/quire/internal/metapb"
 )
@@ -64,34 +61,25 @@ func (s *Store) DeleteTopic(ctx context.Context, id metapb.TopicID) error {
 	return err
 }
 
-// Register records that a node has started, under a new session unless it
-// brings one. That deposes the node's earlier process from all its chains.
-func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error) {
-	node = proto.CloneOf(node)
-	for node != nil && node.Session == 0 {
-		id := randomID()
-		node.Session = binary.BigEndian.Uint64(id[8:])
-	}
-	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_RegisterNode{
-		RegisterNode: &metapb.RegisterNode{Node: node, PreviousSession: s.View().Node(node.GetId()).GetSession()},
-	}})
-	if err != nil {
-		return Session{}, err
-	}
-	return Session{Node: node.GetId(), Token: node.GetSession()}, nil
-}
-
-// placement returns the owners asked for or else all brokers, starting where
-// the last topic left off, so that small topics spread too.
+// placement returns the owners asked for or else the brokers that can take
+// chains, or failing that all. They start where the last topic left off, so
+// that small topics spread too.
 func (v *View) placement(asked []int32) []int32 {
 	if len(asked) > 0 {
 		return asked
 	}
-	var brokers []int32
+	var brokers, unfit []int32
 	for node := range v.Nodes() {
-		if node.Broker {
+		switch {
+		case !node.Broker:
+		case node.Down || node.Stopping || node.Draining:
+			unfit = append(unfit, node.Id)
+		default:
 			brokers = append(brokers, node.Id)
 		}
+	}
+	if len(brokers) == 0 {
+		brokers = unfit
 	}
 	if len(brokers) == 0 {
 		return nil

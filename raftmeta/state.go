@@ -54,6 +54,14 @@ func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
 		err = s.initCluster(c.InitCluster)
 	case *metapb.Command_RegisterNode:
 		err = s.registerNode(c.RegisterNode)
+	case *metapb.Command_SetNodeState:
+		err = s.setNodeState(c.SetNodeState)
+	case *metapb.Command_RemoveNode:
+		err = s.removeNode(c.RemoveNode)
+	case *metapb.Command_MoveChains:
+		err = s.moveChains(c.MoveChains)
+	case *metapb.Command_AlterTopic:
+		err = s.alterTopic(c.AlterTopic)
 	case *metapb.Command_CreateTopic:
 		err = s.createTopic(c.CreateTopic)
 	case *metapb.Command_AddPartitions:
@@ -106,6 +114,7 @@ func (s *state) allocateProducerIDs(c *metapb.AllocateProducerIds) (int64, error
 func copyCluster(c *metapb.Cluster) *metapb.Cluster {
 	return &metapb.Cluster{
 		Id: c.Id, NextLedgerId: c.NextLedgerId, NextProducerId: c.NextProducerId, DeletedTopics: c.DeletedTopics,
+		Replicated: c.Replicated, LastGivenNodeId: c.LastGivenNodeId, RetiredServers: c.RetiredServers,
 	}
 }
 
@@ -119,7 +128,7 @@ func copyTopic(t *metapb.Topic) *metapb.Topic {
 func copyChain(c *metapb.Chain) *metapb.Chain {
 	return &metapb.Chain{
 		TopicId: c.TopicId, Index: c.Index, Owner: c.Owner, Epoch: c.Epoch, Start: c.Start,
-		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken,
+		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken, Pinned: c.Pinned,
 	}
 }
 

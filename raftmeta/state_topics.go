@@ -2,6 +2,7 @@ package raftmeta
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
@@ -87,6 +88,34 @@ func (s *state) growTopic(topic *metapb.Topic, first int32, owners []int32) erro
 func (s *state) putTopic(topic *metapb.Topic) {
 	s.topics.set(topic.ID(), topic)
 	s.names.set(topicName{topic.Namespace, topic.Name}, topic)
+}
+
+func (s *state) alterTopic(c *metapb.AlterTopic) error {
+	id, err := parseTopicID(c.TopicId)
+	if err != nil {
+		return err
+	}
+	topic := s.Topic(id)
+	if topic == nil {
+		return refuse(ErrNotFound, "topic %s", id)
+	}
+	settings := make(map[string]string, len(topic.Settings)+len(c.Set))
+	maps.Copy(settings, topic.Settings)
+	for _, key := range c.Delete {
+		delete(settings, key)
+	}
+	maps.Copy(settings, c.Set)
+
+	topic = copyTopic(topic)
+	topic.Settings = settings
+	if c.WriteQuorum != nil {
+		topic.WriteQuorum = *c.WriteQuorum
+	}
+	if err := checkTopic(topic); err != nil {
+		return err
+	}
+	s.putTopic(topic)
+	return nil
 }
 
 func (s *state) deleteTopic(c *metapb.DeleteTopic) error {

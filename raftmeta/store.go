@@ -40,6 +40,13 @@ type Store struct {
 	raft    *raft.Raft
 	replica *replica
 	log     *logstore.Store
+	logger  *zap.Logger
+	id      raft.ServerID
+	peering struct {
+		Voter   bool
+		Address string
+	}
+	timing struct{ holderWait time.Duration }
 
 	// running ends, with the cause, when the store fails or is closed.
 	running context.Context
@@ -75,6 +82,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 func start(ctx context.Context, stored storage, log *zap.Logger) (*Store, error) {
 	s := &Store{inFlight: make(chan struct{}, maxInFlight), producerIDs: newProducerIDs()}
 	s.running, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.id, s.logger, s.peering.Voter, s.timing.holderWait = stored.id, log, true, 30*time.Second
 	s.replica = newReplica(s.stop)
 	s.log = logstore.New(stored.log, s.running.Done(), s.stop, log)
 	s.close = sync.OnceValue(s.shutDown)

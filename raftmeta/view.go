@@ -79,6 +79,42 @@ func (v *View) Node(id int32) *metapb.Node { return v.nodes.get(id) }
 // Nodes yields the registered nodes, up or down, by id.
 func (v *View) Nodes() iter.Seq[*metapb.Node] { return v.nodes.all() }
 
+// NodeOfBookie returns the node that now runs that incarnation of a bookie.
+func (v *View) NodeOfBookie(id uint64) *metapb.Node {
+	for node := range v.Nodes() {
+		if id != 0 && node.Bookie == id {
+			return node
+		}
+	}
+	return nil
+}
+
+// nodeOfServer returns the node that registered from that Raft server.
+func (v *View) nodeOfServer(id string) *metapb.Node {
+	for node := range v.Nodes() {
+		if node.RaftId == id {
+			return node
+		}
+	}
+	return nil
+}
+
+// NextOwners returns at most n ids: the chain's owner, and then the registered
+// brokers that follow it by id, going round. They may be down.
+func (v *View) NextOwners(chain *metapb.Chain, n int) []int32 {
+	after, before := []int32{chain.Owner}, []int32(nil)
+	for node := range v.Nodes() {
+		switch {
+		case node.Broker && node.Id > chain.Owner:
+			after = append(after, node.Id)
+		case node.Broker && node.Id < chain.Owner:
+			before = append(before, node.Id)
+		}
+	}
+	line := append(after, before...)
+	return line[:min(max(n, 0), len(line))]
+}
+
 // Bookies returns the incarnations of the registered bookies, by node id, in a new slice.
 func (v *View) Bookies() []uint64 {
 	var bookies []uint64
@@ -91,9 +127,9 @@ func (v *View) Bookies() []uint64 {
 }
 
 // DefaultWriteQuorum returns the write quorum of topics that set none: 1 until
-// three bookies have registered, then 3.
+// three bookies have registered, then 3 for good.
 func (v *View) DefaultWriteQuorum() int32 {
-	if len(v.Bookies()) >= replicatedQuorum {
+	if v.cluster.Replicated {
 		return replicatedQuorum
 	}
 	return 1

@@ -39,6 +39,10 @@ type Command struct {
 	//	*Command_FinishRecovery
 	//	*Command_TrimChain
 	//	*Command_AllocateProducerIds
+	//	*Command_SetNodeState
+	//	*Command_RemoveNode
+	//	*Command_MoveChains
+	//	*Command_AlterTopic
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -180,6 +184,42 @@ func (x *Command) GetAllocateProducerIds() *AllocateProducerIds {
 	return nil
 }
 
+func (x *Command) GetSetNodeState() *SetNodeState {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetNodeState); ok {
+			return x.SetNodeState
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveNode() *RemoveNode {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RemoveNode); ok {
+			return x.RemoveNode
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveChains() *MoveChains {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MoveChains); ok {
+			return x.MoveChains
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAlterTopic() *AlterTopic {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AlterTopic); ok {
+			return x.AlterTopic
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -228,6 +268,22 @@ type Command_AllocateProducerIds struct {
 	AllocateProducerIds *AllocateProducerIds `protobuf:"bytes,11,opt,name=allocate_producer_ids,json=allocateProducerIds,proto3,oneof"`
 }
 
+type Command_SetNodeState struct {
+	SetNodeState *SetNodeState `protobuf:"bytes,30,opt,name=set_node_state,json=setNodeState,proto3,oneof"`
+}
+
+type Command_RemoveNode struct {
+	RemoveNode *RemoveNode `protobuf:"bytes,31,opt,name=remove_node,json=removeNode,proto3,oneof"`
+}
+
+type Command_MoveChains struct {
+	MoveChains *MoveChains `protobuf:"bytes,32,opt,name=move_chains,json=moveChains,proto3,oneof"`
+}
+
+type Command_AlterTopic struct {
+	AlterTopic *AlterTopic `protobuf:"bytes,33,opt,name=alter_topic,json=alterTopic,proto3,oneof"`
+}
+
 func (*Command_InitCluster) isCommand_Kind() {}
 
 func (*Command_RegisterNode) isCommand_Kind() {}
@@ -249,6 +305,14 @@ func (*Command_FinishRecovery) isCommand_Kind() {}
 func (*Command_TrimChain) isCommand_Kind() {}
 
 func (*Command_AllocateProducerIds) isCommand_Kind() {}
+
+func (*Command_SetNodeState) isCommand_Kind() {}
+
+func (*Command_RemoveNode) isCommand_Kind() {}
+
+func (*Command_MoveChains) isCommand_Kind() {}
+
+func (*Command_AlterTopic) isCommand_Kind() {}
 
 // InitCluster names the cluster. The first one wins.
 type InitCluster struct {
@@ -296,10 +360,12 @@ func (x *InitCluster) GetId() string {
 }
 
 // RegisterNode records a started node. A new session raises the epoch of every
-// chain that the node owns, so that a restart is a takeover.
+// chain that the node owns, so that a restart is a takeover. An id passes to
+// another Raft server only while its holder is down.
 type RegisterNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// With id -1 the cluster gives an id. The fields that SetNodeState sets are ignored.
+	Node *Node `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// The session being replaced, or 0, so that a late retry displaces no newer one.
 	PreviousSession uint64 `protobuf:"fixed64,2,opt,name=previous_session,json=previousSession,proto3" json:"previous_session,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -350,6 +416,275 @@ func (x *RegisterNode) GetPreviousSession() uint64 {
 	return 0
 }
 
+// SetNodeState changes the fields that are set.
+type SetNodeState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Must be the node's session if down or stopping is set.
+	Session  uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
+	Down     *bool  `protobuf:"varint,3,opt,name=down,proto3,oneof" json:"down,omitempty"`
+	Stopping *bool  `protobuf:"varint,4,opt,name=stopping,proto3,oneof" json:"stopping,omitempty"`
+	// False also ends decommissioning.
+	Draining *bool `protobuf:"varint,5,opt,name=draining,proto3,oneof" json:"draining,omitempty"`
+	// True also starts draining.
+	Decommissioning *bool `protobuf:"varint,6,opt,name=decommissioning,proto3,oneof" json:"decommissioning,omitempty"`
+	// The proposer's time, kept if the node goes down.
+	AtMs          int64 `protobuf:"varint,7,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetNodeState) Reset() {
+	*x = SetNodeState{}
+	mi := &file_internal_metapb_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetNodeState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetNodeState) ProtoMessage() {}
+
+func (x *SetNodeState) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetNodeState.ProtoReflect.Descriptor instead.
+func (*SetNodeState) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SetNodeState) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *SetNodeState) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *SetNodeState) GetDown() bool {
+	if x != nil && x.Down != nil {
+		return *x.Down
+	}
+	return false
+}
+
+func (x *SetNodeState) GetStopping() bool {
+	if x != nil && x.Stopping != nil {
+		return *x.Stopping
+	}
+	return false
+}
+
+func (x *SetNodeState) GetDraining() bool {
+	if x != nil && x.Draining != nil {
+		return *x.Draining
+	}
+	return false
+}
+
+func (x *SetNodeState) GetDecommissioning() bool {
+	if x != nil && x.Decommissioning != nil {
+		return *x.Decommissioning
+	}
+	return false
+}
+
+func (x *SetNodeState) GetAtMs() int64 {
+	if x != nil {
+		return x.AtMs
+	}
+	return 0
+}
+
+// RemoveNode forgets a node that owns no chain, and whose bookie no ledger
+// names. It succeeds if the node is already gone.
+type RemoveNode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Unless 0, a node that has another session is not removed.
+	Session       uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNode) Reset() {
+	*x = RemoveNode{}
+	mi := &file_internal_metapb_command_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNode) ProtoMessage() {}
+
+func (x *RemoveNode) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
+func (*RemoveNode) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RemoveNode) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *RemoveNode) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+// MoveChains gives chains new owners, and raises their epochs. It skips a move
+// whose claim is stale, as it is in a retry, or whose chain is gone.
+type MoveChains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Moves         []*MoveChains_Move     `protobuf:"bytes,1,rep,name=moves,proto3" json:"moves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveChains) Reset() {
+	*x = MoveChains{}
+	mi := &file_internal_metapb_command_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveChains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveChains) ProtoMessage() {}
+
+func (x *MoveChains) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveChains.ProtoReflect.Descriptor instead.
+func (*MoveChains) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MoveChains) GetMoves() []*MoveChains_Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+// AlterTopic changes some of a topic's settings, and leaves the others.
+type AlterTopic struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	TopicId []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Set     map[string]string      `protobuf:"bytes,2,rep,name=set,proto3" json:"set,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Applied before set.
+	Delete []string `protobuf:"bytes,3,rep,name=delete,proto3" json:"delete,omitempty"`
+	// 0 follows the cluster's default.
+	WriteQuorum   *int32 `protobuf:"varint,4,opt,name=write_quorum,json=writeQuorum,proto3,oneof" json:"write_quorum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AlterTopic) Reset() {
+	*x = AlterTopic{}
+	mi := &file_internal_metapb_command_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AlterTopic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AlterTopic) ProtoMessage() {}
+
+func (x *AlterTopic) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AlterTopic.ProtoReflect.Descriptor instead.
+func (*AlterTopic) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AlterTopic) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *AlterTopic) GetSet() map[string]string {
+	if x != nil {
+		return x.Set
+	}
+	return nil
+}
+
+func (x *AlterTopic) GetDelete() []string {
+	if x != nil {
+		return x.Delete
+	}
+	return nil
+}
+
+func (x *AlterTopic) GetWriteQuorum() int32 {
+	if x != nil && x.WriteQuorum != nil {
+		return *x.WriteQuorum
+	}
+	return 0
+}
+
 // CreateTopic adds a topic and its chains, at epoch 0. Its id marks a retry.
 type CreateTopic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -362,7 +697,7 @@ type CreateTopic struct {
 
 func (x *CreateTopic) Reset() {
 	*x = CreateTopic{}
-	mi := &file_internal_metapb_command_proto_msgTypes[3]
+	mi := &file_internal_metapb_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +709,7 @@ func (x *CreateTopic) String() string {
 func (*CreateTopic) ProtoMessage() {}
 
 func (x *CreateTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[3]
+	mi := &file_internal_metapb_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +722,7 @@ func (x *CreateTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTopic.ProtoReflect.Descriptor instead.
 func (*CreateTopic) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{3}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateTopic) GetTopic() *Topic {
@@ -419,7 +754,7 @@ type AddPartitions struct {
 
 func (x *AddPartitions) Reset() {
 	*x = AddPartitions{}
-	mi := &file_internal_metapb_command_proto_msgTypes[4]
+	mi := &file_internal_metapb_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +766,7 @@ func (x *AddPartitions) String() string {
 func (*AddPartitions) ProtoMessage() {}
 
 func (x *AddPartitions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[4]
+	mi := &file_internal_metapb_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +779,7 @@ func (x *AddPartitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitions.ProtoReflect.Descriptor instead.
 func (*AddPartitions) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{4}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AddPartitions) GetTopicId() []byte {
@@ -486,7 +821,7 @@ type DeleteTopic struct {
 
 func (x *DeleteTopic) Reset() {
 	*x = DeleteTopic{}
-	mi := &file_internal_metapb_command_proto_msgTypes[5]
+	mi := &file_internal_metapb_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +833,7 @@ func (x *DeleteTopic) String() string {
 func (*DeleteTopic) ProtoMessage() {}
 
 func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[5]
+	mi := &file_internal_metapb_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +846,7 @@ func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopic.ProtoReflect.Descriptor instead.
 func (*DeleteTopic) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{5}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeleteTopic) GetTopicId() []byte {
@@ -533,7 +868,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_internal_metapb_command_proto_msgTypes[6]
+	mi := &file_internal_metapb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +880,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[6]
+	mi := &file_internal_metapb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +893,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{6}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Claim) GetTopicId() []byte {
@@ -603,7 +938,7 @@ type RollLedger struct {
 
 func (x *RollLedger) Reset() {
 	*x = RollLedger{}
-	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	mi := &file_internal_metapb_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +950,7 @@ func (x *RollLedger) String() string {
 func (*RollLedger) ProtoMessage() {}
 
 func (x *RollLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	mi := &file_internal_metapb_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +963,7 @@ func (x *RollLedger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollLedger.ProtoReflect.Descriptor instead.
 func (*RollLedger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{7}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RollLedger) GetClaim() *Claim {
@@ -672,7 +1007,7 @@ type NewLedger struct {
 
 func (x *NewLedger) Reset() {
 	*x = NewLedger{}
-	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	mi := &file_internal_metapb_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +1019,7 @@ func (x *NewLedger) String() string {
 func (*NewLedger) ProtoMessage() {}
 
 func (x *NewLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	mi := &file_internal_metapb_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +1032,7 @@ func (x *NewLedger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewLedger.ProtoReflect.Descriptor instead.
 func (*NewLedger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{8}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NewLedger) GetToken() uint64 {
@@ -743,7 +1078,7 @@ type AddFragment struct {
 
 func (x *AddFragment) Reset() {
 	*x = AddFragment{}
-	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	mi := &file_internal_metapb_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +1090,7 @@ func (x *AddFragment) String() string {
 func (*AddFragment) ProtoMessage() {}
 
 func (x *AddFragment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	mi := &file_internal_metapb_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +1103,7 @@ func (x *AddFragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddFragment.ProtoReflect.Descriptor instead.
 func (*AddFragment) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{9}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddFragment) GetClaim() *Claim {
@@ -811,7 +1146,7 @@ type BeginRecovery struct {
 
 func (x *BeginRecovery) Reset() {
 	*x = BeginRecovery{}
-	mi := &file_internal_metapb_command_proto_msgTypes[10]
+	mi := &file_internal_metapb_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +1158,7 @@ func (x *BeginRecovery) String() string {
 func (*BeginRecovery) ProtoMessage() {}
 
 func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[10]
+	mi := &file_internal_metapb_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +1171,7 @@ func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRecovery.ProtoReflect.Descriptor instead.
 func (*BeginRecovery) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{10}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BeginRecovery) GetClaim() *Claim {
@@ -868,7 +1203,7 @@ type FinishRecovery struct {
 
 func (x *FinishRecovery) Reset() {
 	*x = FinishRecovery{}
-	mi := &file_internal_metapb_command_proto_msgTypes[11]
+	mi := &file_internal_metapb_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +1215,7 @@ func (x *FinishRecovery) String() string {
 func (*FinishRecovery) ProtoMessage() {}
 
 func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[11]
+	mi := &file_internal_metapb_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1228,7 @@ func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRecovery.ProtoReflect.Descriptor instead.
 func (*FinishRecovery) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{11}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FinishRecovery) GetClaim() *Claim {
@@ -938,7 +1273,7 @@ type TrimChain struct {
 
 func (x *TrimChain) Reset() {
 	*x = TrimChain{}
-	mi := &file_internal_metapb_command_proto_msgTypes[12]
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1285,7 @@ func (x *TrimChain) String() string {
 func (*TrimChain) ProtoMessage() {}
 
 func (x *TrimChain) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[12]
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1298,7 @@ func (x *TrimChain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrimChain.ProtoReflect.Descriptor instead.
 func (*TrimChain) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{12}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TrimChain) GetClaim() *Claim {
@@ -997,7 +1332,7 @@ type AllocateProducerIds struct {
 
 func (x *AllocateProducerIds) Reset() {
 	*x = AllocateProducerIds{}
-	mi := &file_internal_metapb_command_proto_msgTypes[13]
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1344,7 @@ func (x *AllocateProducerIds) String() string {
 func (*AllocateProducerIds) ProtoMessage() {}
 
 func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[13]
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1357,7 @@ func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateProducerIds.ProtoReflect.Descriptor instead.
 func (*AllocateProducerIds) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{13}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AllocateProducerIds) GetCount() int64 {
@@ -1032,12 +1367,73 @@ func (x *AllocateProducerIds) GetCount() int64 {
 	return 0
 }
 
+type MoveChains_Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	To    int32                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Becomes the chain's pinned.
+	Pin           bool `protobuf:"varint,3,opt,name=pin,proto3" json:"pin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveChains_Move) Reset() {
+	*x = MoveChains_Move{}
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveChains_Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveChains_Move) ProtoMessage() {}
+
+func (x *MoveChains_Move) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveChains_Move.ProtoReflect.Descriptor instead.
+func (*MoveChains_Move) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{5, 0}
+}
+
+func (x *MoveChains_Move) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *MoveChains_Move) GetTo() int32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *MoveChains_Move) GetPin() bool {
+	if x != nil {
+		return x.Pin
+	}
+	return false
+}
+
 var File_internal_metapb_command_proto protoreflect.FileDescriptor
 
 const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"\x1dinternal/metapb/command.proto\x12\n" +
-	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xe3\x05\n" +
+	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xd6\a\n" +
 	"\aCommand\x12<\n" +
 	"\finit_cluster\x18\x01 \x01(\v2\x17.quire.meta.InitClusterH\x00R\vinitCluster\x12?\n" +
 	"\rregister_node\x18\x02 \x01(\v2\x18.quire.meta.RegisterNodeH\x00R\fregisterNode\x12<\n" +
@@ -1052,13 +1448,53 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"trim_chain\x18\n" +
 	" \x01(\v2\x15.quire.meta.TrimChainH\x00R\ttrimChain\x12U\n" +
-	"\x15allocate_producer_ids\x18\v \x01(\v2\x1f.quire.meta.AllocateProducerIdsH\x00R\x13allocateProducerIdsB\x06\n" +
+	"\x15allocate_producer_ids\x18\v \x01(\v2\x1f.quire.meta.AllocateProducerIdsH\x00R\x13allocateProducerIds\x12@\n" +
+	"\x0eset_node_state\x18\x1e \x01(\v2\x18.quire.meta.SetNodeStateH\x00R\fsetNodeState\x129\n" +
+	"\vremove_node\x18\x1f \x01(\v2\x16.quire.meta.RemoveNodeH\x00R\n" +
+	"removeNode\x129\n" +
+	"\vmove_chains\x18  \x01(\v2\x16.quire.meta.MoveChainsH\x00R\n" +
+	"moveChains\x129\n" +
+	"\valter_topic\x18! \x01(\v2\x16.quire.meta.AlterTopicH\x00R\n" +
+	"alterTopicB\x06\n" +
 	"\x04kind\"\x1d\n" +
 	"\vInitCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"_\n" +
 	"\fRegisterNode\x12$\n" +
 	"\x04node\x18\x01 \x01(\v2\x10.quire.meta.NodeR\x04node\x12)\n" +
-	"\x10previous_session\x18\x02 \x01(\x06R\x0fpreviousSession\"N\n" +
+	"\x10previous_session\x18\x02 \x01(\x06R\x0fpreviousSession\"\x8e\x02\n" +
+	"\fSetNodeState\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
+	"\asession\x18\x02 \x01(\x06R\asession\x12\x17\n" +
+	"\x04down\x18\x03 \x01(\bH\x00R\x04down\x88\x01\x01\x12\x1f\n" +
+	"\bstopping\x18\x04 \x01(\bH\x01R\bstopping\x88\x01\x01\x12\x1f\n" +
+	"\bdraining\x18\x05 \x01(\bH\x02R\bdraining\x88\x01\x01\x12-\n" +
+	"\x0fdecommissioning\x18\x06 \x01(\bH\x03R\x0fdecommissioning\x88\x01\x01\x12\x13\n" +
+	"\x05at_ms\x18\a \x01(\x03R\x04atMsB\a\n" +
+	"\x05_downB\v\n" +
+	"\t_stoppingB\v\n" +
+	"\t_drainingB\x12\n" +
+	"\x10_decommissioning\"6\n" +
+	"\n" +
+	"RemoveNode\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
+	"\asession\x18\x02 \x01(\x06R\asession\"\x92\x01\n" +
+	"\n" +
+	"MoveChains\x121\n" +
+	"\x05moves\x18\x01 \x03(\v2\x1b.quire.meta.MoveChains.MoveR\x05moves\x1aQ\n" +
+	"\x04Move\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\x05R\x02to\x12\x10\n" +
+	"\x03pin\x18\x03 \x01(\bR\x03pin\"\xe3\x01\n" +
+	"\n" +
+	"AlterTopic\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x121\n" +
+	"\x03set\x18\x02 \x03(\v2\x1f.quire.meta.AlterTopic.SetEntryR\x03set\x12\x16\n" +
+	"\x06delete\x18\x03 \x03(\tR\x06delete\x12&\n" +
+	"\fwrite_quorum\x18\x04 \x01(\x05H\x00R\vwriteQuorum\x88\x01\x01\x1a6\n" +
+	"\bSetEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
+	"\r_write_quorum\"N\n" +
 	"\vCreateTopic\x12'\n" +
 	"\x05topic\x18\x01 \x01(\v2\x11.quire.meta.TopicR\x05topic\x12\x16\n" +
 	"\x06owners\x18\x02 \x03(\x05R\x06owners\"f\n" +
@@ -1120,56 +1556,69 @@ func file_internal_metapb_command_proto_rawDescGZIP() []byte {
 	return file_internal_metapb_command_proto_rawDescData
 }
 
-var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_internal_metapb_command_proto_goTypes = []any{
 	(*Command)(nil),             // 0: quire.meta.Command
 	(*InitCluster)(nil),         // 1: quire.meta.InitCluster
 	(*RegisterNode)(nil),        // 2: quire.meta.RegisterNode
-	(*CreateTopic)(nil),         // 3: quire.meta.CreateTopic
-	(*AddPartitions)(nil),       // 4: quire.meta.AddPartitions
-	(*DeleteTopic)(nil),         // 5: quire.meta.DeleteTopic
-	(*Claim)(nil),               // 6: quire.meta.Claim
-	(*RollLedger)(nil),          // 7: quire.meta.RollLedger
-	(*NewLedger)(nil),           // 8: quire.meta.NewLedger
-	(*AddFragment)(nil),         // 9: quire.meta.AddFragment
-	(*BeginRecovery)(nil),       // 10: quire.meta.BeginRecovery
-	(*FinishRecovery)(nil),      // 11: quire.meta.FinishRecovery
-	(*TrimChain)(nil),           // 12: quire.meta.TrimChain
-	(*AllocateProducerIds)(nil), // 13: quire.meta.AllocateProducerIds
-	(*Node)(nil),                // 14: quire.meta.Node
-	(*Topic)(nil),               // 15: quire.meta.Topic
-	(*LedgerEnd)(nil),           // 16: quire.meta.LedgerEnd
-	(*Fragment)(nil),            // 17: quire.meta.Fragment
+	(*SetNodeState)(nil),        // 3: quire.meta.SetNodeState
+	(*RemoveNode)(nil),          // 4: quire.meta.RemoveNode
+	(*MoveChains)(nil),          // 5: quire.meta.MoveChains
+	(*AlterTopic)(nil),          // 6: quire.meta.AlterTopic
+	(*CreateTopic)(nil),         // 7: quire.meta.CreateTopic
+	(*AddPartitions)(nil),       // 8: quire.meta.AddPartitions
+	(*DeleteTopic)(nil),         // 9: quire.meta.DeleteTopic
+	(*Claim)(nil),               // 10: quire.meta.Claim
+	(*RollLedger)(nil),          // 11: quire.meta.RollLedger
+	(*NewLedger)(nil),           // 12: quire.meta.NewLedger
+	(*AddFragment)(nil),         // 13: quire.meta.AddFragment
+	(*BeginRecovery)(nil),       // 14: quire.meta.BeginRecovery
+	(*FinishRecovery)(nil),      // 15: quire.meta.FinishRecovery
+	(*TrimChain)(nil),           // 16: quire.meta.TrimChain
+	(*AllocateProducerIds)(nil), // 17: quire.meta.AllocateProducerIds
+	(*MoveChains_Move)(nil),     // 18: quire.meta.MoveChains.Move
+	nil,                         // 19: quire.meta.AlterTopic.SetEntry
+	(*Node)(nil),                // 20: quire.meta.Node
+	(*Topic)(nil),               // 21: quire.meta.Topic
+	(*LedgerEnd)(nil),           // 22: quire.meta.LedgerEnd
+	(*Fragment)(nil),            // 23: quire.meta.Fragment
 }
 var file_internal_metapb_command_proto_depIdxs = []int32{
 	1,  // 0: quire.meta.Command.init_cluster:type_name -> quire.meta.InitCluster
 	2,  // 1: quire.meta.Command.register_node:type_name -> quire.meta.RegisterNode
-	3,  // 2: quire.meta.Command.create_topic:type_name -> quire.meta.CreateTopic
-	4,  // 3: quire.meta.Command.add_partitions:type_name -> quire.meta.AddPartitions
-	5,  // 4: quire.meta.Command.delete_topic:type_name -> quire.meta.DeleteTopic
-	7,  // 5: quire.meta.Command.roll_ledger:type_name -> quire.meta.RollLedger
-	9,  // 6: quire.meta.Command.add_fragment:type_name -> quire.meta.AddFragment
-	10, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
-	11, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
-	12, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
-	13, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
-	14, // 11: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
-	15, // 12: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
-	6,  // 13: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
-	16, // 14: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
-	8,  // 15: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
-	6,  // 16: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
-	17, // 17: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
-	6,  // 18: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
-	6,  // 19: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
-	16, // 20: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
-	17, // 21: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
-	6,  // 22: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 2: quire.meta.Command.create_topic:type_name -> quire.meta.CreateTopic
+	8,  // 3: quire.meta.Command.add_partitions:type_name -> quire.meta.AddPartitions
+	9,  // 4: quire.meta.Command.delete_topic:type_name -> quire.meta.DeleteTopic
+	11, // 5: quire.meta.Command.roll_ledger:type_name -> quire.meta.RollLedger
+	13, // 6: quire.meta.Command.add_fragment:type_name -> quire.meta.AddFragment
+	14, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
+	15, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
+	16, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
+	17, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
+	3,  // 11: quire.meta.Command.set_node_state:type_name -> quire.meta.SetNodeState
+	4,  // 12: quire.meta.Command.remove_node:type_name -> quire.meta.RemoveNode
+	5,  // 13: quire.meta.Command.move_chains:type_name -> quire.meta.MoveChains
+	6,  // 14: quire.meta.Command.alter_topic:type_name -> quire.meta.AlterTopic
+	20, // 15: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
+	18, // 16: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
+	19, // 17: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
+	21, // 18: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
+	10, // 19: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
+	22, // 20: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
+	12, // 21: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
+	10, // 22: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
+	23, // 23: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
+	10, // 24: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
+	10, // 25: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
+	22, // 26: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
+	23, // 27: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
+	10, // 28: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
+	10, // 29: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_command_proto_init() }
@@ -1190,14 +1639,20 @@ func file_internal_metapb_command_proto_init() {
 		(*Command_FinishRecovery)(nil),
 		(*Command_TrimChain)(nil),
 		(*Command_AllocateProducerIds)(nil),
+		(*Command_SetNodeState)(nil),
+		(*Command_RemoveNode)(nil),
+		(*Command_MoveChains)(nil),
+		(*Command_AlterTopic)(nil),
 	}
+	file_internal_metapb_command_proto_msgTypes[3].OneofWrappers = []any{}
+	file_internal_metapb_command_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_command_proto_rawDesc), len(file_internal_metapb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -86,8 +86,15 @@ type Cluster struct {
 	// The topics deleted most recently, oldest first, so that a late retry of
 	// their creation does not bring them back.
 	DeletedTopics [][]byte `protobuf:"bytes,4,rep,name=deleted_topics,json=deletedTopics,proto3" json:"deleted_topics,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set for good once three bookies have been registered at the same time.
+	Replicated bool `protobuf:"varint,5,opt,name=replicated,proto3" json:"replicated,omitempty"`
+	// The node id that the cluster gave out last, or 0.
+	LastGivenNodeId int32 `protobuf:"varint,6,opt,name=last_given_node_id,json=lastGivenNodeId,proto3" json:"last_given_node_id,omitempty"`
+	// The Raft servers of the nodes replaced or removed most recently, oldest
+	// first. The leader takes away their votes.
+	RetiredServers []string `protobuf:"bytes,7,rep,name=retired_servers,json=retiredServers,proto3" json:"retired_servers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -148,6 +155,27 @@ func (x *Cluster) GetDeletedTopics() [][]byte {
 	return nil
 }
 
+func (x *Cluster) GetReplicated() bool {
+	if x != nil {
+		return x.Replicated
+	}
+	return false
+}
+
+func (x *Cluster) GetLastGivenNodeId() int32 {
+	if x != nil {
+		return x.LastGivenNodeId
+	}
+	return 0
+}
+
+func (x *Cluster) GetRetiredServers() []string {
+	if x != nil {
+		return x.RetiredServers
+	}
+	return nil
+}
+
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Kafka broker id.
@@ -156,11 +184,26 @@ type Node struct {
 	Session uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
 	Broker  bool   `protobuf:"varint,3,opt,name=broker,proto3" json:"broker,omitempty"`
 	// The bookie's incarnation, or 0 without that role.
-	Bookie        uint64      `protobuf:"fixed64,4,opt,name=bookie,proto3" json:"bookie,omitempty"`
-	Rack          string      `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
-	Listeners     []*Listener `protobuf:"bytes,6,rep,name=listeners,proto3" json:"listeners,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Bookie    uint64      `protobuf:"fixed64,4,opt,name=bookie,proto3" json:"bookie,omitempty"`
+	Rack      string      `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
+	Listeners []*Listener `protobuf:"bytes,6,rep,name=listeners,proto3" json:"listeners,omitempty"`
+	// Where other nodes reach its cluster port.
+	Address string `protobuf:"bytes,7,opt,name=address,proto3" json:"address,omitempty"`
+	// Whether it has the meta role, and so should have a vote.
+	Meta bool `protobuf:"varint,8,opt,name=meta,proto3" json:"meta,omitempty"`
+	// Its Raft server. A node that has lost its disk, or has none, starts with a new one.
+	RaftId string `protobuf:"bytes,9,opt,name=raft_id,json=raftId,proto3" json:"raft_id,omitempty"`
+	// Its heartbeats have stopped. A new session clears this and stopping.
+	Down        bool  `protobuf:"varint,10,opt,name=down,proto3" json:"down,omitempty"`
+	DownSinceMs int64 `protobuf:"varint,11,opt,name=down_since_ms,json=downSinceMs,proto3" json:"down_since_ms,omitempty"`
+	// It is handing over its chains, and will then exit.
+	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// Set by an operator: it takes no chain and no new ledger. It outlives the session.
+	Draining bool `protobuf:"varint,13,opt,name=draining,proto3" json:"draining,omitempty"`
+	// It is draining, and its copies move away.
+	Decommissioning bool `protobuf:"varint,14,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -233,6 +276,62 @@ func (x *Node) GetListeners() []*Listener {
 		return x.Listeners
 	}
 	return nil
+}
+
+func (x *Node) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Node) GetMeta() bool {
+	if x != nil {
+		return x.Meta
+	}
+	return false
+}
+
+func (x *Node) GetRaftId() string {
+	if x != nil {
+		return x.RaftId
+	}
+	return ""
+}
+
+func (x *Node) GetDown() bool {
+	if x != nil {
+		return x.Down
+	}
+	return false
+}
+
+func (x *Node) GetDownSinceMs() int64 {
+	if x != nil {
+		return x.DownSinceMs
+	}
+	return 0
+}
+
+func (x *Node) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetDecommissioning() bool {
+	if x != nil {
+		return x.Decommissioning
+	}
+	return false
 }
 
 // Listener is an address that clients are told to use.
@@ -401,7 +500,9 @@ type Chain struct {
 	// epoch with the same position replaces an earlier one.
 	Epochs []*EpochStart `protobuf:"bytes,8,rep,name=epochs,proto3" json:"epochs,omitempty"`
 	// The token of the ledger created last. It outlives that ledger.
-	LastToken     uint64 `protobuf:"fixed64,9,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
+	LastToken uint64 `protobuf:"fixed64,9,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
+	// An operator chose the owner, so the balancer leaves the chain where it is.
+	Pinned        bool `protobuf:"varint,15,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +598,13 @@ func (x *Chain) GetLastToken() uint64 {
 		return x.LastToken
 	}
 	return 0
+}
+
+func (x *Chain) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
 }
 
 type EpochStart struct {
@@ -913,19 +1021,33 @@ var File_internal_metapb_state_proto protoreflect.FileDescriptor
 const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"\x1binternal/metapb/state.proto\x12\n" +
-	"quire.meta\"\x90\x01\n" +
+	"quire.meta\"\x86\x02\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x0enext_ledger_id\x18\x02 \x01(\x04R\fnextLedgerId\x12(\n" +
 	"\x10next_producer_id\x18\x03 \x01(\x03R\x0enextProducerId\x12%\n" +
-	"\x0edeleted_topics\x18\x04 \x03(\fR\rdeletedTopics\"\xa8\x01\n" +
+	"\x0edeleted_topics\x18\x04 \x03(\fR\rdeletedTopics\x12\x1e\n" +
+	"\n" +
+	"replicated\x18\x05 \x01(\bR\n" +
+	"replicated\x12+\n" +
+	"\x12last_given_node_id\x18\x06 \x01(\x05R\x0flastGivenNodeId\x12'\n" +
+	"\x0fretired_servers\x18\a \x03(\tR\x0eretiredServers\"\x89\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
 	"\x06broker\x18\x03 \x01(\bR\x06broker\x12\x16\n" +
 	"\x06bookie\x18\x04 \x01(\x06R\x06bookie\x12\x12\n" +
 	"\x04rack\x18\x05 \x01(\tR\x04rack\x122\n" +
-	"\tlisteners\x18\x06 \x03(\v2\x14.quire.meta.ListenerR\tlisteners\"F\n" +
+	"\tlisteners\x18\x06 \x03(\v2\x14.quire.meta.ListenerR\tlisteners\x12\x18\n" +
+	"\aaddress\x18\a \x01(\tR\aaddress\x12\x12\n" +
+	"\x04meta\x18\b \x01(\bR\x04meta\x12\x17\n" +
+	"\araft_id\x18\t \x01(\tR\x06raftId\x12\x12\n" +
+	"\x04down\x18\n" +
+	" \x01(\bR\x04down\x12\"\n" +
+	"\rdown_since_ms\x18\v \x01(\x03R\vdownSinceMs\x12\x1a\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12\x1a\n" +
+	"\bdraining\x18\r \x01(\bR\bdraining\x12(\n" +
+	"\x0fdecommissioning\x18\x0e \x01(\bR\x0fdecommissioning\"F\n" +
 	"\bListener\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -941,7 +1063,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\bsettings\x18\x06 \x03(\v2\x1f.quire.meta.Topic.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -953,7 +1075,8 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\aledgers\x18\a \x03(\x04R\aledgers\x12.\n" +
 	"\x06epochs\x18\b \x03(\v2\x16.quire.meta.EpochStartR\x06epochs\x12\x1d\n" +
 	"\n" +
-	"last_token\x18\t \x01(\x06R\tlastToken\">\n" +
+	"last_token\x18\t \x01(\x06R\tlastToken\x12\x16\n" +
+	"\x06pinned\x18\x0f \x01(\bR\x06pinned\">\n" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x1a\n" +
