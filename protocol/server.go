@@ -28,6 +28,9 @@ import (
 	"github.com/quiremq/quire/protocol/internal/frame"
 )
 
+// fullWarningInterval is the least time between a listener's warnings that clients wait.
+const fullWarningInterval = time.Minute
+
 // Config configures a Server. Only Mux is required.
 type Config struct {
 	Mux *Mux
@@ -87,6 +90,7 @@ func (s *Server) Serve(listenerName string, l net.Listener) error {
 	defer closeListener()
 	defer context.AfterFunc(s.reading, closeListener)()
 
+	var warned time.Time
 	for {
 		socket, err := s.accept(l)
 		if err != nil {
@@ -94,6 +98,11 @@ func (s *Server) Serve(listenerName string, l net.Listener) error {
 				return nil
 			}
 			return fmt.Errorf("accept on %s: %w", l.Addr(), err)
+		}
+		if len(s.seats) == cap(s.seats) && time.Since(warned) >= fullWarningInterval {
+			warned = time.Now()
+			s.config.Log.Warn("the limit on connections is reached, so new clients wait: raise max.connections or the limit on open files",
+				zap.Int("connections", cap(s.seats)))
 		}
 		select {
 		case s.seats <- struct{}{}:

@@ -187,7 +187,7 @@ func (n *Node) serveKafka(broker *kafkacompat.Broker, values *settings.BrokerVal
 		Mux:            broker.Mux(),
 		MaxFrameBytes:  values.MaxFrameBytes,
 		BudgetBytes:    budget.requests,
-		MaxConnections: values.MaxConnections,
+		MaxConnections: n.connectionLimit(values.MaxConnections),
 		IdleTimeout:    values.ConnectionsMaxIdle,
 		Log:            n.log.Named("kafka"),
 	})

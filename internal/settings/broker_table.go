@@ -55,7 +55,7 @@ var brokerTable = []brokerSetting{
 		"The most record bytes in a fetch reply. A first batch that is larger is still sent.",
 		func(b *BrokerValues, v value) { b.FetchMaxBytes = int(v.number) }),
 	honouredBroker("max.connections", intFrom(1), maxInt,
-		"The most client connections that are served at once.",
+		"The most client connections that are served at once. Fewer are if the limit on open files (`ulimit -n`) is below twice this plus 512. Further clients wait.",
 		func(b *BrokerValues, v value) { b.MaxConnections = int(v.number) }),
 	honouredBroker("connections.max.idle.ms", longFrom(-1), "600000",
 		"A connection that is idle for this long is closed. -1 sets no limit.",

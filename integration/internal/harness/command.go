@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,13 +26,25 @@ type Command struct {
 // is killed, and the test fails if it reported a panic or a data race.
 func Launch(tb testing.TB, env []string, args ...string) *Command {
 	tb.Helper()
-	c := &Command{tb: tb, cmd: exec.Command(Binary(tb), args...), exited: make(chan struct{})}
+	return launch(tb, exec.Command(Binary(tb), args...), env, args)
+}
+
+// LaunchWithFileLimit is Launch for a process that may have only so many files open.
+func LaunchWithFileLimit(tb testing.TB, files int, env []string, args ...string) *Command {
+	tb.Helper()
+	script := fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, files)
+	return launch(tb, exec.Command("sh", slices.Concat([]string{"-c", script, Binary(tb)}, args)...), env, args)
+}
+
+func launch(tb testing.TB, cmd *exec.Cmd, env, args []string) *Command {
+	tb.Helper()
+	c := &Command{tb: tb, cmd: cmd, exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QUIRE_") })
 	c.cmd.Env = slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, env)
 	c.cmd.Dir = tb.TempDir()
 	c.cmd.Stdout, c.cmd.Stderr = &c.stdout, &c.stderr
 	c.cmd.SysProcAttr = childAttributes()
-	if err := whileLocked(c.cmd.Path, c.cmd.Start); err != nil {
+	if err := whileLocked(Binary(tb), c.cmd.Start); err != nil {
 		tb.Fatal(err)
 	}
 	go func() {
