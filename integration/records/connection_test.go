@@ -126,13 +126,16 @@ func TestEveryAPIVersionsReplyHasABareHeaderAndTheSameRanges(t *testing.T) {
 	}
 }
 
-func TestAPIVersionsThreeListsNoFeatureFromLevelZero(t *testing.T) {
-	resp := start(t).apiVersions(3)
-	wantCode(t, "asking", resp.ErrorCode, nil)
-	for _, feature := range resp.SupportedFeatures {
-		if feature.MinVersion == 0 {
-			t.Errorf("%s starts at 0", feature.Name)
-		}
+// Clients switch protocols on a finalized feature, and older Java clients fail
+// at version 3 on a supported one that starts at level 0.
+func TestAPIVersionsListsNoFeatures(t *testing.T) {
+	b := start(t)
+	for _, version := range []int16{3, 4, 5} {
+		resp := b.apiVersions(version)
+		wantCode(t, "asking", resp.ErrorCode, nil)
+		want(t, "the supported features", len(resp.SupportedFeatures), 0)
+		want(t, "the finalized features", len(resp.FinalizedFeatures), 0)
+		want(t, "the features' epoch", resp.FinalizedFeaturesEpoch, -1)
 	}
 }
 
