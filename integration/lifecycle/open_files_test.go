@@ -24,7 +24,10 @@ func TestMoreClientsThanOpenFilesWaitAndDisturbNobody(t *testing.T) {
 		crowd[i].Send(question)
 	}
 	harness.Eventually(t, "the node to say that clients wait", func() bool {
-		return node.Exited() || strings.Contains(node.Stdout(), "the limit on connections is reached")
+		if node.Exited() {
+			t.Fatal("the node stopped")
+		}
+		return strings.Contains(node.Stdout(), "the limit on connections is reached")
 	})
 	for range 10 {
 		check(t, resident.ProduceSync(patient(t), kgo.SliceRecord(make([]byte, 512<<10))).FirstErr())
