@@ -14,6 +14,10 @@ const (
 	// Four size classes a doubling keep the unused tail under a fifth.
 	stepShift  = 2
 	classCount = (largestShift-smallestShift)<<stepShift + 1
+	// A large request takes an idle buffer of up to four times its size before a
+	// new one. Otherwise frames of mixed sizes leave a few idle in every class.
+	borrowFromBytes = 1 << 20
+	borrowClasses   = 2 << stepShift
 )
 
 var pools [classCount]sync.Pool
@@ -32,7 +36,11 @@ type Buffer struct {
 func Get(size int) *Buffer {
 	var b *Buffer
 	class, capacity := classOf(size)
-	if class < classCount {
+	last := class
+	if size >= borrowFromBytes {
+		last += borrowClasses
+	}
+	for ; b == nil && class <= min(last, classCount-1); class++ {
 		b, _ = pools[class].Get().(*Buffer)
 	}
 	if b == nil {

@@ -17,7 +17,7 @@ const (
 	// laneCount lets one group be packed while another is written.
 	laneCount = 2
 	// maxGroupBytes and maxGroupWrites bound a group of several writes.
-	maxGroupBytes  = 4<<20 - 64<<10
+	maxGroupBytes  = 16<<20 - 64<<10
 	maxGroupWrites = 8192
 	// idleMarkDelay is how long the last group may lack a later one that marks it as synced.
 	idleMarkDelay = 100 * time.Millisecond
