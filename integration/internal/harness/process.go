@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ type Ready struct {
 
 // Addr returns the first Kafka listener's address.
 func (r Ready) Addr() string {
+	if len(r.Kafka) == 0 {
+		return ""
+	}
 	_, addr, _ := strings.Cut(r.Kafka[0], "://")
 	return addr
 }
@@ -49,36 +53,77 @@ func (c *Command) AwaitReady() Ready {
 // Process is a node in a process of its own. The embedded Command is its latest run.
 type Process struct {
 	*Command
-	args    []string
-	dataDir string
-	ready   Ready
+	tb                   testing.TB
+	args                 []string
+	dataDir              string
+	kafka, http, cluster string
+	ready                Ready
 }
 
 // StartProcess runs "quire serve" with args, and waits until it is ready.
 // Unless args say otherwise, it has a new data directory and free ports.
 func StartProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
-	p := &Process{args: slices.Concat([]string{"serve"}, args), dataDir: tb.TempDir()}
-	p.start(tb, []string{"127.0.0.1:0"}, "127.0.0.1:0")
+	p := NewProcess(tb, args...)
+	p.Restart()
 	return p
 }
 
-// start passes its own choices as variables, which any flag in args beats.
-func (p *Process) start(tb testing.TB, kafka []string, http string) {
+// NewProcess is StartProcess up to, but without, running the node.
+func NewProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
-	env := []string{"QUIRE_DATA_DIR=" + p.dataDir, "QUIRE_KAFKA_LISTEN=" + strings.Join(kafka, ","), "QUIRE_HTTP_LISTEN=" + http}
-	p.Command = Launch(tb, env, p.args...)
+	p := &Process{tb: tb, args: slices.Concat([]string{"serve"}, args), dataDir: tb.TempDir()}
+	p.ChangeAddresses()
+	return p
+}
+
+// ChangeAddresses gives the node's next run new ports.
+func (p *Process) ChangeAddresses() {
+	p.kafka, p.http, p.cluster = ReserveAddr(p.tb), ReserveAddr(p.tb), ReserveAddr(p.tb)
+}
+
+// AddArgs adds to the flags of the node's next run.
+func (p *Process) AddArgs(args ...string) { p.args = append(p.args, args...) }
+
+// Launch runs a node that is not running, and does not wait for it.
+func (p *Process) Launch() {
+	p.tb.Helper()
+	// Our own choices are variables, which any flag in args beats.
+	p.Command = Launch(p.tb, []string{
+		"QUIRE_DATA_DIR=" + p.dataDir, "QUIRE_KAFKA_LISTEN=" + p.kafka,
+		"QUIRE_HTTP_LISTEN=" + p.http, "QUIRE_CLUSTER_LISTEN=" + p.cluster,
+	}, p.args...)
+}
+
+// Await waits until the latest run is ready.
+func (p *Process) Await() {
+	p.tb.Helper()
 	p.ready = p.AwaitReady()
 }
 
-// Addr returns the first Kafka listener's address.
+// ID returns the node id of a node that has been ready.
+func (p *Process) ID() int32 { return p.ready.Node }
+
+// Addr returns the first Kafka listener's address, or "" without the broker role.
 func (p *Process) Addr() string { return p.ready.Addr() }
 
-// HTTPAddr returns the address of the health routes.
+// HTTPAddr returns the address of the HTTP port.
 func (p *Process) HTTPAddr() string { return p.ready.HTTP }
 
-// DataDir returns the data directory that StartProcess made.
+// ClusterAddr returns the address that the harness chose for the cluster port.
+func (p *Process) ClusterAddr() string { return p.cluster }
+
+// DataDir returns the data directory that the harness made.
 func (p *Process) DataDir() string { return p.dataDir }
+
+// Wipe kills the node, and empties its data directory.
+func (p *Process) Wipe() {
+	p.tb.Helper()
+	p.Kill()
+	if err := os.RemoveAll(p.dataDir); err != nil {
+		p.tb.Fatal(err)
+	}
+}
 
 // Terminate sends SIGTERM, and fails the test unless the node exits with code 0.
 func (p *Process) Terminate() {
@@ -90,11 +135,12 @@ func (p *Process) Terminate() {
 }
 
 // Restart starts the node again on the same directory and ports, after
-// Terminate if it is still running.
+// Terminate if it is still running, and waits until it is ready.
 func (p *Process) Restart() {
 	p.tb.Helper()
-	if !p.Exited() {
+	if p.Command != nil && !p.Exited() {
 		p.Terminate()
 	}
-	p.start(p.tb, p.ready.Kafka, p.ready.HTTP)
+	p.Launch()
+	p.Await()
 }
