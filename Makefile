@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash
+.PHONY: build run test lint generate fuzz bench crash sim chaos
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -47,3 +47,11 @@ bench:
 # The crash tests at length: make crash CRASH_SEED=7
 crash:
 	CRASH_COUNT=$${CRASH_COUNT:-300} go test $(race) -count 1 -timeout 60m -v ./integration/crash
+
+# The simulation at length. One seed prints its trace: make sim SIM_SEED=7 SIM_COUNT=1
+sim:
+	GOGC=800 SIM_COUNT=$${SIM_COUNT:-100000} go test -count 1 -timeout 60m -v -run NoSeed ./ledger/bookie/internal/simulation
+
+# The chaos test at length: make chaos CHAOS_SEED=7 CHAOS_COUNT=50
+chaos:
+	CHAOS_COUNT=$${CHAOS_COUNT:-200} go test $(race) -count 1 -timeout 3h -v ./integration/chaos
