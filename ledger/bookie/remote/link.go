@@ -9,10 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/ledger/internal/fifo"
 )
+
+const warningInterval = time.Minute
 
 var errNoAddress = errors.New("it has no address")
 
@@ -27,6 +31,8 @@ type link struct {
 	end         context.CancelCauseFunc
 	// failure is set under mu, and is what every request gets from then on.
 	failure atomic.Pointer[error]
+	// overflowed says that an add has been refused for the bytes queued.
+	overflowed atomic.Bool
 
 	mu sync.Mutex
 	// unanswered are the adds from the oldest without an answer, whose tag is firstAdd.
@@ -152,6 +158,7 @@ func (l *link) watch() error {
 	dog := watchdog{patience: config.patience}
 	ticker := time.NewTicker(config.patience.tick)
 	defer ticker.Stop()
+	var warned time.Time
 	for {
 		select {
 		case <-ticker.C:
@@ -165,6 +172,10 @@ func (l *link) watch() error {
 		seen.oldestAdd, seen.oldestAddBytes = l.oldestAdd()
 		if err := dog.step(seen); err != nil {
 			return err
+		}
+		if l.overflowed.Swap(false) && time.Since(warned) > warningInterval {
+			warned = time.Now()
+			l.peer.log.Warn("a bookie has fallen behind, and writes pass it by", zap.Int64("queued_bytes", config.QueueBytes))
 		}
 		l.adds.ping()
 		l.calls.ping()

@@ -27,6 +27,7 @@ func (l *link) add(add *entry.Add, waiter entry.AddWaiter) error {
 	}
 	// The add that crosses the bound is taken, so that no entry is too large for it.
 	if l.queuedBytes >= l.peer.pool.config.QueueBytes {
+		l.overflowed.Store(true)
 		return errQueueFull
 	}
 	l.queuedBytes += cost
