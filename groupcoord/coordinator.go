@@ -128,7 +128,7 @@ func (c *Coordinator) Close(ctx context.Context) error {
 func (c *Coordinator) Locate(id GroupID) (*metapb.Node, error) {
 	view := c.meta.View()
 	if chain := chainOf(view, id); chain != nil {
-		if node := view.Node(chain.Owner); node != nil {
+		if node := view.Node(chain.Owner); node != nil && !node.Down {
 			return node, nil
 		}
 	}

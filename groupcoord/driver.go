@@ -57,6 +57,8 @@ func (s *shard) confirm(ctx context.Context) error {
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case !errors.Is(err, ledger.ErrNotOwner):
+		return ErrUnavailable // It may pass, and a reload would end the rebalances under way.
 	}
 	s.fail("a group shard cannot confirm that it is the owner; reloading it", err)
 	return ErrNotCoordinator

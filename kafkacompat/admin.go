@@ -21,7 +21,20 @@ const (
 	maxRejectionBytes = 1024
 	// implicitTimeout limits the wait for Raft in requests that state no time-out.
 	implicitTimeout = 10 * time.Second
+	// catchUpTimeout limits the wait of a request that can do with a stale view.
+	catchUpTimeout = 500 * time.Millisecond
 )
+
+// catchUp brings this node's view up to what any other has answered, because a
+// client's next request may go to another broker. Without a Raft leader nothing
+// is changing, and the view serves as it is.
+func (b *Broker) catchUp(ctx context.Context) {
+	if _, led := b.meta.Leader(); led {
+		ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+		defer cancel()
+		_, _ = b.meta.Sync(ctx) // Every change is checked again when it is applied.
+	}
+}
 
 // rejection is the answer for one item of an admin request that was not carried out.
 type rejection struct {

@@ -18,6 +18,7 @@ import (
 func (b *Broker) createPartitions(ctx context.Context, call *protocol.Call, req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	ctx, cancel := withTimeoutMillis(ctx, req.TimeoutMillis)
 	defer cancel()
+	b.catchUp(ctx)
 	namespace := b.namespace(call)
 	wanted, repeated := distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	excess := checkGrowthSize(b.meta.View(), namespace, wanted)

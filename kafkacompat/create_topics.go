@@ -28,6 +28,7 @@ const (
 func (b *Broker) createTopics(ctx context.Context, call *protocol.Call, req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	ctx, cancel := withTimeoutMillis(ctx, req.TimeoutMillis)
 	defer cancel()
+	b.catchUp(ctx)
 	namespace := b.namespace(call)
 	wanted, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	excess := b.checkCreationSize(wanted)
@@ -153,11 +154,16 @@ func (b *Broker) planQuorum(spec *raftmeta.TopicSpec, view *raftmeta.View) *reje
 	}
 	spec.WriteQuorum = cmp.Or(spec.WriteQuorum, b.settings.Values().DefaultReplicationFactor)
 
+	return b.checkBookies(view, spec.WriteQuorum, spec.Settings)
+}
+
+// checkBookies refuses a write quorum or an ensemble above the bookies registered, up or down.
+func (b *Broker) checkBookies(view *raftmeta.View, writeQuorum int32, overrides map[string]string) *rejection {
 	bookies := len(view.Bookies())
-	if quorum := effectiveWriteQuorum(view, spec.WriteQuorum); int(quorum) > bookies {
+	if quorum := effectiveWriteQuorum(view, writeQuorum); int(quorum) > bookies {
 		return reject(kerr.InvalidReplicationFactor, "A replication factor of %d needs that many bookies, and the cluster has %d.", quorum, bookies)
 	}
-	if ensemble := b.settings.Topic(spec.Settings).EnsembleSize; ensemble > bookies {
+	if ensemble := b.settings.Topic(overrides).EnsembleSize; ensemble > bookies {
 		return reject(kerr.InvalidConfig, "%s=%d needs that many bookies, and the cluster has %d", settings.EnsembleSize, ensemble, bookies)
 	}
 	return nil

@@ -25,6 +25,7 @@ type deletion struct {
 func (b *Broker) deleteTopics(ctx context.Context, call *protocol.Call, req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	ctx, cancel := withTimeoutMillis(ctx, req.TimeoutMillis)
 	defer cancel()
+	b.catchUp(ctx)
 	view, namespace := b.meta.View(), b.namespace(call)
 	wanted, repeated := distinct(deletionsIn(req), func(d deletion) deletion { return d })
 

@@ -51,19 +51,17 @@ func (b *Broker) describeCluster(_ context.Context, call *protocol.Call, req *km
 // takes them, and the client is known to reach this one.
 func (b *Broker) controllerID() int32 { return b.session.Node }
 
-// reachableBrokers lists the brokers at their addresses on the call's listener.
+// reachableBrokers lists the brokers that are up, at their addresses on the call's listener.
 func (b *Broker) reachableBrokers(view *raftmeta.View, call *protocol.Call) []kmsg.MetadataResponseBroker {
 	var brokers []kmsg.MetadataResponseBroker
 	for node := range view.Nodes() {
-		address := b.address(node, call)
-		if address == nil || !node.Broker {
+		e, ok := b.endpointOf(node, call)
+		// This one is listed even if wrongly taken for down, as it is named the controller.
+		if !ok || node.Down && node.Id != b.session.Node {
 			continue
 		}
 		broker := kmsg.NewMetadataResponseBroker()
-		broker.NodeID, broker.Host, broker.Port = node.Id, address.Host, address.Port
-		if node.Rack != "" {
-			broker.Rack = &node.Rack
-		}
+		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
 		brokers = append(brokers, broker)
 	}
 	return brokers

@@ -18,17 +18,20 @@ import (
 // Otherwise each few bytes of a request could ask for kilobytes once more.
 const maxRepeatedResources = 100
 
-func (b *Broker) describeConfigs(_ context.Context, call *protocol.Call, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
-	type resource struct {
-		kind kmsg.ConfigResourceType
-		name string
-	}
+// configResource is something that has settings.
+type configResource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
+func (b *Broker) describeConfigs(ctx context.Context, call *protocol.Call, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	b.catchUp(ctx)
 	view, namespace := b.meta.View(), b.namespace(call)
-	seen, repeats := map[resource]bool{}, 0
+	seen, repeats := map[configResource]bool{}, 0
 
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	for _, wanted := range req.Resources {
-		key := resource{wanted.ResourceType, wanted.ResourceName}
+		key := configResource{wanted.ResourceType, wanted.ResourceName}
 		if seen[key] {
 			if repeats++; repeats > maxRepeatedResources {
 				continue

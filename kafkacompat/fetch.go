@@ -23,11 +23,15 @@ const (
 	// that it was offered. Else a nearly full reply would read a batch of every
 	// remaining partition, only to drop it.
 	freeMisses = 4
+	// ownershipPatience is how long a Fetch waits, in all, for takeovers and for
+	// proofs of ownership. Partitions that need longer get an error that clients
+	// retry, so that they do not hold up the others.
+	ownershipPatience = time.Second
 )
 
 // fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
-// epochs and 13 names topics by id. No session is ever created, so clients send
-// full requests.
+// epochs, 13 names topics by id and 16 has leader hints. No session is ever
+// created, so clients send full requests.
 func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
 	if incremental := req.Version >= 7 && req.SessionEpoch != 0 && req.SessionEpoch != -1; incremental {
 		resp := kmsg.NewPtrFetchResponse()
@@ -35,13 +39,15 @@ func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.Fetch
 		return protocol.Reply{Body: resp}
 	}
 	deadline := time.Now().Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
-	f := b.readFetch(ctx, call, req)
+	f := b.readFetch(ctx, call, req, false)
 	if f.shouldWait() {
 		// A parked request holds no records and no budget.
 		f.release()
-		f.awaitMinBytes(ctx, deadline)
+		woken := f.awaitMinBytes(ctx, deadline)
+		// A broker that is cut off from Raft is not told when it is deposed.
+		_, led := b.meta.Leader()
 		// A stopping server still answers, and ctx has ended by then.
-		f = b.readFetch(context.WithoutCancel(ctx), call, req)
+		f = b.readFetch(context.WithoutCancel(ctx), call, req, !woken && !led)
 	}
 	return protocol.Reply{Segments: encodeFetch(f.resp, f.batches), Release: f.release}
 }
@@ -58,14 +64,19 @@ type fetchRead struct {
 	misses    int
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
+	// doubtEnd has a partition with nothing new prove that it is still ours.
+	doubtEnd bool
 
 	budget   *buffer.Budget
 	budgeted int
 }
 
-func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) *fetchRead {
+func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest, doubtEnd bool) *fetchRead {
+	ownership, cancel := context.WithTimeout(ctx, ownershipPatience)
+	defer cancel()
+	hints := leaderHints{broker: b, call: call, wanted: req.Version >= 16}
 	f := &fetchRead{
-		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget,
+		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget, doubtEnd: doubtEnd,
 		maxBytes: min(int(req.MaxBytes), b.settings.Values().FetchMaxBytes, b.largestFetch),
 	}
 	f.resp.Version = req.Version
@@ -81,22 +92,28 @@ func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.F
 			out.Default()
 			// Null records make librdkafka reject the whole reply.
 			out.Partition, out.HighWatermark, out.RecordBatches = asked.Partitions[j].Partition, -1, []byte{}
-			if err := f.readPartition(ctx, topic, &asked.Partitions[j], out); err != nil {
+			if err := f.readPartition(ctx, ownership, topic, &asked.Partitions[j], out); err != nil {
 				out.ErrorCode, f.urgent = partitionCodeFor(err, req.Version >= 6), true
+				out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = hints.forError(out.ErrorCode, topic.topic, out.Partition)
 			}
 		}
+	}
+	for _, e := range hints.named {
+		broker := kmsg.NewFetchResponseBroker()
+		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
+		f.resp.Brokers = append(f.resp.Brokers, broker)
 	}
 	return f
 }
 
-func (f *fetchRead) readPartition(ctx context.Context, topic topicRef,
+func (f *fetchRead) readPartition(ctx, ownership context.Context, topic topicRef,
 	asked *kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition,
 ) error {
 	p, _, err := topic.partition(asked.Partition, knownEpoch(f.req.Version >= 9, asked.CurrentLeaderEpoch))
 	if err != nil {
 		return err
 	}
-	s, err := p.Reading(ctx, asked.FetchOffset)
+	s, err := p.Reading(ownership, asked.FetchOffset, f.doubtEnd)
 	if err != nil {
 		return err
 	}
@@ -148,7 +165,8 @@ func (f *fetchRead) shouldWait() bool {
 	return !f.urgent && f.req.MaxWaitMillis > 0 && f.bytes < int(f.req.MinBytes) && len(f.req.Topics) > 0
 }
 
-func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) {
+// awaitMinBytes reports false if the time ran out.
+func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) bool {
 	watcher := ledger.NewWatcher(int(f.req.MinBytes) - f.bytes)
 	defer watcher.Stop()
 	for i := range f.snapshots {
@@ -158,8 +176,10 @@ func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) {
 	select {
 	case <-watcher.Ready():
 	case <-time.After(time.Until(deadline)):
+		return false
 	case <-ctx.Done():
 	}
+	return true
 }
 
 func (f *fetchRead) release() {

@@ -22,6 +22,7 @@ func (b *Broker) metadata(ctx context.Context, call *protocol.Call, req *kmsg.Me
 		return invalidMetadata(req)
 	}
 	namespace := b.namespace(call)
+	b.catchUp(ctx)
 	// Before version 4 there is no flag, and creation is allowed.
 	if b.settings.Values().AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
 		b.autoCreate(ctx, namespace, names)
@@ -160,11 +161,7 @@ func (d topicDescriber) describe(topic *metapb.Topic) kmsg.MetadataResponseTopic
 	result.Partitions = make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions)
 	size := d.ring.size(topic)
 	for chain := range d.view.ChainsOf(topic.ID()) {
-		p := kmsg.NewMetadataResponseTopicPartition()
-		p.Partition, p.Leader, p.LeaderEpoch = chain.Index, chain.Owner, chain.Epoch
-		p.Replicas = d.ring.from(chain.Owner, size)
-		p.ISR = p.Replicas
-		result.Partitions = append(result.Partitions, p)
+		result.Partitions = append(result.Partitions, d.ring.describe(chain, size))
 	}
 	return result
 }

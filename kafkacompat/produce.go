@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/protocol/batch"
@@ -16,7 +17,10 @@ import (
 
 // production is a Produce request whose batches are on their way to the disk.
 type production struct {
-	req     *kmsg.ProduceRequest
+	req   *kmsg.ProduceRequest
+	hints leaderHints
+	// ctx is the handler's, for the checks that Reply makes.
+	ctx     context.Context
 	batches []producedBatch // one for each partition of the request, in order
 	// outstanding counts the batches under way, plus one until all have been started.
 	outstanding atomic.Int32
@@ -25,19 +29,23 @@ type production struct {
 
 type producedBatch struct {
 	partition.Append
+	topic    *metapb.Topic
 	logStart int64
 }
 
 // produce serves versions 3-13: 4 knows storage errors, 7 allows zstd, 8 has
-// error messages and 13 names topics by id. It only starts the appends, so that
+// error messages, 10 leader hints and 13 names topics by id. It only starts the appends, so that
 // a connection's requests share syncs. The topic decides durability: acks of 1
 // and of -1 both wait for the ack quorum.
-func (b *Broker) produce(_ context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
+func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
 	count := 0
 	for i := range req.Topics {
 		count += len(req.Topics[i].Partitions)
 	}
-	pr := &production{req: req, batches: make([]producedBatch, count), done: make(chan struct{})}
+	pr := &production{
+		req: req, hints: leaderHints{broker: b, call: call, wanted: req.Version >= 10}, ctx: ctx,
+		batches: make([]producedBatch, count), done: make(chan struct{}),
+	}
 	pr.outstanding.Store(int32(count) + 1)
 
 	rules := batch.Rules{
@@ -78,7 +86,7 @@ func checkProduce(req *kmsg.ProduceRequest) error {
 }
 
 func (pb *producedBatch) start(topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
-	pb.logStart = -1
+	pb.topic, pb.logStart = topic.topic, -1
 	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
 	if err != nil {
 		return err
@@ -120,9 +128,17 @@ func (pr *production) Reply() protocol.Reply {
 		t.Topic, t.TopicID = asked.Topic, asked.TopicID
 		t.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(asked.Partitions))
 		for j := range t.Partitions {
-			rest[j].describe(&t.Partitions[j], asked.Partitions[j].Partition, pr.req.Version)
+			out := &t.Partitions[j]
+			rest[j].ConfirmRefusal(pr.ctx)
+			rest[j].describe(out, asked.Partitions[j].Partition, pr.req.Version)
+			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = pr.hints.forError(out.ErrorCode, rest[j].topic, out.Partition)
 		}
 		rest = rest[len(t.Partitions):]
+	}
+	for _, e := range pr.hints.named {
+		broker := kmsg.NewProduceResponseBroker()
+		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
+		resp.Brokers = append(resp.Brokers, broker)
 	}
 	return protocol.Reply{Body: resp}
 }

@@ -3,6 +3,9 @@ package kafkacompat
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -10,30 +13,57 @@ import (
 // replicaRing gives what clients see as a partition's replicas. Brokers hold
 // no copies, so the list is the owner and the brokers next in line by id, as
 // many as the write quorum: tools read the replication factor from its length.
+// Brokers that are down come last. The ISR shrinks by the copies that are
+// missing, so that alerts which read Metadata work.
 type replicaRing struct {
 	view *raftmeta.View
-	// twice has the brokers' ids in order and then again, so that every list is
-	// a slice of it.
+	// twice has the ids of the brokers that are up, in order and then again, so
+	// that most lists are a slice of it.
 	twice []int32
+	down  []int32
 }
 
 func newReplicaRing(view *raftmeta.View) replicaRing {
-	var ids []int32
+	var up, down []int32
 	for node := range view.Nodes() {
-		if node.Broker {
-			ids = append(ids, node.Id)
+		switch {
+		case node.Broker && node.Down:
+			down = append(down, node.Id)
+		case node.Broker:
+			up = append(up, node.Id)
 		}
 	}
-	return replicaRing{view, append(ids, ids...)}
+	return replicaRing{view, append(up, up...), down}
 }
 
 // size returns how many replicas each of the topic's partitions shows.
 func (r replicaRing) size(topic *metapb.Topic) int {
-	return min(int(effectiveWriteQuorum(r.view, topic.WriteQuorum)), len(r.twice)/2)
+	return min(int(effectiveWriteQuorum(r.view, topic.WriteQuorum)), len(r.twice)/2+len(r.down))
 }
 
-// from returns the replicas of a partition, in a slice that is shared.
-func (r replicaRing) from(owner int32, size int) []int32 {
-	first, _ := slices.BinarySearch(r.twice[:len(r.twice)/2], owner)
-	return r.twice[first : first+size]
+// describe returns a partition with size replicas, in slices that are shared.
+func (r replicaRing) describe(chain *metapb.Chain, size int) kmsg.MetadataResponseTopicPartition {
+	p := kmsg.NewMetadataResponseTopicPartition()
+	p.Partition, p.Leader, p.LeaderEpoch = chain.Index, chain.Owner, chain.Epoch
+	up := len(r.twice) / 2
+	first, ownerIsUp := slices.BinarySearch(r.twice[:up], chain.Owner)
+	if !ownerIsUp {
+		p.Leader, p.ErrorCode = -1, kerr.LeaderNotAvailable.Code
+		p.Replicas = []int32{chain.Owner}
+		p.ISR, p.OfflineReplicas = p.Replicas, p.Replicas
+		for _, id := range slices.Concat(r.twice[:up], r.down) {
+			if len(p.Replicas) < size && id != chain.Owner {
+				p.Replicas = append(slices.Clip(p.Replicas), id)
+			}
+		}
+		return p
+	}
+	live := r.twice[first : first+min(size, up)]
+	p.Replicas = live
+	if len(live) < size {
+		p.OfflineReplicas = r.down[:size-len(live)]
+		p.Replicas = slices.Concat(live, p.OfflineReplicas)
+	}
+	p.ISR = live[:max(1, min(len(live), size-r.view.MissingCopies(chain)))]
+	return p
 }

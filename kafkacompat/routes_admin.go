@@ -12,4 +12,5 @@ func (b *Broker) routeAdmin(m *protocol.Mux) {
 	protocol.Handle(m, 0, 4, b.describeConfigs)
 	protocol.Handle(m, 0, 3, b.createPartitions)
 	protocol.Handle(m, 0, 2, b.describeCluster)
+	protocol.Handle(m, 0, 1, b.incrementalAlterConfigs)
 }

@@ -85,7 +85,7 @@ func TestControllerIsABrokerOfTheSameReply(t *testing.T) {
 
 func TestEachListenerGivesItsOwnAdvertisedAddress(t *testing.T) {
 	const mapped = "localhost:29999" // only ever read, never dialled
-	ready := harness.Launch(t, nil, "serve", "--log-format", "json", "--http-listen", "127.0.0.1:0",
+	ready := harness.Launch(t, nil, "serve", "--log-format", "json", "--http-listen", "127.0.0.1:0", "--cluster-listen", "127.0.0.1:0",
 		"--kafka-listen", "INSIDE://127.0.0.1:0", "--kafka-listen", "OUTSIDE://127.0.0.1:0",
 		"--kafka-advertise", "OUTSIDE://"+mapped).AwaitReady()
 	want(t, "listeners", len(ready.Kafka), 2)

@@ -127,7 +127,7 @@ func addressOf(c kmsg.FindCoordinatorResponseCoordinator) string {
 }
 
 func TestFindCoordinatorAnswersForTheListenerThatWasAsked(t *testing.T) {
-	ready := harness.Launch(t, nil, "serve", "--http-listen", "127.0.0.1:0", "--log-format", "json",
+	ready := harness.Launch(t, nil, "serve", "--http-listen", "127.0.0.1:0", "--cluster-listen", "127.0.0.1:0", "--log-format", "json",
 		"--kafka-listen", "INSIDE://127.0.0.1:0", "--kafka-listen", "OUTSIDE://127.0.0.1:0",
 		"--kafka-advertise", "OUTSIDE://localhost:19999").AwaitReady()
 	equal(t, "the number of listeners", len(ready.Kafka), 2)

@@ -23,7 +23,7 @@ import (
 const topic = "events"
 
 // freePorts keeps a node off the default ports, unless a flag says otherwise.
-var freePorts = []string{"QUIRE_KAFKA_LISTEN=127.0.0.1:0", "QUIRE_HTTP_LISTEN=127.0.0.1:0"}
+var freePorts = []string{"QUIRE_KAFKA_LISTEN=127.0.0.1:0", "QUIRE_HTTP_LISTEN=127.0.0.1:0", "QUIRE_CLUSTER_LISTEN=127.0.0.1:0"}
 
 func serve(tb testing.TB, args ...string) *harness.Command {
 	tb.Helper()

@@ -13,7 +13,7 @@ func TestPortInUse(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer taken.Close()
-	for _, flag := range []string{"--kafka-listen", "--http-listen"} {
+	for _, flag := range []string{"--kafka-listen", "--http-listen", "--cluster-listen"} {
 		dir := filepath.Join(t.TempDir(), "data")
 		expectRefusal(t, serve(t, flag, taken.Addr().String(), "--data-dir", dir), taken.Addr().String(), "already in use", flag)
 		_, err := os.Stat(dir)

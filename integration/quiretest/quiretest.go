@@ -12,6 +12,8 @@ package quiretest
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"testing"
 
 	"go.uber.org/zap"
@@ -47,11 +49,40 @@ type Node struct {
 // node's warnings and errors go to the test's log.
 func Start(tb testing.TB, options ...Option) *Node {
 	tb.Helper()
+	return start(tb, nil, options)
+}
+
+// StartCluster returns that many nodes, which have formed one cluster. With
+// three or more, topics have three copies unless they ask otherwise.
+func StartCluster(tb testing.TB, size int, options ...Option) []*Node {
+	tb.Helper()
+	var nodes []*Node
+	var join []config.Address
+	for range size {
+		n := start(tb, join, options)
+		nodes, join = append(nodes, n), append(slices.Clip(join), n.cfg.ClusterListen)
+	}
+	// One by one, the last nodes would wait in vain for a quorum to hand over to.
+	tb.Cleanup(func() {
+		var stopping sync.WaitGroup
+		for _, n := range nodes {
+			stopping.Go(n.stop)
+		}
+		stopping.Wait()
+	})
+	return nodes
+}
+
+func start(tb testing.TB, join []config.Address, options []Option) *Node {
+	tb.Helper()
 	freePort := config.Address{Host: "127.0.0.1"}
 	n := &Node{tb: tb, cfg: config.Config{
-		DataDir:     tb.TempDir(),
-		KafkaListen: []config.Listener{{Address: freePort}},
-		HTTPListen:  freePort,
+		DataDir:       tb.TempDir(),
+		KafkaListen:   []config.Listener{{Address: freePort}},
+		HTTPListen:    freePort,
+		ClusterListen: freePort,
+		NodeID:        new(config.NodeID(len(join) + 1)),
+		Join:          join,
 	}}
 	for _, option := range options {
 		option.apply(&n.cfg)
@@ -62,6 +93,7 @@ func Start(tb testing.TB, options ...Option) *Node {
 	n.addr, n.httpAddr = n.running.KafkaAddr(), n.running.HTTPAddr()
 	n.check(n.cfg.KafkaListen[0].UnmarshalText([]byte(n.addr)))
 	n.check(n.cfg.HTTPListen.UnmarshalText([]byte(n.httpAddr)))
+	n.check(n.cfg.ClusterListen.UnmarshalText([]byte(n.running.ClusterAddr())))
 	return n
 }
 
@@ -90,7 +122,7 @@ func (n *Node) start() {
 func (n *Node) stop() {
 	n.tb.Helper()
 	if n.running == nil {
-		return // A restart failed.
+		return // It has stopped already, or a restart failed.
 	}
 	stopErr := n.running.Stop()
 	if err := errors.Join(n.running.Err(), stopErr); err != nil {

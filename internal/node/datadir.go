@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/gofrs/flock"
 
@@ -20,7 +19,7 @@ import (
 
 const (
 	identityVersion = 1
-	defaultNodeID   = 1
+	loneNodeID      = 1
 )
 
 // identity is the content of identity.json. Its version stands for the layout
@@ -32,12 +31,12 @@ type identity struct {
 }
 
 // dataDir is a locked data directory. A first start creates raft/, then
-// identity.json, then bookie/, and then registers. A crash may leave any prefix
+// bookie/, registers, and writes identity.json. A crash may leave any prefix
 // of that; any other combination means that something was taken away.
 type dataDir struct {
-	path     string
-	lock     *flock.Flock
-	wantedID *config.NodeID
+	path string
+	lock *flock.Flock
+	cfg  *config.Config
 	// identity is zero until it has been read or written.
 	identity  identity
 	hasBookie bool
@@ -47,8 +46,9 @@ func (d *dataDir) raftPath() string     { return filepath.Join(d.path, "raft") }
 func (d *dataDir) bookiePath() string   { return filepath.Join(d.path, "bookie") }
 func (d *dataDir) identityPath() string { return filepath.Join(d.path, "identity.json") }
 
-func openDataDir(path string, bookieFS disk.FS, wantedID *config.NodeID) (*dataDir, error) {
-	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, "lock")), wantedID: wantedID}
+func openDataDir(cfg *config.Config, bookieFS disk.FS) (*dataDir, error) {
+	path := cfg.DataDir
+	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, "lock")), cfg: cfg}
 	if err := durable.MkdirAll(path); err != nil {
 		return nil, d.unusable(err)
 	}
@@ -83,6 +83,9 @@ func (d *dataDir) inspect(bookieFS disk.FS) error {
 	if d.hasBookie, err = bookie.Exists(bookieFS, d.bookiePath()); err != nil {
 		return d.unusable(err)
 	}
+	if d.hasBookie && !d.cfg.Has(config.Bookie) {
+		return fmt.Errorf("%s holds records, which --roles without bookie would strand: keep that role, or decommission the node and empty its --data-dir", d.bookiePath())
+	}
 	if !hasRaft && (d.hasBookie || d.identity.Version != 0) {
 		return d.missing(d.raftPath(), "the metadata")
 	}
@@ -114,25 +117,22 @@ func (d *dataDir) readIdentity() error {
 }
 
 func (d *dataDir) checkNodeID(stored int32) error {
-	if d.wantedID != nil && int32(*d.wantedID) != stored {
-		return fmt.Errorf("the data directory %s belongs to node %d, not %d: leave out --node-id, or choose another --data-dir", d.path, stored, *d.wantedID)
+	if d.cfg.NodeID != nil && int32(*d.cfg.NodeID) != stored {
+		return fmt.Errorf("the data directory %s belongs to node %d, not %d: leave out --node-id, or choose another --data-dir", d.path, stored, *d.cfg.NodeID)
 	}
 	return nil
 }
 
-// bind checks the directory against its metadata, and gives it an identity if it has none.
-func (d *dataDir) bind(view *raftmeta.View) error {
-	if d.identity.Version == 0 {
-		if err := d.createIdentity(view); err != nil {
-			return err
-		}
-	}
-	if d.identity.Cluster != view.ClusterID() {
+// checkAgainst checks the directory against its metadata.
+func (d *dataDir) checkAgainst(view *raftmeta.View) error {
+	identified := d.identity.Version != 0
+	if identified && d.identity.Cluster != view.ClusterID() {
 		return fmt.Errorf("%s belongs to cluster %s, but the rest of %s to cluster %s: put back this node's own raft directory",
 			d.raftPath(), view.ClusterID(), d.path, d.identity.Cluster)
 	}
 	// A wiped bookie may start as a new one only where others can refill it.
-	if !d.hasBookie && view.Node(d.identity.Node).GetBookie() != 0 && len(view.Bookies()) == 1 {
+	wasBookie := identified && view.Node(d.identity.Node).GetBookie() != 0 || !identified && len(d.cfg.Join) == 0
+	if wasBookie && !d.hasBookie && len(view.Bookies()) == 1 {
 		return d.missing(d.bookiePath(), "the only copy of the records")
 	}
 	return nil
@@ -147,17 +147,12 @@ func (d *dataDir) checkAge(view *raftmeta.View, store *bookie.Bookie) error {
 	return nil
 }
 
-func (d *dataDir) createIdentity(view *raftmeta.View) error {
-	d.identity = identity{Version: identityVersion, Cluster: view.ClusterID(), Node: defaultNodeID}
-	if d.wantedID != nil {
-		d.identity.Node = int32(*d.wantedID)
+// keepIdentity records who the node has registered as, unless that is on record.
+func (d *dataDir) keepIdentity(cluster string, node int32) error {
+	if d.identity.Version != 0 {
+		return nil
 	}
-	if registered := slices.Collect(view.Nodes()); len(registered) == 1 {
-		d.identity.Node = registered[0].Id
-	}
-	if err := d.checkNodeID(d.identity.Node); err != nil {
-		return err
-	}
+	d.identity = identity{Version: identityVersion, Cluster: cluster, Node: node}
 	content, err := json.MarshalIndent(d.identity, "", "  ")
 	if err != nil {
 		return err

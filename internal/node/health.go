@@ -32,6 +32,7 @@ type healthServer struct {
 	addr    string
 	failure func() error
 	phase   atomic.Int32
+	routes  *http.ServeMux
 	server  *http.Server
 	running sync.WaitGroup
 }
@@ -39,6 +40,7 @@ type healthServer struct {
 func serveHealth(socket net.Listener, failure func() error, fail func(error), log *zap.Logger) *healthServer {
 	h := &healthServer{addr: socket.Addr().String(), failure: failure}
 	routes := http.NewServeMux()
+	h.routes = routes
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { report(w, h.failure()) })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { report(w, h.whyNotReady()) })
 	h.server = &http.Server{

@@ -28,6 +28,9 @@ func (n *Node) listen(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	if !cfg.Has(config.Broker) {
+		endpoints = nil
+	}
 	for _, e := range endpoints {
 		socket, err := n.bind(ctx, e.Listen)
 		if err != nil {
@@ -46,7 +49,7 @@ func (n *Node) listen(ctx context.Context, cfg *config.Config) error {
 	for i := range n.listeners {
 		n.coverLocalhost(ctx, &n.listeners[i])
 	}
-	return nil
+	return n.listenToCluster(cfg)
 }
 
 // coverLocalhost adds [::1] to a listener on 127.0.0.1, where the machine has
@@ -78,7 +81,7 @@ func (n *Node) bind(ctx context.Context, address config.Address) (net.Listener, 
 	return socket, nil
 }
 
-func boundTo(socket net.Listener) config.Address {
+func boundTo(socket interface{ Addr() net.Addr }) config.Address {
 	address := socket.Addr().(*net.TCPAddr)
 	return config.Address{Host: address.IP.String(), Port: uint16(address.Port)}
 }

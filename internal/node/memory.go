@@ -14,8 +14,8 @@ const (
 	maxDetectedMemory = 512 << 20
 	maxExplicitMemory = 16 << 30
 
-	// budgetShare is the part of memory that each of the four budgets takes.
-	// Together they take a quarter, and the collector lets the heap double.
+	// budgetShare is the part of memory that each budget takes. Together they
+	// take about a third, and the collector lets the heap double.
 	budgetShare = 16
 
 	// heapPercent leaves room for the binary, mapped files and socket buffers.
@@ -26,6 +26,10 @@ const (
 // separate, so that none can starve another that it waits for.
 type budgets struct {
 	requests, fetches, tailCache, bookie int64
+	// entries is for what other brokers send to our bookie.
+	entries int64
+	// bookieQueue is how far another bookie may fall behind before it is skipped.
+	bookieQueue int64
 }
 
 func budgetsFor(explicit config.Size, machine int64) budgets {
@@ -34,7 +38,7 @@ func budgetsFor(explicit config.Size, machine int64) budgets {
 		memory = min(machine, int64(explicit), maxExplicitMemory)
 	}
 	share := max(memory, int64(config.MinMemory)) / budgetShare
-	return budgets{requests: share, fetches: share, tailCache: share, bookie: share}
+	return budgets{requests: share, fetches: share, tailCache: share, bookie: share, entries: share, bookieQueue: 4 * share}
 }
 
 // heapLimit is where the collector starts to work harder. It has no cap of its

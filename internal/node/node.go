@@ -38,11 +38,12 @@ type Options struct {
 	BookieFS disk.FS
 }
 
-// Node is a running broker, bookie and metadata replica.
+// Node is a running replica of the metadata, with a broker and a bookie as its roles say.
 type Node struct {
 	log       *zap.Logger
 	listeners []kafkaListener
 	health    *healthServer
+	cluster   clusterLink
 
 	// healthy ends, with the cause, when a part fails for good.
 	healthy context.Context
@@ -71,7 +72,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 	if options.BookieFS == nil {
 		options.BookieFS = disk.OS()
 	}
-	id, err := n.start(ctx, &cfg, options.BookieFS)
+	p, err := n.start(ctx, &cfg, options.BookieFS)
 	if err != nil {
 		n.fail(err)
 		_ = n.stop() // The first cause says more.
@@ -88,14 +89,20 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 	if !slices.Equal(bound, advertised) {
 		fields = append(fields, zap.Strings("advertised", advertised))
 	}
-	n.log.Info("ready", append(fields, zap.String("http", n.HTTPAddr()), zap.Int32("node", id.Node),
-		zap.String("cluster", id.Cluster), zap.String("data", cfg.DataDir),
+	if p.dir != nil {
+		fields = append(fields, zap.String("data", cfg.DataDir))
+	}
+	n.log.Info("ready", append(fields, zap.String("http", n.HTTPAddr()), zap.String("peers", n.ClusterAddr()), zap.Int32("node", p.session.Node),
+		zap.String("cluster", p.meta.View().ClusterID()),
 		zap.Duration("took", time.Since(began).Round(time.Millisecond)))...)
 	return n, nil
 }
 
 // KafkaAddr returns the address that the first Kafka listener is bound to.
 func (n *Node) KafkaAddr() string { return n.listeners[0].sockets[0].Addr().String() }
+
+// ClusterAddr returns the address that the cluster port is bound to.
+func (n *Node) ClusterAddr() string { return n.cluster.port.Addr().String() }
 
 // HTTPAddr returns the address that the health routes are bound to.
 func (n *Node) HTTPAddr() string { return n.health.addr }
@@ -116,6 +123,18 @@ func (n *Node) onStop(what string, step func(context.Context) error) {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("stopping %s: %w", what, err)
 		}
+		return nil
+	})
+}
+
+// runUntilStop runs task on a goroutine that a stop ends and waits for.
+func (n *Node) runUntilStop(what string, task func(stop <-chan struct{})) {
+	stop := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() { task(stop) })
+	n.onStop(what, func(context.Context) error {
+		close(stop)
+		running.Wait()
 		return nil
 	})
 }

@@ -116,11 +116,10 @@ func TestFailedSyncFailsTheNodeAndANewStartWorks(t *testing.T) {
 func TestFailedMetadataStoreFailsTheNode(t *testing.T) {
 	cfg := testConfig(t)
 	n := newNode(nil)
-	stored, err := n.openStores(t.Context(), &cfg, simdisk.New(1), budgetsFor(0, 0))
+	stored, err := n.start(t.Context(), &cfg, simdisk.New(1))
 	if err != nil {
 		t.Fatal(err)
 	}
-	n.watch(stored)
 	if err := stored.meta.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/config"
+	"github.com/quiremq/quire/internal/control"
 )
 
 // Run runs a node as the whole process until SIGTERM or SIGINT, or until it
@@ -38,6 +39,11 @@ func Run(cfg config.Config) error {
 	case <-ctx.Done():
 		log.Info("stopping")
 	case <-n.Done():
+		if errors.Is(n.Err(), control.ErrRemoved) && !cfg.Diskless() {
+			log.Info("stopping, because this node has been decommissioned")
+			_ = n.Stop() // Nothing here is needed any more.
+			return nil
+		}
 		log.Error("stopping after a failure", zap.Error(n.Err()))
 	}
 	stopErr := n.Stop()

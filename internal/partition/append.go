@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/quiremq/quire/internal/buffer"
@@ -38,6 +40,17 @@ type Waiter interface {
 func (p *Partition) Append(a *Append) {
 	a.partition = p
 	p.chain.Submit((*chainWrite)(a))
+}
+
+// ConfirmRefusal makes sure that a batch found out of order was not judged by a
+// deposed owner, which lacks the producer's later batches: clients take that
+// refusal for data loss. If it cannot, it replaces Err. It may block.
+func (a *Append) ConfirmRefusal(ctx context.Context) {
+	if errors.Is(a.Err, ErrOutOfOrder) {
+		if err := a.partition.chain.Confirm(ctx); err != nil {
+			a.Err = err
+		}
+	}
 }
 
 // chainWrite is an Append as the chain sees it.

@@ -1,0 +1,94 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/kafkacompat"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+func (n *Node) startBroker(ctx context.Context, p *parts) error {
+	if err := createGroupShards(ctx, p.meta, p.settings.Values().GroupShards); err != nil {
+		return err
+	}
+	p.ledgers = ledger.NewClient(ledger.Config{
+		Meta:       p.meta,
+		Session:    p.session,
+		Bookies:    n.reachBookies(p),
+		CacheBytes: p.budget.tailCache,
+		Log:        n.log.Named("ledger"),
+	})
+	n.onStop("the ledger client", func(context.Context) error {
+		p.ledgers.Close()
+		return nil
+	})
+
+	partitions := partition.NewManager(partition.Config{
+		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("partition"),
+	})
+	n.onStop("the partitions", partitions.Close)
+
+	groups := groupcoord.New(groupcoord.Config{
+		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("groups"),
+	})
+	n.onStop("the group coordinator", groups.Close)
+
+	n.serveKafka(kafkacompat.New(kafkacompat.Config{
+		Meta: p.meta, Session: p.session, Partitions: partitions, Groups: groups,
+		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
+	}), p.settings.Values(), p.budget)
+	return nil
+}
+
+// createGroupShards fixes the number of shards for good, as groups hash onto them.
+func createGroupShards(ctx context.Context, meta *raftmeta.Store, shards int32) error {
+	if meta.View().TopicByName(raftmeta.SystemNamespace, raftmeta.GroupShardsTopic) != nil {
+		return nil
+	}
+	_, err := meta.CreateTopic(ctx, raftmeta.TopicSpec{
+		Namespace: raftmeta.SystemNamespace, Name: raftmeta.GroupShardsTopic, Partitions: shards,
+	})
+	if err != nil && !errors.Is(err, raftmeta.ErrExists) {
+		return fmt.Errorf("creating the group coordinator's shards: %w", err)
+	}
+	return nil
+}
+
+func (n *Node) serveKafka(broker *kafkacompat.Broker, values *settings.BrokerValues, budget budgets) {
+	server := protocol.NewServer(protocol.Config{
+		Mux:            broker.Mux(),
+		MaxFrameBytes:  values.MaxFrameBytes,
+		BudgetBytes:    budget.requests,
+		MaxConnections: n.connectionLimit(values.MaxConnections),
+		IdleTimeout:    values.ConnectionsMaxIdle,
+		Log:            n.log.Named("kafka"),
+	})
+	var accepting sync.WaitGroup
+	for _, l := range n.listeners {
+		for _, socket := range l.sockets {
+			accepting.Go(func() {
+				if err := server.Serve(l.name, socket); err != nil {
+					n.fail(fmt.Errorf("accepting clients on %s: %w", socket.Addr(), err))
+				}
+			})
+		}
+	}
+	n.onStop("the Kafka server", func(ctx context.Context) error {
+		// A client that will not take its replies does not make the stop unclean.
+		if err := server.Shutdown(ctx); err != nil {
+			n.log.Warn("closed connections whose replies were not all sent", zap.Error(err))
+		}
+		accepting.Wait()
+		return nil
+	})
+}

@@ -1,0 +1,122 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/config"
+	"github.com/quiremq/quire/internal/control"
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/rpc"
+	"github.com/quiremq/quire/ledger/bookie/remote"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// clusterLink is a node's two ways to the others.
+type clusterLink struct {
+	port       *rpc.Port
+	dialer     *rpc.Dialer
+	advertised config.Address
+}
+
+func (n *Node) listenToCluster(cfg *config.Config) (err error) {
+	var secret []byte
+	if cfg.ClusterSecretFile != "" {
+		if secret, err = rpc.ReadSecret(cfg.ClusterSecretFile); err != nil {
+			return fmt.Errorf("--cluster-secret-file: %w", err)
+		}
+	}
+	endpoint := cfg.ClusterEndpoint()
+	port, err := rpc.Listen(rpc.Config{Listen: endpoint.Listen.String(), Secret: secret, Log: n.log.Named("cluster")})
+	if errors.Is(err, rpc.ErrNeedsSecret) {
+		return fmt.Errorf("the cluster port %s would be open to anyone: give every node the same --cluster-secret-file, or keep --cluster-listen on loopback",
+			endpoint.Listen)
+	}
+	if err != nil {
+		return explainBind(err, "--cluster-listen", endpoint.Listen)
+	}
+	endpoint.Advertise.Port = cmp.Or(endpoint.Advertise.Port, boundTo(port).Port)
+	n.cluster = clusterLink{port: port, dialer: rpc.NewDialer(secret), advertised: endpoint.Advertise}
+	n.onStop("the cluster port", func(context.Context) error {
+		n.cluster.dialer.Close()
+		return port.Close()
+	})
+	return nil
+}
+
+func (n *Node) peering(cfg *config.Config) *raftmeta.Peering {
+	peering := &raftmeta.Peering{
+		Port: n.cluster.port, Dialer: n.cluster.dialer, Address: n.cluster.advertised.String(),
+		Voter: cfg.Has(config.Meta), BootstrapExpect: cfg.BootstrapExpect,
+	}
+	for _, peer := range cfg.Join {
+		peering.Join = append(peering.Join, peer.String())
+	}
+	return peering
+}
+
+// serveEntries opens the node's bookie to other brokers.
+func (n *Node) serveEntries(p *parts) {
+	if p.bookie == nil {
+		return
+	}
+	server := remote.Serve(n.cluster.port.Accept(rpc.Entries, remote.Recipient(p.bookie.ID())), p.bookie,
+		remote.ServerConfig{BudgetBytes: p.budget.entries, Log: n.log.Named("bookie")})
+	n.onStop("the bookie's server", func(context.Context) error {
+		server.Close()
+		return nil
+	})
+}
+
+// reachBookies returns a broker's way to any bookie. Its own is a direct call.
+func (n *Node) reachBookies(p *parts) func(entry.BookieID) entry.Bookie {
+	pool := remote.NewPool(remote.PoolConfig{
+		Dialer:     n.cluster.dialer,
+		Address:    func(id entry.BookieID) string { return p.meta.View().NodeOfBookie(id).GetAddress() },
+		QueueBytes: p.budget.bookieQueue,
+		Log:        n.log.Named("ledger"),
+	})
+	n.onStop("the connections to bookies", func(context.Context) error {
+		pool.Close()
+		return nil
+	})
+	return func(id entry.BookieID) entry.Bookie {
+		if p.bookie != nil && id == p.bookie.ID() {
+			return p.bookie
+		}
+		return pool.Get(id)
+	}
+}
+
+// startControl starts the heartbeats, and fails the node if it ceases to be a member.
+func (n *Node) startControl(p *parts) *control.Controller {
+	controller := control.Start(control.Config{
+		Meta: p.meta, Session: p.session, Port: n.cluster.port, Dialer: n.cluster.dialer, Log: n.log.Named("control"),
+	})
+	n.runUntilStop("the controller", func(stop <-chan struct{}) {
+		defer controller.Close()
+		select {
+		case <-controller.Done():
+			n.fail(controller.Err())
+		case <-stop:
+		}
+	})
+	return controller
+}
+
+// handOverOnStop must be the last part of a start, so that it is the first of a stop.
+func (n *Node) handOverOnStop(controller *control.Controller) {
+	n.onStop("the hand-over", func(ctx context.Context) error {
+		if n.Err() != nil {
+			return nil
+		}
+		if err := controller.HandOver(ctx); err != nil {
+			n.log.Warn("stopping without a full hand-over; the others will take over as after a crash", zap.Error(err))
+		}
+		return nil
+	})
+}
