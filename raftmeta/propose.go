@@ -17,22 +17,29 @@ const (
 )
 
 // Propose commits a command, and returns once this node's view has it. It
-// retries until ctx ends, the disk is full or the store stops. Unless the error
-// is a refusal, the command may have been applied, or may yet be.
+// retries until ctx ends, the disk is full or the store stops, with or without a
+// leader. Unless the error is a refusal, the command may have been applied, or
+// may yet be.
 //
-// Concurrent proposals share writes and syncs.
+// Concurrent proposals share writes, syncs and calls to the leader.
 func (s *Store) Propose(ctx context.Context, command *metapb.Command) (Result, error) {
 	data, err := encodeCommand(command)
 	if err != nil {
 		return Result{View: s.View()}, err
 	}
-	return s.retry(ctx, func() (*outcome, error) { return s.attempt(ctx, data) })
+	return s.retry(ctx, func() (*outcome, error) {
+		if s.peers == nil || s.IsLeader() {
+			return s.applyHere(ctx, data)
+		}
+		return s.forward(ctx, data)
+	})
 }
 
 // retry repeats attempt until the state machine has answered it.
 func (s *Store) retry(ctx context.Context, attempt func() (*outcome, error)) (Result, error) {
 	mayBeApplied := false
 	for delay := firstRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+		reign, filled := s.reign.Load(), s.log.Filled()
 		if err := s.obstacle(ctx); err != nil {
 			return Result{}, err
 		}
@@ -44,13 +51,23 @@ func (s *Store) retry(ctx context.Context, attempt func() (*outcome, error)) (Re
 			}
 			return answer.result, answer.err
 		}
-		mayBeApplied = mayBeApplied || !errors.Is(err, raft.ErrNotLeader)
+		mayBeApplied = mayBeApplied || !neverLogged(err)
+		if reign.leader == "" {
+			delay = leaderTimeout // The next reign ends the wait.
+		}
 		select {
 		case <-time.After(delay):
+		case <-reign.lasts.Done():
+			delay = firstRetryDelay
+		case <-filled:
 		case <-ctx.Done():
-		case <-s.Done():
 		}
 	}
+}
+
+// neverLogged reports whether an attempt that failed certainly had no effect.
+func neverLogged(err error) bool {
+	return errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) || errors.Is(err, errNewLeader)
 }
 
 // obstacle returns why another attempt is pointless, or nil.
@@ -66,8 +83,17 @@ func (s *Store) obstacle(ctx context.Context) error {
 	return nil
 }
 
-// attempt hands a command to Raft once, and returns the replica's answer.
-func (s *Store) attempt(ctx context.Context, data []byte) (*outcome, error) {
+// applyHere hands a command to this node's Raft once, and returns the replica's answer.
+func (s *Store) applyHere(ctx context.Context, data []byte) (*outcome, error) {
+	future, err := s.submit(ctx, func() raft.Future { return s.raft.Apply(data, 0) })
+	if err != nil {
+		return nil, err
+	}
+	return future.(raft.ApplyFuture).Response().(*outcome), nil
+}
+
+// submit makes a request of Raft, and returns its future once that has succeeded.
+func (s *Store) submit(ctx context.Context, request func() raft.Future) (raft.Future, error) {
 	filled := s.log.Filled()
 	select {
 	case s.inFlight <- struct{}{}:
@@ -79,19 +105,16 @@ func (s *Store) attempt(ctx context.Context, data []byte) (*outcome, error) {
 		return nil, s.Err()
 	}
 	// Raft's futures take no context, so a goroutine waits in the caller's place.
-	answered := make(chan raft.ApplyFuture, 1)
+	answered := make(chan raft.Future, 1)
 	go func() {
-		future := s.raft.Apply(data, 0)
+		future := request()
 		_ = future.Error() // The future keeps it.
 		answered <- future
 		<-s.inFlight
 	}()
 	select {
 	case future := <-answered:
-		if err := future.Error(); err != nil {
-			return nil, err
-		}
-		return future.Response().(*outcome), nil
+		return future, future.Error()
 	case <-filled:
 		return nil, ErrDiskFull
 	case <-ctx.Done():

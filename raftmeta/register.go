@@ -13,6 +13,8 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 )
 
+const promotionWait = 5 * time.Second
+
 // ErrNodeRunning says that a node's id is held by another process, which has not gone down.
 var ErrNodeRunning = errors.New("is in use by a running node")
 
@@ -23,6 +25,8 @@ var ErrNodeRunning = errors.New("is in use by a running node")
 // address. With AnyNodeID it keeps the id that this server last had, or is
 // given one. If another server holds the id, Register waits a while for that
 // one to be found down, and then returns ErrNodeRunning.
+//
+// A meta node that has joined gets its vote only once it has registered.
 func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error) {
 	if node == nil {
 		return Session{}, checkNode(node)
@@ -33,12 +37,33 @@ func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error
 		node.Session = binary.BigEndian.Uint64(id[8:])
 	}
 	if node.RaftId == "" {
-		node.RaftId, node.Meta, node.Address = string(s.id), s.peering.Voter, s.peering.Address
+		node.RaftId, node.Meta = string(s.id), true
+		if s.peers != nil {
+			node.Meta, node.Address = s.peers.Voter, s.peers.Address
+		}
 	}
 	if known := s.View().nodeOfServer(node.RaftId); node.Id == AnyNodeID && known != nil {
 		node.Id = known.Id
 	}
-	patience := time.NewTimer(s.timing.holderWait)
+	session, err := s.takeID(ctx, node)
+	if err == nil && node.RaftId == string(s.id) && node.Meta && !s.View().Node(session.Node).GetDecommissioning() {
+		s.awaitVote(ctx)
+	}
+	return session, err
+}
+
+// awaitVote gives the leader a moment to promote this server, so that a meta
+// node that is ready counts towards the quorum. The promotion does not depend on it.
+func (s *Store) awaitVote(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, promotionWait)
+	defer cancel()
+	for delay := firstRetryDelay; !s.servers().votes(s.id) && s.pause(ctx, delay) == nil; {
+		delay = min(2*delay, maxRetryDelay)
+	}
+}
+
+func (s *Store) takeID(ctx context.Context, node *metapb.Node) (Session, error) {
+	patience := time.NewTimer(s.limits.holder)
 	defer patience.Stop()
 	for {
 		holder, err := s.awaitID(ctx, node, patience.C)

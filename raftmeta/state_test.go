@@ -123,6 +123,8 @@ func checkCopy[T any](t *testing.T, copyOf func(*T) *T) {
 			value.SetInt(1)
 		case value.CanUint():
 			value.SetUint(1)
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
 		case value.Kind() == reflect.String:
 			value.SetString("x")
 		case value.Kind() == reflect.Slice:

@@ -1,7 +1,6 @@
 package raftmeta
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,23 +24,18 @@ const (
 	logFile       = "raft.db"
 	snapshotsDir  = "snapshots" // Named by raft.FileSnapshotStore.
 	keptSnapshots = 2
-	logVersion    = 1
-)
-
-// Our keys beside Raft's own in the stable store.
-var (
-	versionKey  = []byte("QuireVersion")
-	serverIDKey = []byte("QuireServerID")
 )
 
 // storage is where one Raft server keeps its state.
 type storage struct {
-	id        raft.ServerID
+	identity
+	// created is set if no earlier process has used it.
+	created   bool
 	log       logstore.Backend
 	snapshots raft.SnapshotStore
 }
 
-// Exists reports whether dir holds a Raft log. Where it does not, Open founds a new cluster.
+// Exists reports whether dir holds a Raft log. Where it does not, Open starts as an empty node.
 func Exists(dir string) (bool, error) {
 	_, err := os.Stat(filepath.Join(dir, logFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -54,16 +48,16 @@ type memoryLog struct{ *raft.InmemStore }
 
 func (memoryLog) Close() error { return nil }
 
-func newMemoryStorage() (storage, error) {
+func newMemoryStorage(alone bool) (storage, error) {
 	log := memoryLog{raft.NewInmemStore()}
-	id, err := bootstrap(log)
-	return storage{id: id, log: log, snapshots: raft.NewInmemSnapshotStore()}, err
+	id, err := writeIdentity(log, alone)
+	return storage{identity: id, created: true, log: log, snapshots: raft.NewInmemSnapshotStore()}, err
 }
 
-func openDiskStorage(dir string, logger hclog.Logger) (storage, error) {
+func openDiskStorage(dir string, alone bool, logger hclog.Logger) (storage, error) {
 	exists, err := Exists(dir)
 	if err == nil && !exists {
-		err = createLog(dir)
+		err = createLog(dir, alone)
 	}
 	if err != nil {
 		return storage{}, err
@@ -81,13 +75,12 @@ func openDiskStorage(dir string, logger hclog.Logger) (storage, error) {
 	if err != nil {
 		return storage{}, errors.Join(err, log.Close())
 	}
-	return storage{id: id, log: log, snapshots: snapshots}, nil
+	return storage{identity: id, created: !exists, log: log, snapshots: snapshots}, nil
 }
 
 // createLog builds the first log under another name, so that a crash leaves
-// either no log or a whole one. Raft's bootstrap takes several writes, and a
-// server that has only some of them can neither elect itself nor bootstrap again.
-func createLog(dir string) error {
+// either no log or a whole one.
+func createLog(dir string, alone bool) error {
 	path := filepath.Join(dir, logFile)
 	if snapshots, _ := os.ReadDir(filepath.Join(dir, snapshotsDir)); len(snapshots) > 0 {
 		return damaged(dir, fmt.Errorf("it has snapshots but no %s", logFile))
@@ -100,21 +93,9 @@ func createLog(dir string) error {
 		if err != nil {
 			return err
 		}
-		_, err = bootstrap(log)
+		_, err = writeIdentity(log, alone)
 		return errors.Join(err, log.Close())
 	})
-}
-
-// bootstrap makes an empty log that of a new cluster's only voter. The server's
-// id is random, so a wiped node never passes for its old self, and it is also
-// the server's address, so the log never holds a socket address that may change.
-func bootstrap(log logstore.Backend) (raft.ServerID, error) {
-	id := raft.ServerID(rand.Text())
-	if err := errors.Join(log.SetUint64(versionKey, logVersion), log.Set(serverIDKey, []byte(id))); err != nil {
-		return "", err
-	}
-	voters := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: id, Address: raft.ServerAddress(id)}}}
-	return id, raft.BootstrapCluster(raftConfig(id, nil), log, log, raft.NewDiscardSnapshotStore(), nil, voters)
 }
 
 func boltOptions() *bbolt.Options {
@@ -160,21 +141,6 @@ func checkBolt(path string) (err error) {
 			return bucket.ForEach(func(_, _ []byte) error { return nil })
 		})
 	})
-}
-
-func readIdentity(log raft.StableStore, path string) (raft.ServerID, error) {
-	version, err := log.GetUint64(versionKey)
-	if err != nil {
-		return "", damaged(path, fmt.Errorf("format version: %w", err))
-	}
-	if version > logVersion {
-		return "", newerFormat(path)
-	}
-	id, err := log.Get(serverIDKey)
-	if err != nil {
-		return "", damaged(path, fmt.Errorf("server id: %w", err))
-	}
-	return raft.ServerID(id), nil
 }
 
 func openSnapshots(dir string, logger hclog.Logger) (raft.SnapshotStore, error) {

@@ -95,7 +95,7 @@ func TestCrashDuringTheFirstStartLeavesADirectoryThatStarts(t *testing.T) {
 			check(t, log.SetUint64([]byte("CurrentTerm"), 1))
 			check(t, log.Close())
 		},
-		"no election yet": func(dir string) { check(t, createLog(dir)) },
+		"no election yet": func(dir string) { check(t, createLog(dir, true)) },
 	} {
 		dir := t.TempDir()
 		leave(dir)

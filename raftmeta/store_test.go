@@ -30,14 +30,14 @@ type rig struct {
 
 func withRig(t *testing.T, test func(t *testing.T, r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		stored, err := newMemoryStorage()
+		stored, err := newMemoryStorage(true)
 		check(t, err)
 		core, logs := observer.New(zap.InfoLevel)
 		r := &rig{logs: logs}
 		r.onWrite(func() error { return nil })
 		stored.log = hookedLog{stored.log, &r.beforeWrite}
 		r.stored = stored
-		r.Store, err = start(t.Context(), stored, zap.New(core))
+		r.Store, err = start(t.Context(), stored, Config{Log: zap.New(core)})
 		check(t, err)
 		defer r.Close()
 		_, err = r.Register(t.Context(), broker(1, 100))
@@ -75,7 +75,7 @@ func create(ctx context.Context, s *Store, name string) error {
 func TestLoneVoterElectsItselfWithoutWaitingOrLogging(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		simulated := time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC))
-		if simulated >= raft.DefaultConfig().HeartbeatTimeout {
+		if simulated > 0 {
 			t.Errorf("the election waited for a timer: %s of simulated time", simulated)
 		}
 		equal(t, "lines logged at info", fmt.Sprint(r.logs.All()), "[]")
@@ -188,7 +188,7 @@ func TestStoreClosesAndRefusesToStartOnAFullDisk(t *testing.T) {
 		is(t, create(t.Context(), r.Store, "a"), ErrDiskFull)
 		time.Sleep(time.Minute)
 		check(t, r.Close())
-		_, err := start(t.Context(), r.stored, zap.NewNop())
+		_, err := start(t.Context(), r.stored, Config{Log: zap.NewNop()})
 		is(t, err, ErrDiskFull)
 	})
 }
@@ -222,7 +222,7 @@ func TestUnknownCommandStopsTheStoreNowAndAtTheNextStart(t *testing.T) {
 		<-r.Done()
 		is(t, create(t.Context(), r.Store, "a"), ErrNewerFormat)
 		check(t, r.Close())
-		_, err := start(t.Context(), r.stored, zap.NewNop())
+		_, err := start(t.Context(), r.stored, Config{Log: zap.NewNop()})
 		is(t, err, ErrNewerFormat)
 	})
 }
@@ -266,7 +266,7 @@ func TestSnapshotHoldsUpNoCommandAndSeesNoLaterOne(t *testing.T) {
 		check(t, r.Close())
 		release := make(chan struct{})
 		r.stored.snapshots = stalledSnapshots{r.stored.snapshots, release}
-		s, err := start(t.Context(), r.stored, zap.NewNop())
+		s, err := start(t.Context(), r.stored, Config{Log: zap.NewNop()})
 		check(t, err)
 		defer s.Close()
 

@@ -25,3 +25,16 @@ func TestStoreWorksInABubble(t *testing.T) {
 		}
 	})
 }
+
+func TestClusterOutlivesAMember(t *testing.T) {
+	members := metatest.NewCluster(t, 3)
+	if err := members[0].Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := members[1].Store.Register(t.Context(), &metapb.Node{Id: 1}); err != nil {
+		t.Fatal(err)
+	}
+	if view, err := members[2].Store.Sync(t.Context()); err != nil || view.Node(1).GetAddress() != members[1].Address {
+		t.Fatalf("the third member does not see the second: %v", err)
+	}
+}

@@ -1,8 +1,8 @@
 // Package raftlog sends Raft's log lines to zap.
 //
 // Raft reports routine events, every election among them, as warnings, and
-// trouble that it retries as errors. So its errors become warnings, and all
-// else is shown only at debug level.
+// trouble that it retries as errors. So its errors become warnings, unless they
+// only say that a peer is away, and all else is shown only at debug level.
 package raftlog
 
 import (
@@ -12,6 +12,18 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
+
+// routine has the errors that a peer causes by being down or behind, some many times a second.
+var routine = map[string]bool{
+	"failed to heartbeat to":                    true,
+	"failed to appendEntries to":                true,
+	"failed to make requestVote RPC":            true,
+	"failed to accept connection":               true,
+	"failed to decode incoming command":         true,
+	"failed to flush response":                  true,
+	"failed to get log":                         true,
+	"peer has newer term, stopping replication": true,
+}
 
 // New returns a logger for Raft that writes to log.
 func New(log *zap.Logger) hclog.Logger {
@@ -28,7 +40,14 @@ func (l logger) Trace(message string, args ...any) { l.write(zap.DebugLevel, mes
 func (l logger) Debug(message string, args ...any) { l.write(zap.DebugLevel, message, args) }
 func (l logger) Info(message string, args ...any)  { l.write(zap.DebugLevel, message, args) }
 func (l logger) Warn(message string, args ...any)  { l.write(zap.DebugLevel, message, args) }
-func (l logger) Error(message string, args ...any) { l.write(zap.WarnLevel, message, args) }
+
+func (l logger) Error(message string, args ...any) {
+	if routine[message] {
+		l.write(zap.DebugLevel, message, args)
+	} else {
+		l.write(zap.WarnLevel, message, args)
+	}
+}
 
 func (l logger) With(args ...any) hclog.Logger {
 	return logger{Logger: l.Logger, log: l.log.With(fields(args)...)}

@@ -1,13 +1,19 @@
-// Package transport carries Raft's messages between servers.
+// Package transport carries Raft's messages between servers, and takes the
+// waits out of hashicorp/raft that its configuration cannot.
 //
-// A Raft address is a server id, never a socket address. Raft's messages name
-// no recipient, so under a socket address a wiped node would vote as its old self.
+// Invariants:
+//   - A Raft address is a server id, never a socket address. Raft's messages
+//     name no recipient, so under a socket address a wiped node would vote as
+//     its old self.
+//   - No answer is made up. A request may be delayed or repeated, as any network might.
+//   - A heartbeat tells a follower only of commits that it is known to hold.
 package transport
 
 import (
-	"fmt"
-	"net"
+	"errors"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -15,54 +21,107 @@ import (
 )
 
 const (
-	connectionsPerPeer = 3
+	connectionsPerPeer = 2
 	ioTimeout          = 10 * time.Second
+
+	preVoteRetries = 3
+	preVotePause   = 150 * time.Millisecond
 )
 
-// Transport is Raft's network transport with the heartbeat fast path off.
-type Transport struct{ *raft.NetworkTransport }
-
-// New returns the transport of the server with that id. Raft closes it when it shuts down.
-func New(id raft.ServerID, logger hclog.Logger) Transport {
-	return over(&streams{self: address(id), closed: make(chan struct{})}, logger)
+// Transport is Raft's network transport. Raft closes it when it shuts down.
+type Transport struct {
+	*raft.NetworkTransport
+	streams *streams
+	raft    atomic.Pointer[raft.Raft]
+	// prompting keeps the two reloads of a Prompt together.
+	prompting sync.Mutex
+	followers followers
 }
 
-func over(layer raft.StreamLayer, logger hclog.Logger) Transport {
-	return Transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: layer, MaxPool: connectionsPerPeer, Timeout: ioTimeout, Logger: logger,
-	})}
+// New returns the transport of the server with that id. With no network it reaches nobody.
+func New(id raft.ServerID, network *Network, logger hclog.Logger) *Transport {
+	layer := newStreams(id, network)
+	return &Transport{
+		streams: layer,
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: layer, MaxPool: connectionsPerPeer, Timeout: ioTimeout, Logger: logger,
+			// No pipeline, so that all replication passes through AppendEntries. What waits goes in one batch.
+			MaxRPCsInFlight: 1,
+		}),
+	}
 }
+
+// Attach names the Raft that uses the transport. It must precede Prompt.
+func (t *Transport) Attach(r *raft.Raft) { t.raft.Store(r) }
 
 // SetHeartbeatHandler does nothing, so that heartbeats queue behind other
 // messages. The fast path changes Raft's term beside its main goroutine, which
 // can let state machines diverge.
-func (Transport) SetHeartbeatHandler(func(raft.RPC)) {}
+func (*Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// address is a server id in the guise of a network address.
-type address string
-
-func (address) Network() string  { return "quire" }
-func (a address) String() string { return string(a) }
-
-// streams is the stream layer of a server with no peers: it opens no socket.
-type streams struct {
-	self      address
-	closed    chan struct{}
-	closeOnce sync.Once
+// Prompt has a leader send its heartbeats now, and a follower check now whether
+// its leader is overdue. Raft does both whenever the heartbeat timeout is lowered.
+func (t *Transport) Prompt() {
+	t.prompting.Lock()
+	defer t.prompting.Unlock()
+	r := t.raft.Load()
+	usual := r.ReloadableConfig()
+	lowered := usual
+	lowered.HeartbeatTimeout--
+	// Neither fails while the leader's lease is shorter than the heartbeat timeout.
+	_ = r.ReloadConfig(lowered)
+	_ = r.ReloadConfig(usual)
 }
 
-func (s *streams) Addr() net.Addr { return s.self }
-
-func (s *streams) Accept() (net.Conn, error) {
-	<-s.closed
-	return nil, net.ErrClosed
+// Reconnect gives up the connections to a server, which may lead nowhere.
+func (t *Transport) Reconnect(id raft.ServerID) {
+	t.streams.drop(func(conn *stream) bool { return conn.to == id })
 }
 
-func (s *streams) Dial(server raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	return nil, fmt.Errorf("no route to server %s", server)
+// RequestPreVote asks again after a refusal. A voter refuses until it has missed
+// the leader itself, and Raft would let a whole election timeout pass.
+//
+// It gives the recipient's id as the candidate's: see RequestVote.
+func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress,
+	req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse,
+) error {
+	sent := *req
+	sent.ID = []byte(id)
+	for retries := 0; ; retries++ {
+		err := overLiveConnection(func() error { return t.NetworkTransport.RequestPreVote(id, target, &sent, resp) })
+		if err == nil && (resp.Granted || resp.Term > req.Term) || retries == preVoteRetries {
+			return err
+		}
+		select {
+		case <-time.After(preVotePause):
+		case <-t.streams.open.Done():
+			return err
+		}
+		if r := t.raft.Load(); r == nil || r.State() != raft.Candidate || r.CurrentTerm() >= req.Term {
+			return err
+		}
+	}
 }
 
-func (s *streams) Close() error {
-	s.closeOnce.Do(func() { close(s.closed) })
-	return nil
+// RequestVote names the candidate by its address alone. Raft uses the id only to
+// refuse a candidate that has no vote in the recipient's configuration. That may
+// be out of date, and a newly promoted server with the longest log could then
+// neither win nor let another win.
+func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress,
+	req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse,
+) error {
+	sent := *req
+	sent.ID = nil
+	return overLiveConnection(func() error { return t.NetworkTransport.RequestVote(id, target, &sent, resp) })
+}
+
+// overLiveConnection repeats a request that may have met only a pooled
+// connection to the peer's earlier process.
+func overLiveConnection(send func() error) error {
+	for stale := 0; ; stale++ {
+		err := send()
+		if err == nil || stale == connectionsPerPeer || errors.Is(err, errNoRoute) || errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+	}
 }
