@@ -22,6 +22,7 @@ import (
 
 	"github.com/quiremq/quire/internal/control/internal/controlpb/controlpbconnect"
 	"github.com/quiremq/quire/internal/control/internal/decide"
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -34,8 +35,10 @@ const (
 
 // The reasons for which a running node can find that it is no longer a member.
 var (
-	// ErrRemoved says that the node was decommissioned, or was diskless and down for too long.
-	ErrRemoved = errors.New("this node has been removed from the cluster")
+	// ErrRemoved says that the node was decommissioned.
+	ErrRemoved = errors.New("this node has been decommissioned")
+	// ErrForgotten says that the node, a diskless broker, was removed while it was down.
+	ErrForgotten = errors.New("the cluster removed this broker while it was out of touch: start it again")
 	// ErrReplaced says that another process has registered under the node's id.
 	ErrReplaced = errors.New("another process has taken this node's id: stop one of them, or give it another --node-id")
 )
@@ -67,6 +70,8 @@ type Controller struct {
 
 	mu      sync.Mutex
 	machine *decide.Machine
+	// self is the last record of this node that a view had.
+	self *metapb.Node
 	// leader is where heartbeats go while Raft knows of no leader.
 	leader string
 }
@@ -77,6 +82,7 @@ func Start(cfg Config) *Controller {
 	c := &Controller{cfg: cfg, log: cmp.Or(cfg.Log, zap.NewNop()), machine: decide.New(decide.Config{
 		Self: cfg.Session.Node, Timeout: cfg.Timeout, Settle: cmp.Or(cfg.Settle, defaultSettle), Forget: forgetAfter,
 	})}
+	c.self = cfg.Meta.View().Node(cfg.Session.Node)
 	c.member, c.expel = context.WithCancelCause(context.Background())
 	cfg.Port.Handle(controlpbconnect.NewControlServiceHandler(receiver{c}, rpc.Limits()))
 
@@ -92,7 +98,7 @@ func Start(cfg Config) *Controller {
 // longer a member of the cluster. It should then stop.
 func (c *Controller) Done() <-chan struct{} { return c.member.Done() }
 
-// Err returns nil until Done is closed, and then ErrRemoved or ErrReplaced.
+// Err returns nil until Done is closed, and then ErrRemoved, ErrForgotten or ErrReplaced.
 func (c *Controller) Err() error { return context.Cause(c.member) }
 
 // Close ends the heartbeats and the decisions.

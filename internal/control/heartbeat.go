@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,18 +24,16 @@ const (
 // beat sends one heartbeat, unless this node leads.
 func (c *Controller) beat(ctx context.Context) {
 	view := c.cfg.Meta.View()
-	c.accept(standingOf(c.cfg.Session, view))
-	if c.cfg.Meta.IsLeader() {
-		return
-	}
 	address, known := c.cfg.Meta.Leader()
 	c.mu.Lock()
+	c.self = cmp.Or(view.Node(c.cfg.Session.Node), c.self)
+	c.acceptLocked(standingOf(c.cfg.Session, view))
 	if known {
 		c.leader = address
 	}
 	address = c.leader
 	c.mu.Unlock()
-	if address != "" {
+	if address != "" && !c.cfg.Meta.IsLeader() {
 		c.tasks.Go(func() { c.send(ctx, address, view.Index()) })
 	}
 }
@@ -49,9 +48,9 @@ func (c *Controller) send(ctx context.Context, address string, index uint64) {
 	if err != nil {
 		return // Raft reports a leader that cannot be reached.
 	}
-	c.accept(reply.Msg.Standing)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.acceptLocked(reply.Msg.Standing)
 	if reply.Msg.Leading {
 		c.machine.Answered(address)
 	} else if reply.Msg.Leader != "" {
@@ -59,10 +58,15 @@ func (c *Controller) send(ctx context.Context, address string, index uint64) {
 	}
 }
 
-func (c *Controller) accept(standing controlpb.HeartbeatResponse_Standing) {
+func (c *Controller) acceptLocked(standing controlpb.HeartbeatResponse_Standing) {
 	switch standing {
 	case controlpb.HeartbeatResponse_REMOVED:
-		c.expel(ErrRemoved)
+		// A node that was away has not seen its decommission, but only a diskless one is removed without.
+		if c.self.GetDecommissioning() || c.self.GetBookie() != 0 || c.self.GetMeta() {
+			c.expel(ErrRemoved)
+		} else {
+			c.expel(ErrForgotten)
+		}
 	case controlpb.HeartbeatResponse_REPLACED:
 		c.expel(ErrReplaced)
 	case controlpb.HeartbeatResponse_MEMBER:

@@ -39,7 +39,7 @@ func Run(cfg config.Config) error {
 	case <-ctx.Done():
 		log.Info("stopping")
 	case <-n.Done():
-		if errors.Is(n.Err(), control.ErrRemoved) && !cfg.Diskless() {
+		if errors.Is(n.Err(), control.ErrRemoved) {
 			log.Info("stopping, because this node has been decommissioned")
 			_ = n.Stop() // Nothing here is needed any more.
 			return nil

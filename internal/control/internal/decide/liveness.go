@@ -129,7 +129,7 @@ func (m *Machine) takeOffice() {
 	}
 	for _, p := range m.peers {
 		p.heard, p.alive, p.slowest, p.owed = m.now, false, 0, 0
-		if p.record.Address == m.predecessor.address {
+		if m.predecessor.address != "" && p.record.Address == m.predecessor.address {
 			p.heard, p.notBefore = m.predecessor.answered, m.now+m.cfg.Timeout/3
 		}
 	}

@@ -44,13 +44,12 @@ func (m *Machine) dueForRemoval(node *metapb.Node, now time.Time) (Reason, bool)
 
 // inUse reports whether the node owns a chain, or a ledger names its bookie.
 func inUse(view *raftmeta.View, node *metapb.Node) bool {
-	names := func(f *metapb.Fragment) bool { return slices.Contains(f.Ensemble, node.Bookie) }
 	for chain := range view.Chains() {
 		if chain.Owner == node.Id {
 			return true
 		}
 		for _, id := range chain.Ledgers {
-			if node.Bookie != 0 && slices.ContainsFunc(view.Ledger(id).Fragments, names) {
+			if node.Bookie != 0 && view.Ledger(id).Names(node.Bookie) {
 				return true
 			}
 		}
