@@ -9,26 +9,30 @@ import (
 func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	random, crashes := plan(t, 12)
 	node := harness.StartProcess(t)
-	l := startLoad(t, node.Addr(), random)
+	addr := node.Addr()
+	l := startLoad(t, func() string { return addr }, random)
 	for range crashes {
 		// Some kills come straight after the start, in the middle of recovery.
 		if random.IntN(4) > 0 {
-			l.awaitProgress(random.IntN(3000))
+			l.AwaitRecovery("a restart")
+			l.AwaitRecords(random.IntN(3000))
 		}
 		node.Kill()
 		node.Restart()
 	}
-	l.awaitProgress(100)
-	l.verify()
+	l.AwaitRecovery("the last crash")
+	l.Verify()
 }
 
 func TestNothingAcknowledgedIsLostToSIGTERM(t *testing.T) {
 	random, stops := plan(t, 3)
 	node := harness.StartProcess(t)
-	l := startLoad(t, node.Addr(), random)
+	addr := node.Addr()
+	l := startLoad(t, func() string { return addr }, random)
 	for range stops {
-		l.awaitProgress(random.IntN(3000))
+		l.AwaitRecovery("a restart")
+		l.AwaitRecords(random.IntN(3000))
 		node.Restart()
 	}
-	l.verify()
+	l.Verify()
 }

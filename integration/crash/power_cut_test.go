@@ -46,7 +46,10 @@ func TestNothingAcknowledgedIsLostToPowerCuts(t *testing.T) {
 	if err := start(); err != nil {
 		t.Fatal(err)
 	}
-	l := startLoad(t, running.KafkaAddr(), random)
+	var addr atomic.Pointer[string]
+	addr.Store(new(running.KafkaAddr()))
+	l := startLoad(t, func() string { return *addr.Load() }, random)
+	l.AwaitRecovery("the start")
 	survivor := cutPowerAt(disk, 100)
 
 	for remaining := crashes - 1; remaining >= 0; remaining-- {
@@ -57,11 +60,11 @@ func TestNothingAcknowledgedIsLostToPowerCuts(t *testing.T) {
 			survivor = cutPowerAt(disk, 1+random.IntN([]int{15, 400}[random.IntN(2)]))
 		}
 		if err := start(); err == nil {
-			l.addr.Store(new(running.KafkaAddr()))
+			addr.Store(new(running.KafkaAddr()))
 		} else if len(survivor) == 0 {
 			t.Fatal(err)
 		}
 	}
-	l.awaitProgress(100)
-	l.verify()
+	l.AwaitRecovery("the last power cut")
+	l.Verify()
 }

@@ -1,0 +1,147 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/integration/internal/history"
+)
+
+// await reports whether holds, which is called with the lock held, came true in time.
+func (l *Load) await(holds func() bool) bool {
+	for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline) && !l.t.Failed(); time.Sleep(2 * time.Millisecond) {
+		l.mu.Lock()
+		held := holds()
+		l.mu.Unlock()
+		if held {
+			return true
+		}
+	}
+	return false
+}
+
+// everyWriter reports whether holds is true of the producers and of each group, in every partition.
+func (l *Load) everyWriter(holds func(writer) bool) bool {
+	for p := range l.config.Partitions {
+		for _, group := range append([]string{""}, l.history.Groups...) {
+			if !holds(writer{group, p}) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// AwaitRecords waits until so many more records are acknowledged.
+func (l *Load) AwaitRecords(records int) {
+	l.t.Helper()
+	l.mu.Lock()
+	target := l.acked + records
+	l.mu.Unlock()
+	if !l.await(func() bool { return l.acked >= target }) {
+		l.giveUp("too few records were acknowledged")
+	}
+}
+
+// AwaitRecovery is called when a fault has been healed. It waits for a new
+// record in every partition and a new commit there by every group, and returns
+// how long that took.
+func (l *Load) AwaitRecovery(fault string) time.Duration {
+	l.t.Helper()
+	healed := l.now()
+	recovered := l.await(func() bool { return l.everyWriter(func(w writer) bool { return l.newest[w] > healed }) })
+	healing := history.Healing{Span: l.since(healed), Fault: fault}
+	if !l.t.Failed() {
+		l.mu.Lock()
+		l.history.Healings = append(l.history.Healings, healing)
+		l.mu.Unlock()
+	}
+	if !recovered {
+		l.giveUp("the clients did not recover")
+	}
+	return healing.End - healing.Start
+}
+
+// giveUp ends the test with whatever the history shows so far.
+func (l *Load) giveUp(why string) {
+	l.t.Helper()
+	l.halt()
+	l.report(l.history.CheckUnfinished())
+	l.t.Fatal(why)
+}
+
+func (l *Load) report(found []history.Anomaly) {
+	l.t.Helper()
+	const shown = 8
+	counts := map[history.Kind]int{}
+	for _, anomaly := range found {
+		if counts[anomaly.Kind]++; counts[anomaly.Kind] <= shown {
+			l.t.Error(anomaly)
+		}
+	}
+	if len(found) > 0 {
+		l.t.Errorf("anomalies in all: %v", counts)
+	}
+}
+
+// Verify ends the load, reads everything back and reports the anomalies. The cluster must be healthy.
+func (l *Load) Verify() {
+	l.t.Helper()
+	l.stopProducing.Store(true)
+	timer := time.AfterFunc(harness.Patience, l.stop)
+	l.producing.Wait()
+	if !timer.Stop() || l.t.Failed() {
+		l.giveUp("the producers did not finish")
+	}
+	caughtUp := l.await(func() bool {
+		return l.everyWriter(func(w writer) bool { return l.positions[w] >= l.positions[writer{partition: w.partition}] })
+	})
+	if !caughtUp {
+		l.t.Error("the groups did not commit the end of every partition")
+	}
+	l.halt()
+
+	ctx, cancel := context.WithTimeout(l.t.Context(), 2*harness.Patience)
+	defer cancel()
+	client := l.client(kgo.ConsumeTopics(topic))
+	defer client.Close()
+	err := l.readBack(ctx, client)
+	for _, group := range append([]string{soloGroup}, l.history.Groups...) {
+		err = errors.Join(err, l.lookUp(ctx, client, group))
+	}
+	if err != nil {
+		l.giveUp("reading back: " + err.Error())
+	}
+	l.report(l.history.Check())
+	l.t.Logf("checked %d records and %d commits", l.acked, l.commits)
+}
+
+func (l *Load) readBack(ctx context.Context, client *kgo.Client) error {
+	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return err
+	}
+	partitions := l.history.Partitions
+	for p := range partitions {
+		for end := ends[topic][int32(p)].Offset; int64(len(partitions[p].Log)) < end; {
+			fetches := client.PollFetches(ctx)
+			if err := fetches.Err(); err != nil {
+				return fmt.Errorf("partition %d is at offset %d of %d: %w", p, len(partitions[p].Log), end, err)
+			}
+			for r := range fetches.RecordsAll() {
+				log := &partitions[r.Partition].Log
+				if r.Offset != int64(len(*log)) {
+					return fmt.Errorf("partition %d has offset %d after %d records", r.Partition, r.Offset, len(*log))
+				}
+				*log = append(*log, l.stampOf(r))
+			}
+		}
+	}
+	return nil
+}
