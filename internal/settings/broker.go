@@ -28,6 +28,15 @@ type BrokerValues struct {
 	RetentionCheckInterval time.Duration
 	ProducerIDExpiration   time.Duration
 
+	RepairBytesPerSecond int64
+	RepairGrace          time.Duration
+	AuditInterval        time.Duration
+	ScrubBytesPerSecond  int64
+	ScrubInterval        time.Duration
+
+	NodeTimeout    time.Duration
+	RebalanceDelay time.Duration
+
 	GroupInitialRebalanceDelay    time.Duration
 	GroupMinSessionTimeout        time.Duration
 	GroupMaxSessionTimeout        time.Duration

@@ -61,6 +61,13 @@ var brokerTable = []brokerSetting{
 		"A connection that is idle for this long is closed. -1 sets no limit.",
 		func(b *BrokerValues, v value) { b.ConnectionsMaxIdle = max(v.duration(time.Millisecond), 1) }),
 
+	honouredBroker("quire.node.timeout.ms", intFrom(500), "1000",
+		"A node that is silent for this long is marked down, and its partitions move. The metadata leader's value counts.",
+		func(b *BrokerValues, v value) { b.NodeTimeout = v.duration(time.Millisecond) }),
+	honouredBroker("quire.rebalance.delay.ms", intFrom(1), "5000",
+		"How long the brokers must have stayed as they are before ownership is evened out. The metadata leader's value counts.",
+		func(b *BrokerValues, v value) { b.RebalanceDelay = v.duration(time.Millisecond) }),
+
 	honouredBroker("group.initial.rebalance.delay.ms", intFrom(0), "0",
 		"How long an empty group waits for more members before it first assigns. Kafka's default is 3000.",
 		func(b *BrokerValues, v value) { b.GroupInitialRebalanceDelay = v.duration(time.Millisecond) }),
