@@ -159,7 +159,17 @@ func shardIndex(id GroupID, shards int32) int32 {
 // owner may take its absence to mean that it was deleted.
 func (c *Coordinator) shardOf(ctx context.Context, id GroupID) (*shard, error) {
 	view := c.meta.View()
-	chain := chainOf(view, id)
+	return c.loadedShard(ctx, view, chainOf(view, id))
+}
+
+// AwaitShard returns once a shard that is this node's in the view has loaded.
+// Like any request, it waits only briefly before it gives ErrLoading.
+func (c *Coordinator) AwaitShard(ctx context.Context, view *raftmeta.View, chain *metapb.Chain) error {
+	_, err := c.loadedShard(ctx, view, chain)
+	return err
+}
+
+func (c *Coordinator) loadedShard(ctx context.Context, view *raftmeta.View, chain *metapb.Chain) (*shard, error) {
 	if chain == nil || !view.Owns(c.session, chain) {
 		return nil, ErrNotCoordinator
 	}
