@@ -9,6 +9,11 @@
 //   - A ledger never reopens, and no ledger or producer id is given out twice.
 //   - A View and the records in it never change. Callers must not modify them.
 //   - A replica that meets a command it cannot read applies nothing after it.
+//   - A server's id is random and lives on its disk. Once a server belongs to a
+//     cluster it never founds or joins another.
+//   - Only the leader changes Raft's configuration, one server at a time, and
+//     never so that the voters lack a live majority.
+//   - No decision on safety rests on an address, or on who seems to lead.
 //
 // Raft's apply goroutine owns the one mutable state, and publishes a
 // copy-on-write View of it after each batch of commands.

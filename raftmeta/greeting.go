@@ -72,13 +72,17 @@ func (p peerService) Greet(_ context.Context, req *connect.Request[peerpb.Greeti
 	if err := p.store.Err(); err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, err)
 	}
-	// A cluster that only remembers this address must not draw in a node that was sent elsewhere.
-	unasked := p.clusterID() == "" && req.Msg.Membership.GetCluster() != "" &&
-		slices.ContainsFunc(p.Join, func(address string) bool { return address != p.Address })
-	if !unasked {
+	if !p.isSentElsewhere(req.Msg.Membership) {
 		p.hear(req.Msg)
 	}
 	return connect.NewResponse(p.greeting()), nil
+}
+
+// isSentElsewhere keeps a cluster that only remembers this address from drawing
+// in an empty node that has been told where to join.
+func (p *peers) isSentElsewhere(caller *peerpb.Membership) bool {
+	return p.clusterID() == "" && caller.GetCluster() != "" && !slices.Contains(caller.Founders, string(p.store.id)) &&
+		slices.ContainsFunc(p.Join, func(address string) bool { return address != p.Address })
 }
 
 // survey is what one round of greetings found. It leaves out this node itself.
@@ -170,8 +174,9 @@ func (p *peers) keepInTouch() {
 			delay, led = firstGreetingDelay, time.Now()
 		} else {
 			found = p.greet(s.running, append(p.contacts(), p.directory.Address(string(rumoured))), func(g *peerpb.Greeting) bool {
-				if g.Leader != "" {
-					rumoured = raft.ServerID(g.Leader)
+				if named := raft.ServerID(g.Leader); named != "" && named != rumoured {
+					rumoured = named
+					return true
 				}
 				return g.Leader == g.Sender
 			})

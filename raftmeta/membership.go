@@ -107,6 +107,8 @@ func (p *peers) reconfigure(ctx context.Context, decide func(rollCall) (change, 
 	}
 	if c.server == s.id {
 		// Its successor will make the change, with no election to wait for.
+		ctx, cancel := context.WithTimeout(ctx, 2*leaderTimeout)
+		defer cancel()
 		if err := s.StepDown(ctx); err != nil {
 			return false, err
 		}

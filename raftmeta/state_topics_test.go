@@ -40,7 +40,7 @@ func TestBadRegistrationsAreRefused(t *testing.T) {
 	for _, node := range []*metapb.Node{
 		nil,
 		{Id: 3},
-		{Id: -1, Session: 1},
+		{Id: -2, Session: 1},
 		{Id: 3, Session: 1, Listeners: []*metapb.Listener{{Host: "a", Port: 65536}}},
 		{Id: 3, Session: 1, Listeners: []*metapb.Listener{{Port: 1}}},
 		{Id: 3, Session: 1, Listeners: []*metapb.Listener{listener, listener}},

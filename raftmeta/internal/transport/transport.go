@@ -23,6 +23,7 @@ import (
 const (
 	connectionsPerPeer = 2
 	ioTimeout          = 10 * time.Second
+	handOverTimeout    = time.Second
 
 	preVoteRetries = 3
 	preVotePause   = 150 * time.Millisecond
@@ -113,6 +114,14 @@ func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress,
 	sent := *req
 	sent.ID = nil
 	return overLiveConnection(func() error { return t.NetworkTransport.RequestVote(id, target, &sent, resp) })
+}
+
+// TimeoutNow soon gives up on a silent successor, as the leader takes no command meanwhile.
+func (t *Transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress,
+	req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse,
+) error {
+	defer time.AfterFunc(handOverTimeout, func() { t.Reconnect(id) }).Stop()
+	return t.NetworkTransport.TimeoutNow(id, target, req, resp)
 }
 
 // overLiveConnection repeats a request that may have met only a pooled
