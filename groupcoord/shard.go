@@ -20,7 +20,7 @@ const (
 	// A shard that fails is reloaded after a pause that doubles from minBackoff
 	// to maxBackoff, and starts over once it has served for longer than that.
 	minBackoff = 50 * time.Millisecond
-	maxBackoff = 2 * time.Second
+	maxBackoff = 10 * time.Second
 	// drainTimeout bounds the wait for the records in flight of a shard that has ended.
 	drainTimeout = 10 * time.Second
 )

@@ -92,7 +92,7 @@ func TestANearlyFullReplyStopsReadingBatchesThatItCannotTake(t *testing.T) {
 	call := new(protocol.Call)
 	<-b.produce(t.Context(), call, &kmsg.ProduceRequest{Version: 7, Acks: -1, Topics: []kmsg.ProduceRequestTopic{produced}}).Done()
 
-	f := b.readFetch(t.Context(), call, &kmsg.FetchRequest{Version: 6, MaxBytes: 2500, Topics: []kmsg.FetchRequestTopic{asked}})
+	f := b.readFetch(t.Context(), call, &kmsg.FetchRequest{Version: 6, MaxBytes: 2500, Topics: []kmsg.FetchRequestTopic{asked}}, false)
 	defer f.release()
 	if reads := store.reads.Load(); len(f.batches) != 2 || reads > 2+freeMisses+1 {
 		t.Fatalf("a reply with %d batches took %d reads", len(f.batches), reads)

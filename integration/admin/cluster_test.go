@@ -95,7 +95,7 @@ func TestAdminRequestsAreServedFromVersionZeroToKafkasNewest(t *testing.T) {
 // Tools fall back when a request is not advertised, and believe a stub.
 func TestUnbuiltRequestsAreNotAdvertised(t *testing.T) {
 	built := []kmsg.Key{
-		kmsg.ApiVersions, kmsg.Metadata, kmsg.DescribeCluster, kmsg.DescribeConfigs,
+		kmsg.ApiVersions, kmsg.Metadata, kmsg.DescribeCluster, kmsg.DescribeConfigs, kmsg.IncrementalAlterConfigs,
 		kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions,
 		kmsg.Produce, kmsg.InitProducerID, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
 		kmsg.FindCoordinator, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,

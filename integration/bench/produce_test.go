@@ -1,4 +1,4 @@
-// Package bench_test measures the real binary against the hardware it runs on.
+// Package bench_test measures the real binary against its hardware, and against Apache Kafka.
 package bench_test
 
 import (
@@ -69,7 +69,7 @@ func BenchmarkProduce(b *testing.B) {
 func produceRate(b *testing.B) (rate float64, memory int) {
 	node := harness.StartProcess(b)
 	client, err := kgo.NewClient(
-		kgo.SeedBrokers(node.Addr()), kgo.DefaultProduceTopic("bench"), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.SeedBrokers(node.Addr()), kgo.ProducerBatchCompression(kgo.NoCompression()),
 	)
 	must(b, err)
 	defer client.Close()
@@ -77,32 +77,40 @@ func produceRate(b *testing.B) (rate float64, memory int) {
 	_, err = admin.CreateTopic(b.Context(), partitions, 1, nil, "bench")
 	must(b, err)
 
-	values := make([]byte, 16*mib)
-	rand.Read(values)
-	var acked atomic.Int64
-	count := func(_ *kgo.Record, err error) {
-		if err == nil {
-			acked.Add(1)
-		}
-	}
-	began := time.Now()
-	for sent := 0; sent < roundBytes; sent += recordBytes {
-		client.Produce(b.Context(), kgo.SliceRecord(values[sent%len(values):][:recordBytes]), count)
-	}
-	must(b, client.Flush(b.Context()))
-	elapsed := time.Since(began)
+	elapsed := fill(b, client, "bench", roundBytes)
 
 	ends, err := admin.ListEndOffsets(b.Context(), "bench")
 	must(b, err, ends.Error())
 	var stored int64
 	ends.Each(func(end kadm.ListedOffset) { stored += end.Offset })
-	if want := int64(roundBytes / recordBytes); acked.Load() != want || stored != want {
-		b.Fatalf("of %d records, %d were acknowledged and %d are stored", want, acked.Load(), stored)
+	if want := int64(roundBytes / recordBytes); stored != want {
+		b.Fatalf("%d records were acknowledged and %d are stored", want, stored)
 	}
 	memory = peakMemory(b, node.Pid())
 	node.Terminate()
 	must(b, os.RemoveAll(node.DataDir()))
 	return roundBytes / elapsed.Seconds(), memory
+}
+
+// fill produces incompressible records as fast as they are taken, and returns the time until the last was acknowledged.
+func fill(b *testing.B, client *kgo.Client, topic string, bytes int) time.Duration {
+	values := make([]byte, min(bytes, 16*mib))
+	rand.Read(values)
+	var failure atomic.Pointer[error]
+	keepFailure := func(_ *kgo.Record, err error) {
+		if err != nil {
+			failure.Store(new(err))
+		}
+	}
+	began := time.Now()
+	for sent := 0; sent < bytes; sent += recordBytes {
+		client.Produce(b.Context(), &kgo.Record{Topic: topic, Value: values[sent%len(values):][:recordBytes]}, keepFailure)
+	}
+	must(b, client.Flush(b.Context()))
+	if err := failure.Load(); err != nil {
+		b.Fatal(*err)
+	}
+	return time.Since(began)
 }
 
 // peakMemory returns a process's largest resident size, or without /proc its present one.
