@@ -146,7 +146,7 @@ func decodeOutcome(encoded *peerpb.Outcome) (*outcome, error) {
 	answer := &outcome{result: Result{Ledger: encoded.Ledger, FirstProducerID: encoded.FirstProducerId}}
 	switch refusal := refusalKinds[encoded.Kind]; {
 	case refusal != nil:
-		answer.err = forwardedRefusal{refusal, encoded.Reason}
+		answer.err = forwardedError{refusal, encoded.Reason}
 	case encoded.Kind == peerpb.Outcome_NOT_LEADER:
 		return nil, raft.ErrNotLeader
 	case encoded.Kind != peerpb.Outcome_APPLIED:
@@ -155,11 +155,11 @@ func decodeOutcome(encoded *peerpb.Outcome) (*outcome, error) {
 	return answer, nil
 }
 
-// forwardedRefusal reads and matches as it did on the leader.
-type forwardedRefusal struct {
+// forwardedError is a refusal that reads and matches as it did on the leader.
+type forwardedError struct {
 	kind error
 	text string
 }
 
-func (r forwardedRefusal) Error() string { return r.text }
-func (r forwardedRefusal) Unwrap() error { return r.kind }
+func (r forwardedError) Error() string { return r.text }
+func (r forwardedError) Unwrap() error { return r.kind }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// AnyNodeID, as the id of a node that registers, has the cluster give it one.
+	// AnyNodeID is the id of a node that asks the cluster for one.
 	AnyNodeID = -1
 	// maxReservedNodeID is the last id left to operators, so that a node that is
 	// given one does not take that of a node which has yet to start.

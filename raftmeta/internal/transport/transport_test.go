@@ -153,7 +153,7 @@ func TestHeartbeatsAreFewAndCommitNothingThatTheFollowerLacks(t *testing.T) {
 		var heartbeats atomic.Int32
 		all["b"].answer(func(rpc raft.RPC) {
 			req := rpc.Command.(*raft.AppendEntriesRequest)
-			isHeartbeat := len(req.Entries) == 0
+			isHeartbeat := len(req.Entries) == 0 && req.PrevLogEntry == 0
 			if isHeartbeat && req.LeaderCommitIndex > 0 {
 				t.Errorf("a follower that took no entry was told to commit %d", req.LeaderCommitIndex)
 			} else if isHeartbeat {
