@@ -34,6 +34,13 @@ type State interface {
 	Policy() Policy
 }
 
+// GapFiller is a State whose readers must be told of positions that an operator
+// has given up, or they would wait at a gap that nothing follows yet.
+type GapFiller interface {
+	// FillGap returns the payload that stands for the positions up to, but without, end.
+	FillGap(end int64) []byte
+}
+
 // Chain is one owner epoch's hold on a chain of ledgers. It loads itself when
 // first used, and again after a failure.
 type Chain struct {
@@ -44,11 +51,15 @@ type Chain struct {
 	// forStateLog lets every write use the disks' reserve, and closes the chain
 	// at its first failure, since such a state is restored only once.
 	forStateLog bool
-	tail        tailcache.Tail
+	// appendNothing, for a state log, brings about a write without a record.
+	appendNothing func()
+	tail          tailcache.Tail
 
 	mu     sync.Mutex
 	loaded bool
 	closed bool
+	// abandoned has a closed chain unloaded as soon as its staged writes are done.
+	abandoned bool
 	// working is set while a task loads or rolls the chain. Writes wait for it.
 	working bool
 	// failure is why the last load failed; until retryAt it is the answer to everything.
@@ -94,35 +105,45 @@ func (c *Chain) WithState(f func()) {
 
 // Close refuses the writes that still wait, lets those under way finish, and
 // closes the open ledger, so that the next owner has nothing to recover. If ctx
-// ends first, or the chain is no longer ours, it fails them instead.
+// ends first it fails them instead.
 func (c *Chain) Close(ctx context.Context) error {
-	defer c.Abandon()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.closed = true
-	if _, err := c.recordIn(c.client.meta.View()); err != nil {
-		return nil //nolint:nilerr // The open ledger is deleted, or is the next owner's to close.
-	}
-	for c.working {
+	defer c.unloadLocked(ErrNotOwner)
+	c.closeLocked()
+	for c.working || c.staged.Len() > 0 {
 		if err := c.waitLocked(ctx); err != nil {
 			return err
 		}
 	}
-	if c.open == nil {
-		return nil
+	if _, err := c.recordIn(c.client.meta.View()); err != nil || c.open == nil {
+		return nil //nolint:nilerr // Any open ledger is deleted, or is the next owner's to close.
 	}
 	c.working = true
 	defer func() { c.working = false }()
 	return c.rollLocked(ctx, nil)
 }
 
-// Abandon closes a chain that is no longer ours, and fails its writes. It does no I/O.
+// Abandon closes a chain that is no longer ours, and does no I/O. Writes that
+// wait are refused. Those that have been sent may yet reach their quorum before
+// the next owner's fence, which spares their producers an unknown outcome.
 func (c *Chain) Abandon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.closeLocked()
+	if c.abandoned = true; c.staged.Len() == 0 {
+		c.unloadLocked(ErrNotOwner)
+	}
+}
+
+func (c *Chain) closeLocked() {
 	c.closed = true
+	c.client.held.remove(c)
 	c.refuseQueuedLocked(ErrNotOwner)
-	c.unloadLocked(ErrNotOwner)
+	for _, w := range c.watchers {
+		w.wake()
+	}
+	c.broadcastLocked()
 }
 
 // recordIn returns the chain's metadata, if in that view the chain is ours.
@@ -187,8 +208,12 @@ func (c *Chain) failLocked(cause error) {
 		c.client.log.Warn("chain is out of service until it has been reloaded",
 			zap.Stringer("chain", c.id), zap.Error(cause))
 	}
-	c.closed = c.closed || c.forStateLog
 	c.unloadLocked(cause)
+	if c.forStateLog {
+		c.closed = true
+		c.client.held.remove(c)
+	}
+	c.client.repairs.poked.Store(true)
 }
 
 func (c *Chain) unloadLocked(cause error) {

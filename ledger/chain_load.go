@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 const (
@@ -18,7 +20,13 @@ const (
 func (c *Chain) loadLocked(ctx context.Context) error {
 	var record *metapb.Chain
 	var err error
+	if !c.closed {
+		c.client.held.add(c)
+	}
 	c.unlocked(func() { record, err = c.takeOver(ctx) })
+	if ctx.Err() == nil && !errors.Is(err, ErrNotOwner) {
+		c.client.held.noteLoad(c.id, c.epoch, err)
+	}
 	if err != nil {
 		c.failure, c.retryAt = err, time.Now().Add(reloadPause)
 		return err
@@ -37,7 +45,7 @@ func (c *Chain) takeOver(ctx context.Context) (*metapb.Chain, error) {
 	defer cancel()
 
 	// This repeats if a rollover of ours with an unknown outcome lands meanwhile.
-	for {
+	for silent := []entry.BookieID(nil); ; {
 		view := c.client.meta.View()
 		record, err := c.recordIn(view)
 		if err != nil {
@@ -48,30 +56,28 @@ func (c *Chain) takeOver(ctx context.Context) (*metapb.Chain, error) {
 		case last == nil:
 			return record, c.state.Restore(nil)
 		case last.State == metapb.Ledger_CLOSED:
-			return record, c.replay(ctx, last)
+			return record, c.replay(ctx, view, record, silent)
 		}
-		if err := c.client.recoverLedger(ctx, c.id.Claim(c.epoch), last.Id); err != nil {
+		if silent, err = c.client.recoverLedger(ctx, c.id.Claim(c.epoch), last.Id); err != nil {
 			return nil, fmt.Errorf("recover ledger %d: %w", last.Id, err)
 		}
 	}
 }
 
-// replay restores a closed ledger's last checkpoint and applies what follows it.
-func (c *Chain) replay(ctx context.Context, l *metapb.Ledger) error {
-	r := replayer{state: c.state}
-	for next := l.End.Checkpoint; next <= l.End.LastEntry; {
-		entries, err := c.client.readable(l, l.End.LastEntry).fromID(ctx, next, replayReadBytes)
-		if err != nil {
-			return err
-		}
-		err = r.feed(entries)
-		entry.Release(entries)
-		if err != nil {
-			return unavailable(fmt.Errorf("replay ledger %d from entry %d: %w", l.Id, next, err))
-		}
-		next += int64(len(entries))
+// replay restores the last checkpoint of a chain whose ledgers are closed, and applies what follows it.
+func (c *Chain) replay(ctx context.Context, view *raftmeta.View, record *metapb.Chain, silent []entry.BookieID) error {
+	l := view.Ledger(record.LastLedger())
+	r := c.client.readable(l, l.End.LastEntry)
+	r.silent = silent
+	switch {
+	case !breaksReplay(l.Lost, l.End):
+		replay := replayer{state: c.state}
+		return r.each(ctx, l.End.Checkpoint, replay.feed)
+	case c.forStateLog:
+		return c.replayAcrossGaps(ctx, view, record)
+	default:
+		return c.replayAfterGaps(ctx, r)
 	}
-	return nil
 }
 
 // replayer feeds a state the entries from the start of a complete checkpoint on.
@@ -79,23 +85,23 @@ type replayer struct {
 	state      State
 	checkpoint []byte
 	restored   bool
+	// lenient passes over what is left of later checkpoints.
+	lenient bool
 }
 
-func (r *replayer) feed(entries []entry.Entry) (err error) {
-	for i := 0; i < len(entries) && err == nil; i++ {
-		switch e := &entries[i]; {
-		case r.restored && e.Kind == entry.Data:
-			err = r.state.Replay(e)
-		case r.restored && e.Kind == entry.CheckpointPart:
-			// The writer died in the middle of its next checkpoint.
-		case !r.restored && e.Kind == entry.CheckpointPart:
-			r.checkpoint = append(r.checkpoint, e.Payload...)
-		case !r.restored && e.Kind == entry.CheckpointEnd:
-			err = r.state.Restore(append(r.checkpoint, e.Payload...))
-			r.checkpoint, r.restored = nil, true
-		default:
-			err = fmt.Errorf("entry %d has the unexpected kind %d", e.ID, e.Kind)
-		}
+func (r *replayer) feed(e *entry.Entry) (err error) {
+	switch {
+	case r.restored && e.Kind == entry.Data:
+		err = r.state.Replay(e)
+	case r.restored && (e.Kind == entry.CheckpointPart || r.lenient):
+		// The writer died in the middle of its next checkpoint, or part of that is lost.
+	case !r.restored && e.Kind == entry.CheckpointPart:
+		r.checkpoint = append(r.checkpoint, e.Payload...)
+	case !r.restored && e.Kind == entry.CheckpointEnd:
+		err = r.state.Restore(append(r.checkpoint, e.Payload...))
+		r.checkpoint, r.restored = nil, true
+	default:
+		err = fmt.Errorf("entry %d has the unexpected kind %d", e.ID, e.Kind)
 	}
 	return err
 }

@@ -99,7 +99,8 @@ func (s *Snapshot) extent(i int) Extent {
 
 // Read returns the Data entries from the one that covers position on, up to
 // maxBytes of payload. With atLeastOne the first may exceed that. The caller
-// releases them.
+// releases them. Positions that were given up are passed over, or if the state is
+// a GapFiller come as one entry whose id is entry.None.
 func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLeastOne bool) ([]entry.Entry, error) {
 	if position < s.Start() || position > s.end {
 		return nil, ErrOutOfRange
@@ -117,7 +118,17 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 		if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
 			break
 		}
-		found, err := s.readStored(ctx, position, maxBytes)
+		x := s.extent(sort.Search(len(s.record.Ledgers), func(i int) bool { return s.extent(i).End > position }))
+		if gap := x.gapAt(position); gap != nil {
+			filler, ok := s.chain.state.(GapFiller)
+			if !ok {
+				position = gap.EndPosition
+			} else if e := fill(x.ledger.Id, gap, filler); take(&e) {
+				entries = append(entries, e)
+			}
+			continue
+		}
+		found, err := s.readStored(ctx, x, position, maxBytes)
 		if err != nil && len(entries) == 0 {
 			return nil, err
 		}
@@ -135,8 +146,23 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 	return entries, nil
 }
 
-func (s *Snapshot) readStored(ctx context.Context, position int64, maxBytes int) ([]entry.Entry, error) {
-	x := s.extent(sort.Search(len(s.record.Ledgers), func(i int) bool { return s.extent(i).End > position }))
+func (x Extent) gapAt(position int64) *metapb.Gap {
+	for _, gap := range x.ledger.Lost {
+		if gap.FirstPosition <= position && position < gap.EndPosition {
+			return gap
+		}
+	}
+	return nil
+}
+
+func fill(ledger uint64, gap *metapb.Gap, filler GapFiller) entry.Entry {
+	return entry.Entry{
+		Header:  entry.Header{Ledger: ledger, ID: entry.None, Kind: entry.Data, First: gap.FirstPosition, End: gap.EndPosition},
+		Payload: filler.FillGap(gap.EndPosition),
+	}
+}
+
+func (s *Snapshot) readStored(ctx context.Context, x Extent, position int64, maxBytes int) ([]entry.Entry, error) {
 	found, err := s.chain.client.readable(x.ledger, x.lastEntry).fromPosition(ctx, position, max(maxBytes, 0))
 	if err != nil && position < s.chain.client.meta.View().Chain(s.chain.id).GetStart() {
 		return nil, ErrOutOfRange // Trimmed since the snapshot was taken.

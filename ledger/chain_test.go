@@ -312,14 +312,13 @@ func TestATailReaderIsWokenAndServedFromTheCache(t *testing.T) {
 
 func TestAChainIsStillReadWhileItsRolloverCannotBeCommitted(t *testing.T) {
 	c := newCluster(t, 1)
-	k := c.takeOver(Policy{RollBytes: 35})
+	k := c.takeOver(Policy{})
 	k.write(3)
 	must(t, c.meta.Close())
-	expectError(t, <-k.submit(0), ErrUnavailable)
+	k.WithState(func() { expectError(t, k.rollLocked(t.Context(), nil), errRollUnanswered) })
 	k.expect(0, 3)
 
 	// This one would fit, but the ledger's close may yet be committed.
-	k.recordBytes = 5
 	expectError(t, <-k.submit(0), ErrUnavailable)
 	k.expect(0, 3)
 }

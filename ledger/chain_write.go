@@ -1,15 +1,8 @@
 package ledger
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"time"
-
 	"github.com/quiremq/quire/internal/entry"
-	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/ledger/internal/replication"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (
@@ -19,11 +12,6 @@ const (
 	// The bytes of queued writes are bounded by their submitters' budgets.
 	maxQueuedWrites = 1 << 16
 )
-
-// errRollUnanswered marks a rollover that may or may not be committed. Either
-// way the chain holds the same entries, so it stays loaded and is still read.
-// The next write tries again, and meets a conflict if this one got through.
-var errRollUnanswered = errors.New("the rollover got no answer")
 
 // Record is the content of one Data entry.
 type Record = replication.Record
@@ -88,10 +76,7 @@ func (c *Chain) stageQueuedLocked() {
 			if err := c.startLoadLocked(); err != nil {
 				c.refuseQueuedLocked(err)
 			}
-		case c.needsNewLedgerLocked(c.queued.At(0)):
-			if err := c.startRollLocked(c.queued.At(0).reserved); err != nil {
-				c.queued.Pop().Done(err)
-			}
+		case c.rollOrRefuseLocked():
 		case c.open.backlogged():
 			return
 		default:
@@ -100,23 +85,24 @@ func (c *Chain) stageQueuedLocked() {
 	}
 }
 
+// rollOrRefuseLocked reports false if the next write is for the open ledger.
+func (c *Chain) rollOrRefuseLocked() bool {
+	w := c.queued.At(0)
+	need := c.rollNeedLocked(w)
+	if need == rollNone {
+		return false
+	}
+	err := c.startRollLocked(need, w.reserved)
+	if err != nil && need != rollWanted {
+		c.queued.Pop().Done(err)
+	}
+	return err == nil || need != rollWanted
+}
+
 func (c *Chain) refuseQueuedLocked(err error) {
 	for c.queued.Len() > 0 {
 		c.queued.Pop().Done(err)
 	}
-}
-
-func (c *Chain) needsNewLedgerLocked(w *queuedWrite) bool {
-	l := c.open
-	if l == nil || l.closing || l.record.FirstPosition() < w.minLedgerStart {
-		return true
-	}
-	// Asking first spares a full disk the failed add and the reload that follows it.
-	if members, _ := l.writer.Members(); c.client.checkWritable(l.writer.Quorums, members, w.reserved) != nil {
-		return true
-	}
-	policy, held := c.state.Policy(), l.writer.Last().Bytes
-	return held > 0 && (held+int64(w.Size()) > policy.RollBytes || time.Since(l.openedAt) > policy.RollAfter)
 }
 
 func (c *Chain) stageLocked(w queuedWrite) {
@@ -137,53 +123,9 @@ func (c *Chain) settleLocked() {
 	}
 	if err := writer.Err(); err != nil {
 		c.failLocked(unavailable(err))
+	} else if c.abandoned && c.staged.Len() == 0 {
+		c.unloadLocked(ErrNotOwner)
 	} else if writer.Drained() {
 		c.broadcastLocked()
 	}
-}
-
-func (c *Chain) startRollLocked(reserved bool) error {
-	next, err := c.client.place(c.state.Policy(), reserved)
-	if err != nil {
-		return err
-	}
-	return c.startLocked(func(ctx context.Context) error { return c.rollLocked(ctx, next) })
-}
-
-// rollLocked drains and closes the open ledger, if there is one, and creates
-// next, if that is set. No position is given out until both are committed.
-func (c *Chain) rollLocked(ctx context.Context, next *metapb.NewLedger) error {
-	for c.open != nil && !c.open.writer.Drained() {
-		if err := c.waitLocked(ctx); err != nil {
-			return err
-		}
-	}
-	if !c.loaded {
-		return nil // The writer failed; what is queued now waits for the reload.
-	}
-	roll := &metapb.RollLedger{Claim: c.id.Claim(c.epoch), LastLedger: c.lastLedger, Create: next}
-	if c.open != nil {
-		roll.Close = replication.EndAt(c.open.writer.LastConfirmed(), time.Now().UnixMilli())
-		// Late replies from slow members must not start a change of ensemble now.
-		c.open.closing = true
-	}
-
-	c.mu.Unlock()
-	result, err := c.client.propose(ctx, &metapb.Command{Kind: &metapb.Command_RollLedger{RollLedger: roll}})
-	c.mu.Lock()
-	if err != nil && !raftmeta.IsRefusal(err) {
-		return fmt.Errorf("%w: %w", errRollUnanswered, err)
-	}
-	if err != nil || !c.loaded {
-		return err
-	}
-	c.open = nil
-	if next != nil {
-		// The state describes the log up to c.end, so a ledger that starts elsewhere cannot be written.
-		if l := result.Ledger; l == nil || l.State != metapb.Ledger_OPEN || l.FirstPosition() != c.end {
-			return ErrNotOwner
-		}
-		c.open, c.lastLedger = newOpenLedger(c, result.Ledger), result.Ledger.Id
-	}
-	return nil
 }

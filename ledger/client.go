@@ -9,9 +9,12 @@
 //   - Readers see confirmed entries only, and what one has seen never changes.
 //   - After any failed add a chain drops its state, and reloads it as a new
 //     owner would: fence, recover, close, replay.
+//   - A write that could go on never waits long for Raft.
+//   - A chain's owner repairs it. Only AcceptLoss gives anything up.
 //
 // One mutex guards each chain. Loading and rolling over run on goroutines that
-// the Client owns; a chain at rest has none.
+// the Client owns; a chain at rest has none. docs/replication.md describes
+// placement, repair and loss.
 package ledger
 
 import (
@@ -64,6 +67,16 @@ type Config struct {
 	// CacheBytes bounds the cache of the newest entries.
 	CacheBytes int64
 	Log        *zap.Logger
+
+	// Policy returns the policy that a topic's chains are repaired to, which must
+	// agree with their states'. It is asked once for each record. Nil turns repair off.
+	Policy func(*metapb.Topic) Policy
+	// RepairBytesPerSecond caps this broker's copying. Zero means no cap.
+	RepairBytesPerSecond int64
+	// RepairGrace is how long a node may be down before its copies are made elsewhere.
+	RepairGrace time.Duration
+	// AuditInterval is the pause between rounds of comparing what bookies hold. Zero means no audit.
+	AuditInterval time.Duration
 }
 
 // Client is one broker's access to ledgers.
@@ -75,6 +88,12 @@ type Client struct {
 	cache   *tailcache.Cache
 	loads   *semaphore.Weighted
 	log     *zap.Logger
+	grace   time.Duration
+
+	raft    raftProbe
+	held    heldChains
+	reads   readMemory
+	repairs *repairer
 
 	tasks struct {
 		sync.RWMutex // orders starting a task against Close
@@ -88,9 +107,17 @@ type Client struct {
 func NewClient(cfg Config) *Client {
 	c := &Client{
 		meta: cfg.Meta, session: cfg.Session, cluster: cfg.Meta.View().ClusterID(), bookies: cfg.Bookies,
-		cache: tailcache.New(cfg.CacheBytes), loads: semaphore.NewWeighted(concurrentLoads), log: cfg.Log,
+		cache: tailcache.New(cfg.CacheBytes), loads: semaphore.NewWeighted(concurrentLoads), log: cfg.Log, grace: cfg.RepairGrace,
+		held: heldChains{chains: map[metapb.ChainID]*Chain{}, offline: map[metapb.ChainID]loadFailure{}},
 	}
 	c.tasks.ctx, c.tasks.cancel = context.WithCancel(context.Background())
+	c.raft.client, c.repairs = c, newRepairer(c, cfg)
+	if cfg.Policy != nil {
+		c.spawn(c.repairs.runScanner)
+		if cfg.AuditInterval > 0 {
+			c.spawn(func(ctx context.Context) { c.repairs.runAuditor(ctx, cfg.AuditInterval) })
+		}
+	}
 	return c
 }
 

@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/replication"
 )
 
@@ -14,7 +16,7 @@ const (
 	// A checkpoint is due when replaying from the last would cost both
 	// minReplayCost and replayCostRatio times that checkpoint's size. So a
 	// takeover reads a bounded amount, and checkpoints stay a small share of the log.
-	minReplayCost   = 1 << 20
+	minReplayCost   = 128 << 10
 	replayCostRatio = 8
 	// entryReplayCost is what reading an entry costs beside its bytes.
 	entryReplayCost = 1 << 10
@@ -35,6 +37,10 @@ type openLedger struct {
 	untilCheckpoint int
 	// closing is set once the ledger's close has been proposed. It takes no entry after that.
 	closing bool
+	// missed are the bookies that lack entries of it. The slice is replaced, never changed.
+	missed []entry.BookieID
+	// unanswered counts the adds under way, confirmed or not.
+	unanswered int
 }
 
 // member routes one bookie's replies to the writer.
@@ -75,6 +81,11 @@ func (l *openLedger) step(input func()) {
 	c := l.chain
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	l.stepLocked(input)
+}
+
+func (l *openLedger) stepLocked(input func()) {
+	c := l.chain
 	if c.open != l || l.closing {
 		return
 	}
@@ -84,7 +95,27 @@ func (l *openLedger) step(input func()) {
 }
 
 func (m *member) Added(id int64, err error) {
-	m.ledger.step(func() { m.ledger.writer.Added(m.id, id, err) })
+	l := m.ledger
+	l.chain.mu.Lock()
+	defer l.chain.mu.Unlock()
+	if l.unanswered--; err != nil {
+		l.noteMissed(m.id)
+	}
+	l.stepLocked(func() { l.writer.Added(m.id, id, err) })
+}
+
+// noteMissed tells repair of a member that lacks entries: through the ledger's
+// close, or directly if it is too late for that.
+func (l *openLedger) noteMissed(id entry.BookieID) {
+	if slices.Contains(l.missed, id) {
+		return
+	}
+	l.missed = append(slices.Clip(l.missed), id)
+	if repairs := l.chain.client.repairs; l.closing {
+		repairs.suspect(l.record.Id, true)
+	} else {
+		repairs.poked.Store(true)
+	}
 }
 
 func (l *openLedger) member(id entry.BookieID) *member {
@@ -100,15 +131,36 @@ func (l *openLedger) member(id entry.BookieID) *member {
 
 func (l *openLedger) Send(to entry.BookieID, e *entry.Entry) error {
 	bookie, target, err := l.chain.client.reach(to, l.record)
-	if err != nil {
-		return err
+	if err == nil {
+		reserved := l.chain.forStateLog || e.Kind != entry.Data
+		err = bookie.Add(entry.Add{Target: target, Entry: *e, Reserved: reserved}, l.member(to))
 	}
-	reserved := l.chain.forStateLog || e.Kind != entry.Data
-	return bookie.Add(entry.Add{Target: target, Entry: *e, Reserved: reserved}, l.member(to))
+	if err != nil {
+		l.noteMissed(to)
+	} else {
+		l.unanswered++
+	}
+	return err
 }
 
+// Spare offers none while the writer can go on and Raft has not just answered,
+// as nothing is confirmed until the change is committed. The next failed add asks again.
 func (l *openLedger) Spare(exclude []entry.BookieID) (entry.BookieID, bool) {
-	return l.chain.client.spare(exclude, l.chain.forStateLog)
+	client, stuck, worst := l.chain.client, l.writer.Stuck(), placement.Fit
+	if stuck {
+		worst = l.chain.worstUsable()
+	}
+	members, _ := l.writer.Members()
+	working := slices.DeleteFunc(slices.Clone(members), func(id entry.BookieID) bool { return slices.Contains(l.missed, id) })
+	spare, ok := client.spare(working, exclude, worst)
+	return spare, ok && (stuck || !client.raft.doubted() && client.raft.start() == nil)
+}
+
+func (c *Chain) worstUsable() placement.Fitness {
+	if c.forStateLog {
+		return placement.Full
+	}
+	return placement.Shunned
 }
 
 func (l *openLedger) CommitFragment(fragment *metapb.Fragment) {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/replication"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 // Policy says how a chain's ledgers are replicated and when they roll over.
@@ -26,92 +27,91 @@ type Policy struct {
 	RollAfter time.Duration
 }
 
-// fitness ranks a bookie as a place for new entries.
-type fitness uint8
+func (p Policy) quorums(view *raftmeta.View) (write, ack int) {
+	write = cmp.Or(p.WriteQuorum, int(view.DefaultWriteQuorum()))
+	return write, min(max(p.MinAcks, replication.Majority(write)), write)
+}
 
-const (
-	fit fitness = iota
-	full
-	unreachable
-)
+// outdates reports whether a ledger has other quorums than a new one would.
+func (p Policy) outdates(l *metapb.Ledger, view *raftmeta.View) bool {
+	write, ack := p.quorums(view)
+	return write != int(l.WriteQuorum) || ack != int(l.AckQuorum)
+}
 
-// fitnessOf rates a bookie. Writes that may use the reserve find none full.
-func (c *Client) fitnessOf(id entry.BookieID, reserved bool) fitness {
-	switch bookie := c.bookies(id); {
+// fitnessOf rates a bookie, which may be nil, on its own word alone.
+func fitnessOf(bookie entry.Bookie) placement.Fitness {
+	switch {
 	case bookie == nil:
-		return unreachable
-	case !reserved && !bookie.HasRoom():
-		return full
+		return placement.Unwritable
+	case bookie.HasRoom():
+		return placement.Fit
+	case bookie.FreeBytes() == entry.DiskFailed:
+		return placement.Unwritable
 	default:
-		return fit
+		return placement.Full
 	}
 }
 
-// checkWritable returns an error unless every write set has an ack quorum of fit bookies.
+// registered rates the bookies of a view.
+func (c *Client) registered(view *raftmeta.View) placement.Cluster {
+	var cluster placement.Cluster
+	for node := range view.Nodes() {
+		if node.Bookie == 0 {
+			continue
+		}
+		bookie := c.bookies(node.Bookie)
+		b := placement.Bookie{ID: node.Bookie, Rack: node.Rack, Fitness: fitnessOf(bookie)}
+		if bookie != nil {
+			b.FreeBytes = bookie.FreeBytes()
+		}
+		if node.Down || node.Stopping || node.Draining {
+			b.Fitness = max(b.Fitness, placement.Shunned)
+		}
+		b.Leaving = node.Decommissioning || b.FreeBytes == entry.DiskFailed ||
+			node.Down && time.Since(time.UnixMilli(node.DownSinceMs)) >= c.grace
+		cluster = append(cluster, b)
+	}
+	return cluster
+}
+
+// checkWritable returns an error unless every write set has an ack quorum of
+// bookies with room. Writes that may use the reserve find none full.
 func (c *Client) checkWritable(q replication.Quorums, ensemble []entry.BookieID, reserved bool) error {
-	var fitting, reachable replication.Slots
+	var roomy, writable replication.Slots
 	for i, id := range ensemble {
-		switch c.fitnessOf(id, reserved) {
-		case fit:
-			fitting |= replication.Slot(i)
-		case full:
-			reachable |= replication.Slot(i)
-		case unreachable:
+		if fitness := fitnessOf(c.bookies(id)); fitness != placement.Unwritable {
+			writable |= replication.Slot(i)
+			if reserved || fitness != placement.Full {
+				roomy |= replication.Slot(i)
+			}
 		}
 	}
 	switch {
-	case q.CanWrite(fitting):
+	case q.CanWrite(roomy):
 		return nil
-	case q.CanWrite(fitting | reachable):
+	case q.CanWrite(writable):
 		return ErrNoSpace
 	default:
 		return fmt.Errorf("%w: fewer than %d bookies of a write set can be reached", ErrUnavailable, q.Ack)
 	}
 }
 
-// candidates returns the registered bookies, the fittest first and otherwise in random order.
-func (c *Client) candidates(reserved bool) []entry.BookieID {
-	ids := slices.Clone(c.meta.View().Bookies())
-	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
-	slices.SortStableFunc(ids, func(a, b entry.BookieID) int {
-		return cmp.Compare(c.fitnessOf(a, reserved), c.fitnessOf(b, reserved))
-	})
-	return ids
-}
-
-// place picks the quorums and the ensemble of a new ledger. Unfit bookies make
-// up the numbers, or three nodes would stop when one dies.
+// place picks the quorums and the ensemble of a new ledger.
 func (c *Client) place(p Policy, reserved bool) (*metapb.NewLedger, error) {
-	ids := c.candidates(reserved)
-	write := cmp.Or(p.WriteQuorum, int(c.meta.View().DefaultWriteQuorum()))
-	most := min(len(ids), replication.MaxEnsemble)
-	if write > most {
+	view := c.meta.View()
+	cluster := c.registered(view)
+	write, ack := p.quorums(view)
+	if most := min(len(cluster), replication.MaxEnsemble); write > most {
 		return nil, fmt.Errorf("%w: a write quorum of %d needs more than %d bookies", ErrUnavailable, write, most)
 	}
-	q := replication.Quorums{
-		Write:    write,
-		Ack:      min(max(p.MinAcks, replication.Majority(write)), write),
-		Ensemble: min(max(p.EnsembleSize, write), most),
-	}
-	// Striping is worth less than writing at all.
-	for q.Ensemble > write && c.fitnessOf(ids[q.Ensemble-1], reserved) != fit {
-		q.Ensemble--
-	}
-	ensemble := ids[:q.Ensemble]
-	if err := c.checkWritable(q, ensemble, reserved); err != nil {
+	ensemble := cluster.Ensemble(min(p.EnsembleSize, replication.MaxEnsemble), write, rand.Float64)
+	if err := c.checkWritable(replication.Quorums{Ensemble: len(ensemble), Write: write, Ack: ack}, ensemble, reserved); err != nil {
 		return nil, err
 	}
-	return &metapb.NewLedger{
-		Token: rand.Uint64() | 1, WriteQuorum: int32(q.Write), AckQuorum: int32(q.Ack), Ensemble: ensemble,
-	}, nil
+	return &metapb.NewLedger{Token: rand.Uint64() | 1, WriteQuorum: int32(write), AckQuorum: int32(ack), Ensemble: ensemble}, nil
 }
 
-// spare picks a fit bookie that is not excluded.
-func (c *Client) spare(exclude []entry.BookieID, reserved bool) (entry.BookieID, bool) {
-	for _, id := range c.candidates(reserved) {
-		if !slices.Contains(exclude, id) && c.fitnessOf(id, reserved) == fit {
-			return id, true
-		}
-	}
-	return 0, false
+// spare picks a bookie to join the members that still work.
+func (c *Client) spare(working, exclude []entry.BookieID, worst placement.Fitness) (entry.BookieID, bool) {
+	return c.registered(c.meta.View()).Pick(placement.Wanted{Peers: working, Exclude: exclude, Worst: worst}, rand.Float64)
 }

@@ -2,27 +2,40 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/pace"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/replication"
 )
 
-// recoverLedger takes a ledger from its writer and closes it. The caller reads
-// the end from the metadata, where another recoverer may have put it first.
-func (c *Client) recoverLedger(ctx context.Context, claim *metapb.Claim, id uint64) error {
+// handOverPause lets the adds that a live owner had sent before a move arrive ahead of the fence.
+const handOverPause = 50 * time.Millisecond
+
+// recoverLedger takes a ledger from its writer and closes it, and returns the
+// members that it did not hear from. The caller reads the end from the metadata,
+// where another recoverer may have put it first.
+func (c *Client) recoverLedger(ctx context.Context, claim *metapb.Claim, id uint64) (silent []entry.BookieID, _ error) {
 	begun, err := c.propose(ctx, &metapb.Command{Kind: &metapb.Command_BeginRecovery{
 		BeginRecovery: &metapb.BeginRecovery{Claim: claim, Ledger: id},
 	}})
 	if err != nil || begun.Ledger.GetState() != metapb.Ledger_IN_RECOVERY {
-		return err
+		return nil, err
 	}
-	outcome, err := c.findEnd(ctx, begun.Ledger)
+	for node := range begun.View.Nodes() {
+		if node.Session == begun.Ledger.Writer && node.Id != c.session.Node && !node.Down {
+			pace.Sleep(ctx, handOverPause)
+		}
+	}
+	outcome, silent, err := c.findEnd(ctx, begun.Ledger)
 	if err != nil {
-		return unavailable(err)
+		return nil, unavailable(err)
 	}
 	_, err = c.propose(ctx, &metapb.Command{Kind: &metapb.Command_FinishRecovery{
 		FinishRecovery: &metapb.FinishRecovery{
@@ -30,7 +43,7 @@ func (c *Client) recoverLedger(ctx context.Context, claim *metapb.Claim, id uint
 			End: replication.EndAt(outcome.Last, time.Now().UnixMilli()),
 		},
 	}})
-	return err
+	return silent, err
 }
 
 // recoverer drives one attempt at recovery.
@@ -43,11 +56,12 @@ type recoverer struct {
 
 	mu       sync.Mutex
 	recovery *replication.Recovery
-	held     []entry.Entry // everything read, for as long as it may be written back
+	held     []entry.Entry    // everything read, for as long as it may be written back
+	silent   []entry.BookieID // the members that have not answered a fence or a read
 }
 
-func (c *Client) findEnd(ctx context.Context, l *metapb.Ledger) (replication.Outcome, error) {
-	r := &recoverer{client: c, ledger: l}
+func (c *Client) findEnd(ctx context.Context, l *metapb.Ledger) (replication.Outcome, []entry.BookieID, error) {
+	r := &recoverer{client: c, ledger: l, silent: slices.Clone(l.LastFragment().Ensemble)}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	r.mu.Lock()
 	r.recovery = replication.StartRecovery(l, r)
@@ -58,12 +72,24 @@ func (c *Client) findEnd(ctx context.Context, l *metapb.Ledger) (replication.Out
 	ended := r.recovery.Ended()
 	outcome, err := r.recovery.Result()
 	r.mu.Unlock()
-	r.calls.Wait()
-	entry.Release(r.held)
-	if !ended {
-		return outcome, ctx.Err()
+	// The quorums have answered, so nobody waits for a member that hangs.
+	tidy := func(context.Context) {
+		r.calls.Wait()
+		entry.Release(r.held)
 	}
-	return outcome, err
+	if !c.spawn(tidy) {
+		tidy(ctx)
+	}
+	if !ended {
+		err = ctx.Err()
+	}
+	return outcome, r.silent, err
+}
+
+func (r *recoverer) heardFrom(id entry.BookieID, err error) {
+	if err == nil || errors.Is(err, entry.ErrNoSuchEntry) {
+		r.silent = slices.DeleteFunc(r.silent, func(other entry.BookieID) bool { return other == id })
+	}
 }
 
 // step feeds one input to the recovery, unless the attempt is over.
@@ -85,7 +111,10 @@ func (r *recoverer) Fence(on entry.BookieID) {
 		if err == nil {
 			lac, err = bookie.Fence(r.ctx, target, r.ledger.Id)
 		}
-		r.step(func() { r.recovery.Fenced(on, lac, err) })
+		r.step(func() {
+			r.heardFrom(on, err)
+			r.recovery.Fenced(on, lac, err)
+		})
 	})
 }
 
@@ -97,7 +126,10 @@ func (r *recoverer) Read(from entry.BookieID, id int64) {
 		r.mu.Lock()
 		r.held = append(r.held, found...)
 		r.mu.Unlock()
-		r.step(func() { r.recovery.ReadDone(from, id, found, err) })
+		r.step(func() {
+			r.heardFrom(from, err)
+			r.recovery.ReadDone(from, id, found, err)
+		})
 	})
 }
 
@@ -106,11 +138,12 @@ func (r *recoverer) Send(to entry.BookieID, e *entry.Entry) error {
 	if err != nil {
 		return err
 	}
-	return bookie.Add(entry.Add{Target: target, Entry: *e, Recovery: true}, writeBack{r, to})
+	return bookie.Add(entry.Add{Target: target, Entry: *e, Recovery: true, Reserved: true}, writeBack{r, to})
 }
 
 func (r *recoverer) Spare(exclude []entry.BookieID) (entry.BookieID, bool) {
-	return r.client.spare(exclude, true)
+	working := slices.DeleteFunc(slices.Clone(exclude), func(id entry.BookieID) bool { return slices.Contains(r.silent, id) })
+	return r.client.spare(working, exclude, placement.Full)
 }
 
 // writeBack routes one bookie's replies to the recovery.

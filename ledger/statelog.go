@@ -68,15 +68,22 @@ func (c *Client) OpenStateLog(ctx context.Context, id metapb.ChainID, m StateMac
 	}
 	machine := &stateMachine{StateMachine: m}
 	chain := c.NewChain(id, record.Epoch, machine)
-	chain.forStateLog = true
+	l := &StateLog{chain: chain, machine: machine, trimmedTo: record.Start}
+	// If it is refused, the log is dead or has writes enough.
+	chain.forStateLog, chain.appendNothing = true, func() { _ = l.Append(nil, func(error) {}) }
 
 	// Loading on the caller's goroutine leaves m untouched once this has returned.
 	chain.mu.Lock()
 	defer chain.mu.Unlock()
-	if err := chain.loadLocked(ctx); err != nil {
+	chain.working = true
+	err := chain.loadLocked(ctx)
+	chain.working = false
+	if err != nil {
+		chain.closeLocked()
 		return nil, err
 	}
-	return &StateLog{chain: chain, machine: machine, trimmedTo: record.Start}, nil
+	chain.broadcastLocked()
+	return l, nil
 }
 
 // Append stores all of the records or none, and keeps them until done is

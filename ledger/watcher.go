@@ -31,7 +31,7 @@ func (w *Watcher) Watch(s *Snapshot) {
 	}
 	w.chains, c.watchers = append(w.chains, c), append(c.watchers, w)
 	w.credit(c.confirmed - s.confirmed)
-	if !c.loaded || (c.end != s.end && c.confirmed == s.confirmed) {
+	if !c.loaded || c.closed || (c.end != s.end && c.confirmed == s.confirmed) {
 		w.wake() // The chain has failed, or has grown by a recovery.
 	}
 }

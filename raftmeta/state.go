@@ -76,6 +76,10 @@ func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
 		result.Ledger, err = s.beginRecovery(c.BeginRecovery)
 	case *metapb.Command_FinishRecovery:
 		result.Ledger, err = s.finishRecovery(c.FinishRecovery)
+	case *metapb.Command_RepairLedger:
+		result.Ledger, err = s.repairLedger(c.RepairLedger)
+	case *metapb.Command_AcceptLoss:
+		result.Ledger, err = s.acceptLoss(c.AcceptLoss)
 	case *metapb.Command_TrimChain:
 		err = s.trimChain(c.TrimChain)
 	case *metapb.Command_AllocateProducerIds:
@@ -136,6 +140,7 @@ func copyLedger(l *metapb.Ledger) *metapb.Ledger {
 	return &metapb.Ledger{
 		Id: l.Id, TopicId: l.TopicId, Index: l.Index, State: l.State, WriteQuorum: l.WriteQuorum,
 		AckQuorum: l.AckQuorum, Fragments: l.Fragments, End: l.End, Token: l.Token, ChangedAt: l.ChangedAt,
+		Short: l.Short, Targets: l.Targets, Lost: l.Lost, Writer: l.Writer,
 	}
 }
 

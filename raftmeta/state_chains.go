@@ -47,7 +47,7 @@ func (s *state) rollLedger(c *metapb.RollLedger) (*metapb.Ledger, error) {
 	chain = copyChain(chain)
 	var ledger *metapb.Ledger
 	if c.Close != nil {
-		ledger = s.closeLast(chain, s.Ledger(c.LastLedger).Fragments, c.Close)
+		ledger = s.closeLast(chain, s.Ledger(c.LastLedger).Fragments, c.Close, c.Short)
 	}
 	if c.Create != nil {
 		ledger = s.createLedger(chain, c.Create)
@@ -105,7 +105,7 @@ func (s *state) checkRoll(chain *metapb.Chain, c *metapb.RollLedger) error {
 
 // closeLast closes the last ledger of chain, a copy that it updates. It returns
 // nil if the ledger had no checkpoint, and so was removed.
-func (s *state) closeLast(chain *metapb.Chain, fragments []*metapb.Fragment, end *metapb.LedgerEnd) *metapb.Ledger {
+func (s *state) closeLast(chain *metapb.Chain, fragments []*metapb.Fragment, end *metapb.LedgerEnd, short bool) *metapb.Ledger {
 	id := chain.LastLedger()
 	if end.Checkpoint == none {
 		s.ledgers.delete(id)
@@ -113,7 +113,7 @@ func (s *state) closeLast(chain *metapb.Chain, fragments []*metapb.Fragment, end
 		return nil
 	}
 	ledger := copyLedger(s.Ledger(id))
-	ledger.State, ledger.Fragments, ledger.End = metapb.Ledger_CLOSED, fragments, end
+	ledger.State, ledger.Fragments, ledger.End, ledger.Short = metapb.Ledger_CLOSED, fragments, end, short
 	chain.ClosedEnd = end.Position
 	return s.putLedger(ledger)
 }
@@ -141,6 +141,7 @@ func (s *state) createLedger(chain *metapb.Chain, spec *metapb.NewLedger) *metap
 		AckQuorum:   spec.AckQuorum,
 		Fragments:   []*metapb.Fragment{{FirstPosition: chain.ClosedEnd, Ensemble: spec.Ensemble}},
 		Token:       spec.Token,
+		Writer:      s.Node(chain.Owner).GetSession(),
 	})
 }
 

@@ -53,7 +53,7 @@ func (s *state) addFragment(c *metapb.AddFragment) (*metapb.Ledger, error) {
 	case proto.Equal(ledger.LastFragment(), c.Fragment):
 		return ledger, nil
 	case ledger.ChangedAt != c.ChangedAt:
-		return nil, refuse(ErrConflict, "ledger %d changed at index %d, not %d", ledger.Id, ledger.ChangedAt, c.ChangedAt)
+		return nil, changedSince(ledger, c.ChangedAt)
 	}
 	fragments, err := withFragment(ledger, c.Fragment)
 	if err != nil {
@@ -96,7 +96,7 @@ func (s *state) finishRecovery(c *metapb.FinishRecovery) (*metapb.Ledger, error)
 		return nil, err
 	}
 	chain = copyChain(chain)
-	ledger = s.closeLast(chain, fragments, c.End)
+	ledger = s.closeLast(chain, fragments, c.End, ledger.WriteQuorum > 1)
 	s.chains.set(chain.ID(), chain)
 	return ledger, nil
 }

@@ -111,7 +111,7 @@ func (v *View) NextOwners(chain *metapb.Chain, n int) []int32 {
 			before = append(before, node.Id)
 		}
 	}
-	line := append(after, before...)
+	line := slices.Concat(after, before)
 	return line[:min(max(n, 0), len(line))]
 }
 
@@ -180,8 +180,7 @@ func (v *View) Released(ledger, bookie uint64) bool {
 	if stored == nil {
 		return v.issued(ledger)
 	}
-	return stored.State == metapb.Ledger_CLOSED &&
-		!slices.ContainsFunc(stored.Fragments, func(f *metapb.Fragment) bool { return slices.Contains(f.Ensemble, bookie) })
+	return stored.State == metapb.Ledger_CLOSED && !stored.Names(bookie)
 }
 
 // issued reports whether this generation of the metadata gave out the ledger id.

@@ -38,7 +38,7 @@ type Target struct {
 type Add struct {
 	Target
 	Entry Entry
-	// Recovery lets the add pass a fence. It implies Reserved.
+	// Recovery lets the add pass a fence.
 	Recovery bool
 	// Reserved lets the add use the disk's reserve.
 	Reserved bool
@@ -106,5 +106,6 @@ type Bookie interface {
 	FreeBytes() int64
 	// Holdings returns, in order, the ledger's good and synced entries whose id
 	// is from or more. An answer of MaxSpans spans may be incomplete.
+	// No view older than the target's will make the bookie drop what it lists.
 	Holdings(ctx context.Context, target Target, ledger uint64, from int64) ([]Span, error)
 }

@@ -39,6 +39,8 @@ type Command struct {
 	//	*Command_FinishRecovery
 	//	*Command_TrimChain
 	//	*Command_AllocateProducerIds
+	//	*Command_RepairLedger
+	//	*Command_AcceptLoss
 	//	*Command_SetNodeState
 	//	*Command_RemoveNode
 	//	*Command_MoveChains
@@ -184,6 +186,24 @@ func (x *Command) GetAllocateProducerIds() *AllocateProducerIds {
 	return nil
 }
 
+func (x *Command) GetRepairLedger() *RepairLedger {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RepairLedger); ok {
+			return x.RepairLedger
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAcceptLoss() *AcceptLoss {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AcceptLoss); ok {
+			return x.AcceptLoss
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetSetNodeState() *SetNodeState {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_SetNodeState); ok {
@@ -268,6 +288,14 @@ type Command_AllocateProducerIds struct {
 	AllocateProducerIds *AllocateProducerIds `protobuf:"bytes,11,opt,name=allocate_producer_ids,json=allocateProducerIds,proto3,oneof"`
 }
 
+type Command_RepairLedger struct {
+	RepairLedger *RepairLedger `protobuf:"bytes,20,opt,name=repair_ledger,json=repairLedger,proto3,oneof"`
+}
+
+type Command_AcceptLoss struct {
+	AcceptLoss *AcceptLoss `protobuf:"bytes,21,opt,name=accept_loss,json=acceptLoss,proto3,oneof"`
+}
+
 type Command_SetNodeState struct {
 	SetNodeState *SetNodeState `protobuf:"bytes,30,opt,name=set_node_state,json=setNodeState,proto3,oneof"`
 }
@@ -305,6 +333,10 @@ func (*Command_FinishRecovery) isCommand_Kind() {}
 func (*Command_TrimChain) isCommand_Kind() {}
 
 func (*Command_AllocateProducerIds) isCommand_Kind() {}
+
+func (*Command_RepairLedger) isCommand_Kind() {}
+
+func (*Command_AcceptLoss) isCommand_Kind() {}
 
 func (*Command_SetNodeState) isCommand_Kind() {}
 
@@ -930,8 +962,10 @@ type RollLedger struct {
 	// The chain's last ledger, or 0 if it has none.
 	LastLedger uint64 `protobuf:"varint,2,opt,name=last_ledger,json=lastLedger,proto3" json:"last_ledger,omitempty"`
 	// Closes last_ledger, which must be open. Unset, last_ledger must be closed.
-	Close         *LedgerEnd `protobuf:"bytes,3,opt,name=close,proto3" json:"close,omitempty"`
-	Create        *NewLedger `protobuf:"bytes,4,opt,name=create,proto3" json:"create,omitempty"`
+	Close  *LedgerEnd `protobuf:"bytes,3,opt,name=close,proto3" json:"close,omitempty"`
+	Create *NewLedger `protobuf:"bytes,4,opt,name=create,proto3" json:"create,omitempty"`
+	// Some member of the ledger being closed may lack entries.
+	Short         bool `protobuf:"varint,5,opt,name=short,proto3" json:"short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -992,6 +1026,13 @@ func (x *RollLedger) GetCreate() *NewLedger {
 		return x.Create
 	}
 	return nil
+}
+
+func (x *RollLedger) GetShort() bool {
+	if x != nil {
+		return x.Short
+	}
+	return false
 }
 
 // NewLedger starts at the chain's closed end.
@@ -1189,7 +1230,8 @@ func (x *BeginRecovery) GetLedger() uint64 {
 }
 
 // FinishRecovery closes a ledger that is in recovery. If it is already closed
-// or removed, nothing changes and the recoverer adopts what is stored.
+// or removed, nothing changes and the recoverer adopts what is stored. Recovery
+// sees only the ledger's tail, so it leaves one of several copies short.
 type FinishRecovery struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Claim  *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
@@ -1259,6 +1301,225 @@ func (x *FinishRecovery) GetReplacement() *Fragment {
 	return nil
 }
 
+// RepairLedger sets a closed ledger's targets and whether it is short, and with
+// a layout swaps its members. It succeeds if the ledger has been removed.
+type RepairLedger struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Claim  *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Ledger uint64                 `protobuf:"varint,2,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// The ledger's changed_at from before its copies were counted.
+	ChangedAt     uint64   `protobuf:"varint,3,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	Targets       []uint64 `protobuf:"fixed64,4,rep,packed,name=targets,proto3" json:"targets,omitempty"`
+	Short         bool     `protobuf:"varint,5,opt,name=short,proto3" json:"short,omitempty"`
+	Layout        *Layout  `protobuf:"bytes,6,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepairLedger) Reset() {
+	*x = RepairLedger{}
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepairLedger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepairLedger) ProtoMessage() {}
+
+func (x *RepairLedger) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepairLedger.ProtoReflect.Descriptor instead.
+func (*RepairLedger) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RepairLedger) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *RepairLedger) GetLedger() uint64 {
+	if x != nil {
+		return x.Ledger
+	}
+	return 0
+}
+
+func (x *RepairLedger) GetChangedAt() uint64 {
+	if x != nil {
+		return x.ChangedAt
+	}
+	return 0
+}
+
+func (x *RepairLedger) GetTargets() []uint64 {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *RepairLedger) GetShort() bool {
+	if x != nil {
+		return x.Short
+	}
+	return false
+}
+
+func (x *RepairLedger) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
+// Layout gives a ledger's fragments other ensembles, of its members and targets.
+type Layout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WriteQuorum   int32                  `protobuf:"varint,1,opt,name=write_quorum,json=writeQuorum,proto3" json:"write_quorum,omitempty"`
+	Fragments     []*Fragment            `protobuf:"bytes,2,rep,name=fragments,proto3" json:"fragments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Layout) Reset() {
+	*x = Layout{}
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Layout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Layout) ProtoMessage() {}
+
+func (x *Layout) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Layout.ProtoReflect.Descriptor instead.
+func (*Layout) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Layout) GetWriteQuorum() int32 {
+	if x != nil {
+		return x.WriteQuorum
+	}
+	return 0
+}
+
+func (x *Layout) GetFragments() []*Fragment {
+	if x != nil {
+		return x.Fragments
+	}
+	return nil
+}
+
+// AcceptLoss gives up entries of a ledger that is closed or in recovery, and closes it.
+type AcceptLoss struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Claim     *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Ledger    uint64                 `protobuf:"varint,2,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	ChangedAt uint64                 `protobuf:"varint,3,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	// All of the ledger's gaps, which cover those that it had.
+	Lost []*Gap `protobuf:"bytes,4,rep,name=lost,proto3" json:"lost,omitempty"`
+	// For a closed ledger, the end that it has.
+	End           *LedgerEnd `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptLoss) Reset() {
+	*x = AcceptLoss{}
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptLoss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptLoss) ProtoMessage() {}
+
+func (x *AcceptLoss) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptLoss.ProtoReflect.Descriptor instead.
+func (*AcceptLoss) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AcceptLoss) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *AcceptLoss) GetLedger() uint64 {
+	if x != nil {
+		return x.Ledger
+	}
+	return 0
+}
+
+func (x *AcceptLoss) GetChangedAt() uint64 {
+	if x != nil {
+		return x.ChangedAt
+	}
+	return 0
+}
+
+func (x *AcceptLoss) GetLost() []*Gap {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *AcceptLoss) GetEnd() *LedgerEnd {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
 // TrimChain raises a chain's start, and removes the closed ledgers that end at
 // or below it and are older than keep_ledger, and the epochs that end there.
 type TrimChain struct {
@@ -1273,7 +1534,7 @@ type TrimChain struct {
 
 func (x *TrimChain) Reset() {
 	*x = TrimChain{}
-	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	mi := &file_internal_metapb_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1546,7 @@ func (x *TrimChain) String() string {
 func (*TrimChain) ProtoMessage() {}
 
 func (x *TrimChain) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	mi := &file_internal_metapb_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1559,7 @@ func (x *TrimChain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrimChain.ProtoReflect.Descriptor instead.
 func (*TrimChain) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{16}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TrimChain) GetClaim() *Claim {
@@ -1332,7 +1593,7 @@ type AllocateProducerIds struct {
 
 func (x *AllocateProducerIds) Reset() {
 	*x = AllocateProducerIds{}
-	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1605,7 @@ func (x *AllocateProducerIds) String() string {
 func (*AllocateProducerIds) ProtoMessage() {}
 
 func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1618,7 @@ func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateProducerIds.ProtoReflect.Descriptor instead.
 func (*AllocateProducerIds) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{17}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AllocateProducerIds) GetCount() int64 {
@@ -1379,7 +1640,7 @@ type MoveChains_Move struct {
 
 func (x *MoveChains_Move) Reset() {
 	*x = MoveChains_Move{}
-	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1652,7 @@ func (x *MoveChains_Move) String() string {
 func (*MoveChains_Move) ProtoMessage() {}
 
 func (x *MoveChains_Move) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1694,7 @@ var File_internal_metapb_command_proto protoreflect.FileDescriptor
 const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"\x1dinternal/metapb/command.proto\x12\n" +
-	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xd6\a\n" +
+	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xd2\b\n" +
 	"\aCommand\x12<\n" +
 	"\finit_cluster\x18\x01 \x01(\v2\x17.quire.meta.InitClusterH\x00R\vinitCluster\x12?\n" +
 	"\rregister_node\x18\x02 \x01(\v2\x18.quire.meta.RegisterNodeH\x00R\fregisterNode\x12<\n" +
@@ -1448,7 +1709,10 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"trim_chain\x18\n" +
 	" \x01(\v2\x15.quire.meta.TrimChainH\x00R\ttrimChain\x12U\n" +
-	"\x15allocate_producer_ids\x18\v \x01(\v2\x1f.quire.meta.AllocateProducerIdsH\x00R\x13allocateProducerIds\x12@\n" +
+	"\x15allocate_producer_ids\x18\v \x01(\v2\x1f.quire.meta.AllocateProducerIdsH\x00R\x13allocateProducerIds\x12?\n" +
+	"\rrepair_ledger\x18\x14 \x01(\v2\x18.quire.meta.RepairLedgerH\x00R\frepairLedger\x129\n" +
+	"\vaccept_loss\x18\x15 \x01(\v2\x16.quire.meta.AcceptLossH\x00R\n" +
+	"acceptLoss\x12@\n" +
 	"\x0eset_node_state\x18\x1e \x01(\v2\x18.quire.meta.SetNodeStateH\x00R\fsetNodeState\x129\n" +
 	"\vremove_node\x18\x1f \x01(\v2\x16.quire.meta.RemoveNodeH\x00R\n" +
 	"removeNode\x129\n" +
@@ -1508,14 +1772,15 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\x05Claim\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x05R\x05epoch\"\xb2\x01\n" +
+	"\x05epoch\x18\x03 \x01(\x05R\x05epoch\"\xc8\x01\n" +
 	"\n" +
 	"RollLedger\x12'\n" +
 	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x1f\n" +
 	"\vlast_ledger\x18\x02 \x01(\x04R\n" +
 	"lastLedger\x12+\n" +
 	"\x05close\x18\x03 \x01(\v2\x15.quire.meta.LedgerEndR\x05close\x12-\n" +
-	"\x06create\x18\x04 \x01(\v2\x15.quire.meta.NewLedgerR\x06create\"\x7f\n" +
+	"\x06create\x18\x04 \x01(\v2\x15.quire.meta.NewLedgerR\x06create\x12\x14\n" +
+	"\x05short\x18\x05 \x01(\bR\x05short\"\x7f\n" +
 	"\tNewLedger\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x06R\x05token\x12!\n" +
 	"\fwrite_quorum\x18\x02 \x01(\x05R\vwriteQuorum\x12\x1d\n" +
@@ -1535,7 +1800,26 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x16\n" +
 	"\x06ledger\x18\x02 \x01(\x04R\x06ledger\x12'\n" +
 	"\x03end\x18\x03 \x01(\v2\x15.quire.meta.LedgerEndR\x03end\x126\n" +
-	"\vreplacement\x18\x04 \x01(\v2\x14.quire.meta.FragmentR\vreplacement\"k\n" +
+	"\vreplacement\x18\x04 \x01(\v2\x14.quire.meta.FragmentR\vreplacement\"\xca\x01\n" +
+	"\fRepairLedger\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x16\n" +
+	"\x06ledger\x18\x02 \x01(\x04R\x06ledger\x12\x1d\n" +
+	"\n" +
+	"changed_at\x18\x03 \x01(\x04R\tchangedAt\x12\x18\n" +
+	"\atargets\x18\x04 \x03(\x06R\atargets\x12\x14\n" +
+	"\x05short\x18\x05 \x01(\bR\x05short\x12*\n" +
+	"\x06layout\x18\x06 \x01(\v2\x12.quire.meta.LayoutR\x06layout\"_\n" +
+	"\x06Layout\x12!\n" +
+	"\fwrite_quorum\x18\x01 \x01(\x05R\vwriteQuorum\x122\n" +
+	"\tfragments\x18\x02 \x03(\v2\x14.quire.meta.FragmentR\tfragments\"\xba\x01\n" +
+	"\n" +
+	"AcceptLoss\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x16\n" +
+	"\x06ledger\x18\x02 \x01(\x04R\x06ledger\x12\x1d\n" +
+	"\n" +
+	"changed_at\x18\x03 \x01(\x04R\tchangedAt\x12#\n" +
+	"\x04lost\x18\x04 \x03(\v2\x0f.quire.meta.GapR\x04lost\x12'\n" +
+	"\x03end\x18\x05 \x01(\v2\x15.quire.meta.LedgerEndR\x03end\"k\n" +
 	"\tTrimChain\x12'\n" +
 	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x1f\n" +
@@ -1556,7 +1840,7 @@ func file_internal_metapb_command_proto_rawDescGZIP() []byte {
 	return file_internal_metapb_command_proto_rawDescData
 }
 
-var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_internal_metapb_command_proto_goTypes = []any{
 	(*Command)(nil),             // 0: quire.meta.Command
 	(*InitCluster)(nil),         // 1: quire.meta.InitCluster
@@ -1574,14 +1858,18 @@ var file_internal_metapb_command_proto_goTypes = []any{
 	(*AddFragment)(nil),         // 13: quire.meta.AddFragment
 	(*BeginRecovery)(nil),       // 14: quire.meta.BeginRecovery
 	(*FinishRecovery)(nil),      // 15: quire.meta.FinishRecovery
-	(*TrimChain)(nil),           // 16: quire.meta.TrimChain
-	(*AllocateProducerIds)(nil), // 17: quire.meta.AllocateProducerIds
-	(*MoveChains_Move)(nil),     // 18: quire.meta.MoveChains.Move
-	nil,                         // 19: quire.meta.AlterTopic.SetEntry
-	(*Node)(nil),                // 20: quire.meta.Node
-	(*Topic)(nil),               // 21: quire.meta.Topic
-	(*LedgerEnd)(nil),           // 22: quire.meta.LedgerEnd
-	(*Fragment)(nil),            // 23: quire.meta.Fragment
+	(*RepairLedger)(nil),        // 16: quire.meta.RepairLedger
+	(*Layout)(nil),              // 17: quire.meta.Layout
+	(*AcceptLoss)(nil),          // 18: quire.meta.AcceptLoss
+	(*TrimChain)(nil),           // 19: quire.meta.TrimChain
+	(*AllocateProducerIds)(nil), // 20: quire.meta.AllocateProducerIds
+	(*MoveChains_Move)(nil),     // 21: quire.meta.MoveChains.Move
+	nil,                         // 22: quire.meta.AlterTopic.SetEntry
+	(*Node)(nil),                // 23: quire.meta.Node
+	(*Topic)(nil),               // 24: quire.meta.Topic
+	(*LedgerEnd)(nil),           // 25: quire.meta.LedgerEnd
+	(*Fragment)(nil),            // 26: quire.meta.Fragment
+	(*Gap)(nil),                 // 27: quire.meta.Gap
 }
 var file_internal_metapb_command_proto_depIdxs = []int32{
 	1,  // 0: quire.meta.Command.init_cluster:type_name -> quire.meta.InitCluster
@@ -1593,32 +1881,40 @@ var file_internal_metapb_command_proto_depIdxs = []int32{
 	13, // 6: quire.meta.Command.add_fragment:type_name -> quire.meta.AddFragment
 	14, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
 	15, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
-	16, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
-	17, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
-	3,  // 11: quire.meta.Command.set_node_state:type_name -> quire.meta.SetNodeState
-	4,  // 12: quire.meta.Command.remove_node:type_name -> quire.meta.RemoveNode
-	5,  // 13: quire.meta.Command.move_chains:type_name -> quire.meta.MoveChains
-	6,  // 14: quire.meta.Command.alter_topic:type_name -> quire.meta.AlterTopic
-	20, // 15: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
-	18, // 16: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
-	19, // 17: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
-	21, // 18: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
-	10, // 19: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
-	22, // 20: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
-	12, // 21: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
-	10, // 22: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
-	23, // 23: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
-	10, // 24: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
-	10, // 25: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
-	22, // 26: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
-	23, // 27: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
-	10, // 28: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
-	10, // 29: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	19, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
+	20, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
+	16, // 11: quire.meta.Command.repair_ledger:type_name -> quire.meta.RepairLedger
+	18, // 12: quire.meta.Command.accept_loss:type_name -> quire.meta.AcceptLoss
+	3,  // 13: quire.meta.Command.set_node_state:type_name -> quire.meta.SetNodeState
+	4,  // 14: quire.meta.Command.remove_node:type_name -> quire.meta.RemoveNode
+	5,  // 15: quire.meta.Command.move_chains:type_name -> quire.meta.MoveChains
+	6,  // 16: quire.meta.Command.alter_topic:type_name -> quire.meta.AlterTopic
+	23, // 17: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
+	21, // 18: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
+	22, // 19: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
+	24, // 20: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
+	10, // 21: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
+	25, // 22: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
+	12, // 23: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
+	10, // 24: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
+	26, // 25: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
+	10, // 26: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
+	10, // 27: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
+	25, // 28: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
+	26, // 29: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
+	10, // 30: quire.meta.RepairLedger.claim:type_name -> quire.meta.Claim
+	17, // 31: quire.meta.RepairLedger.layout:type_name -> quire.meta.Layout
+	26, // 32: quire.meta.Layout.fragments:type_name -> quire.meta.Fragment
+	10, // 33: quire.meta.AcceptLoss.claim:type_name -> quire.meta.Claim
+	27, // 34: quire.meta.AcceptLoss.lost:type_name -> quire.meta.Gap
+	25, // 35: quire.meta.AcceptLoss.end:type_name -> quire.meta.LedgerEnd
+	10, // 36: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
+	10, // 37: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_command_proto_init() }
@@ -1639,6 +1935,8 @@ func file_internal_metapb_command_proto_init() {
 		(*Command_FinishRecovery)(nil),
 		(*Command_TrimChain)(nil),
 		(*Command_AllocateProducerIds)(nil),
+		(*Command_RepairLedger)(nil),
+		(*Command_AcceptLoss)(nil),
 		(*Command_SetNodeState)(nil),
 		(*Command_RemoveNode)(nil),
 		(*Command_MoveChains)(nil),
@@ -1652,7 +1950,7 @@ func file_internal_metapb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_command_proto_rawDesc), len(file_internal_metapb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,6 +5,7 @@ package metapb
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 )
 
 // TopicID identifies a topic for good: a re-created topic has a new one.
@@ -48,3 +49,9 @@ func (l *Ledger) LastFragment() *Fragment { return l.Fragments[len(l.Fragments)-
 
 // Chain returns the id of the chain that the ledger belongs to.
 func (l *Ledger) Chain() ChainID { return ChainID{Topic: TopicID(l.TopicId), Index: l.Index} }
+
+// Names reports whether a bookie is a member of any fragment, or a target of repair.
+func (l *Ledger) Names(bookie uint64) bool {
+	return slices.Contains(l.Targets, bookie) ||
+		slices.ContainsFunc(l.Fragments, func(f *Fragment) bool { return slices.Contains(f.Ensemble, bookie) })
+}

@@ -674,7 +674,16 @@ type Ledger struct {
 	// The creating command's token, which makes its retry harmless.
 	Token uint64 `protobuf:"fixed64,9,opt,name=token,proto3" json:"token,omitempty"`
 	// The Raft index of the last command that changed this record.
-	ChangedAt     uint64 `protobuf:"varint,10,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	ChangedAt uint64 `protobuf:"varint,10,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	// It was closed with copies known or suspected to be missing, and repair has
+	// yet to see a write quorum of every entry.
+	Short bool `protobuf:"varint,11,opt,name=short,proto3" json:"short,omitempty"`
+	// Bookies that repair is copying to. They keep the ledger as members do.
+	Targets []uint64 `protobuf:"fixed64,12,rep,packed,name=targets,proto3" json:"targets,omitempty"`
+	// What an operator has given up, in order. Gaps never touch.
+	Lost []*Gap `protobuf:"bytes,13,rep,name=lost,proto3" json:"lost,omitempty"`
+	// The session of the broker that created it.
+	Writer        uint64 `protobuf:"fixed64,14,opt,name=writer,proto3" json:"writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,6 +788,103 @@ func (x *Ledger) GetChangedAt() uint64 {
 	return 0
 }
 
+func (x *Ledger) GetShort() bool {
+	if x != nil {
+		return x.Short
+	}
+	return false
+}
+
+func (x *Ledger) GetTargets() []uint64 {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *Ledger) GetLost() []*Gap {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *Ledger) GetWriter() uint64 {
+	if x != nil {
+		return x.Writer
+	}
+	return 0
+}
+
+// Gap is entries that are lost, and the positions that they may have covered.
+type Gap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FirstEntry    int64                  `protobuf:"varint,1,opt,name=first_entry,json=firstEntry,proto3" json:"first_entry,omitempty"`
+	LastEntry     int64                  `protobuf:"varint,2,opt,name=last_entry,json=lastEntry,proto3" json:"last_entry,omitempty"`
+	FirstPosition int64                  `protobuf:"varint,3,opt,name=first_position,json=firstPosition,proto3" json:"first_position,omitempty"`
+	EndPosition   int64                  `protobuf:"varint,4,opt,name=end_position,json=endPosition,proto3" json:"end_position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gap) Reset() {
+	*x = Gap{}
+	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gap) ProtoMessage() {}
+
+func (x *Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gap.ProtoReflect.Descriptor instead.
+func (*Gap) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Gap) GetFirstEntry() int64 {
+	if x != nil {
+		return x.FirstEntry
+	}
+	return 0
+}
+
+func (x *Gap) GetLastEntry() int64 {
+	if x != nil {
+		return x.LastEntry
+	}
+	return 0
+}
+
+func (x *Gap) GetFirstPosition() int64 {
+	if x != nil {
+		return x.FirstPosition
+	}
+	return 0
+}
+
+func (x *Gap) GetEndPosition() int64 {
+	if x != nil {
+		return x.EndPosition
+	}
+	return 0
+}
+
 type Fragment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	FirstEntry    int64                  `protobuf:"varint,1,opt,name=first_entry,json=firstEntry,proto3" json:"first_entry,omitempty"`
@@ -791,7 +897,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	mi := &file_internal_metapb_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +909,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	mi := &file_internal_metapb_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +922,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{7}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Fragment) GetFirstEntry() int64 {
@@ -859,7 +965,7 @@ type LedgerEnd struct {
 
 func (x *LedgerEnd) Reset() {
 	*x = LedgerEnd{}
-	mi := &file_internal_metapb_state_proto_msgTypes[8]
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +977,7 @@ func (x *LedgerEnd) String() string {
 func (*LedgerEnd) ProtoMessage() {}
 
 func (x *LedgerEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[8]
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +990,7 @@ func (x *LedgerEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerEnd.ProtoReflect.Descriptor instead.
 func (*LedgerEnd) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{8}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LedgerEnd) GetLastEntry() int64 {
@@ -946,7 +1052,7 @@ type SnapshotHeader struct {
 
 func (x *SnapshotHeader) Reset() {
 	*x = SnapshotHeader{}
-	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	mi := &file_internal_metapb_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1064,7 @@ func (x *SnapshotHeader) String() string {
 func (*SnapshotHeader) ProtoMessage() {}
 
 func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	mi := &file_internal_metapb_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1077,7 @@ func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotHeader.ProtoReflect.Descriptor instead.
 func (*SnapshotHeader) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SnapshotHeader) GetIndex() uint64 {
@@ -1080,7 +1186,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x1a\n" +
-	"\bposition\x18\x02 \x01(\x03R\bposition\"\x94\x03\n" +
+	"\bposition\x18\x02 \x01(\x03R\bposition\"\x81\x04\n" +
 	"\x06Ledger\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x14\n" +
@@ -1094,13 +1200,24 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\x05token\x18\t \x01(\x06R\x05token\x12\x1d\n" +
 	"\n" +
 	"changed_at\x18\n" +
-	" \x01(\x04R\tchangedAt\"E\n" +
+	" \x01(\x04R\tchangedAt\x12\x14\n" +
+	"\x05short\x18\v \x01(\bR\x05short\x12\x18\n" +
+	"\atargets\x18\f \x03(\x06R\atargets\x12#\n" +
+	"\x04lost\x18\r \x03(\v2\x0f.quire.meta.GapR\x04lost\x12\x16\n" +
+	"\x06writer\x18\x0e \x01(\x06R\x06writer\"E\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04OPEN\x10\x01\x12\x0f\n" +
 	"\vIN_RECOVERY\x10\x02\x12\n" +
 	"\n" +
-	"\x06CLOSED\x10\x03\"n\n" +
+	"\x06CLOSED\x10\x03\"\x8f\x01\n" +
+	"\x03Gap\x12\x1f\n" +
+	"\vfirst_entry\x18\x01 \x01(\x03R\n" +
+	"firstEntry\x12\x1d\n" +
+	"\n" +
+	"last_entry\x18\x02 \x01(\x03R\tlastEntry\x12%\n" +
+	"\x0efirst_position\x18\x03 \x01(\x03R\rfirstPosition\x12!\n" +
+	"\fend_position\x18\x04 \x01(\x03R\vendPosition\"n\n" +
 	"\bFragment\x12\x1f\n" +
 	"\vfirst_entry\x18\x01 \x01(\x03R\n" +
 	"firstEntry\x12%\n" +
@@ -1138,7 +1255,7 @@ func file_internal_metapb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_metapb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_internal_metapb_state_proto_goTypes = []any{
 	(Ledger_State)(0),      // 0: quire.meta.Ledger.State
 	(*Cluster)(nil),        // 1: quire.meta.Cluster
@@ -1148,24 +1265,26 @@ var file_internal_metapb_state_proto_goTypes = []any{
 	(*Chain)(nil),          // 5: quire.meta.Chain
 	(*EpochStart)(nil),     // 6: quire.meta.EpochStart
 	(*Ledger)(nil),         // 7: quire.meta.Ledger
-	(*Fragment)(nil),       // 8: quire.meta.Fragment
-	(*LedgerEnd)(nil),      // 9: quire.meta.LedgerEnd
-	(*SnapshotHeader)(nil), // 10: quire.meta.SnapshotHeader
-	nil,                    // 11: quire.meta.Topic.SettingsEntry
+	(*Gap)(nil),            // 8: quire.meta.Gap
+	(*Fragment)(nil),       // 9: quire.meta.Fragment
+	(*LedgerEnd)(nil),      // 10: quire.meta.LedgerEnd
+	(*SnapshotHeader)(nil), // 11: quire.meta.SnapshotHeader
+	nil,                    // 12: quire.meta.Topic.SettingsEntry
 }
 var file_internal_metapb_state_proto_depIdxs = []int32{
 	3,  // 0: quire.meta.Node.listeners:type_name -> quire.meta.Listener
-	11, // 1: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
+	12, // 1: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
 	6,  // 2: quire.meta.Chain.epochs:type_name -> quire.meta.EpochStart
 	0,  // 3: quire.meta.Ledger.state:type_name -> quire.meta.Ledger.State
-	8,  // 4: quire.meta.Ledger.fragments:type_name -> quire.meta.Fragment
-	9,  // 5: quire.meta.Ledger.end:type_name -> quire.meta.LedgerEnd
-	1,  // 6: quire.meta.SnapshotHeader.cluster:type_name -> quire.meta.Cluster
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	9,  // 4: quire.meta.Ledger.fragments:type_name -> quire.meta.Fragment
+	10, // 5: quire.meta.Ledger.end:type_name -> quire.meta.LedgerEnd
+	8,  // 6: quire.meta.Ledger.lost:type_name -> quire.meta.Gap
+	1,  // 7: quire.meta.SnapshotHeader.cluster:type_name -> quire.meta.Cluster
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_state_proto_init() }
@@ -1179,7 +1298,7 @@ func file_internal_metapb_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_state_proto_rawDesc), len(file_internal_metapb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

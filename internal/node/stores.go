@@ -42,6 +42,9 @@ func (n *Node) openStores(ctx context.Context, p *parts, bookieFS disk.FS) (err 
 		MaxDiskBytes: int64(p.cfg.MaxDiskBytes),
 		MemoryBytes:  p.budget.bookie,
 		Log:          n.log.Named("bookie"),
+
+		ScrubBytesPerSecond: p.settings.Values().ScrubBytesPerSecond,
+		ScrubInterval:       p.settings.Values().ScrubInterval,
 	})
 	if err != nil {
 		return fmt.Errorf("opening the bookie: %w", err)

@@ -93,14 +93,9 @@ func (s *chainState) Replay(e *entry.Entry) error {
 
 func (s *chainState) Checkpoint() []byte { return s.producers.checkpoint() }
 
+func (s *chainState) FillGap(end int64) []byte { return batch.Empty(end - 1) }
+
 func (s *chainState) Policy() ledger.Policy {
-	const longestMs = int64(1<<63-1) / int64(time.Millisecond)
 	config := s.config.Load()
-	return ledger.Policy{
-		WriteQuorum:  int(config.record.WriteQuorum),
-		MinAcks:      config.MinInSyncReplicas,
-		EnsembleSize: config.EnsembleSize,
-		RollBytes:    config.SegmentBytes,
-		RollAfter:    time.Duration(min(config.SegmentMs, longestMs)) * time.Millisecond,
-	}
+	return policyOf(config.record, config.Topic)
 }

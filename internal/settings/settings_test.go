@@ -105,6 +105,8 @@ func TestBrokerValues(t *testing.T) {
 		"group.initial.rebalance.delay.ms": "10", minSessionTimeout: "11", maxSessionTimeout: "12",
 		"offsets.retention.minutes": "13", "offsets.retention.check.interval.ms": "14",
 		"group.max.size": "15", "offset.metadata.max.bytes": " 16 ",
+		"quire.repair.bytes.per.second": "21", "quire.repair.grace.ms": "22", "quire.repair.audit.interval.ms": "23",
+		"quire.scrub.bytes.per.second": "24", "quire.scrub.interval.ms": "25",
 	}).Values()
 	const ms = time.Millisecond
 	want := BrokerValues{
@@ -113,6 +115,8 @@ func TestBrokerValues(t *testing.T) {
 		RetentionCheckInterval: forever, ProducerIDExpiration: 9 * ms,
 		GroupInitialRebalanceDelay: 10 * ms, GroupMinSessionTimeout: 11 * ms, GroupMaxSessionTimeout: 12 * ms,
 		OffsetsRetention: 13 * time.Minute, OffsetsRetentionCheckInterval: 14 * ms, GroupMaxSize: 15, OffsetMetadataMaxBytes: 16,
+		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
+		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}
 	if *got != want {
 		t.Errorf("got %+v\nwant %+v", *got, want)

@@ -14,8 +14,9 @@
 // them. Two lanes take turns to write groups, a committer indexes those and
 // answers their waiters, and a checker spares recovery adds a second write. A
 // watcher drops ledgers and measures the disk, a sweeper checkpoints and
-// deletes files, and a rewriter empties files that are nearly dead. Close ends
-// them all. docs/storage.md has the formats.
+// deletes files, a rewriter empties files that are nearly dead, and a scrubber
+// looks for damage. Close ends them all.
+// docs/storage.md has the formats.
 package bookie
 
 import (
@@ -61,6 +62,10 @@ type Config struct {
 	// MemoryBytes bounds the index's caches, which fill as needed. Zero means 32 MiB.
 	MemoryBytes int64
 	Log         *zap.Logger
+	// The scrubber reads at ScrubBytesPerSecond, and pauses for ScrubInterval
+	// between rounds. It runs only if both are set.
+	ScrubBytesPerSecond int64
+	ScrubInterval       time.Duration
 }
 
 // Metadata returns the newest local view. It must be quick, and must not call the bookie.
@@ -216,6 +221,9 @@ func (b *Bookie) start() {
 	b.feeders.Go(func() { b.runWatcher(ctx) })
 	b.feeders.Go(func() { b.runSweeper(ctx) })
 	b.feeders.Go(func() { b.runRewriter(ctx) })
+	if b.config.ScrubBytesPerSecond > 0 && b.config.ScrubInterval > 0 {
+		b.feeders.Go(func() { b.runScrubber(ctx) })
+	}
 }
 
 // ID returns the incarnation, which lasts as long as the directory's contents.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/ledger/bookie/internal/decide"
 	"github.com/quiremq/quire/ledger/bookie/internal/logdir"
 )
@@ -40,16 +41,6 @@ func (b *Bookie) check(err error) {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // watcher is what the watcher remembers from round to round.
 type watcher struct {
 	*Bookie
@@ -63,7 +54,7 @@ func (b *Bookie) runWatcher(ctx context.Context) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	// The pause comes first, so that cleaning does not compete with a node's start.
-	for told := true; sleep(ctx, lookInterval) && b.Err() == nil; {
+	for told := true; pace.Sleep(ctx, lookInterval) && b.Err() == nil; {
 		b.check(errors.Join(b.catalog.Err(), w.dropReleased(told)))
 		if b.Err() == nil {
 			b.check(w.tend(time.Now()))

@@ -202,7 +202,7 @@ func (r *rig) add(ledger uint64, id int64, size int) error {
 
 func (r *rig) recoveryAdd(ledger uint64, id int64, size int) error {
 	add := r.request(ledger, id, size)
-	add.Recovery = true
+	add.Recovery, add.Reserved = true, true
 	return <-r.start(add)
 }
 

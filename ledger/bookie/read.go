@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/ledger/bookie/internal/decide"
 	"github.com/quiremq/quire/ledger/bookie/internal/reader"
 )
 
@@ -38,7 +39,7 @@ func (b *Bookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, erro
 	_, damage := b.catalog.Ledger(read.Ledger)
 	entries, err := b.find(&read)
 	switch {
-	case err != nil:
+	case err != nil && (read.Seek != entry.ByID || !damage.Hides(&read, nil)):
 		return nil, err
 	case len(entries) > 0 && !damage.Hides(&read, &entries[0].Header):
 		return entries, nil
@@ -58,6 +59,9 @@ func (b *Bookie) Holdings(ctx context.Context, target entry.Target, ledger uint6
 		return nil, err
 	}
 	defer b.feeders.Done()
+	if err := b.vouch(ctx, target, ledger); err != nil {
+		return nil, err
+	}
 	_, damage := b.catalog.Ledger(ledger)
 	var good []entry.Span
 	runs := b.catalog.Runs(ledger)
@@ -68,6 +72,33 @@ func (b *Bookie) Holdings(ctx context.Context, target entry.Target, ledger uint6
 		return nil, unavailable(err)
 	}
 	return good[:min(len(good), entry.MaxSpans)], nil
+}
+
+// vouch makes the target's authority durable. Repair counts a copy that it is
+// told of, and that may be left from a time when the ledger was released here.
+func (b *Bookie) vouch(ctx context.Context, target entry.Target, ledger uint64) error {
+	stored, _ := b.catalog.Ledger(ledger)
+	synced := make(outcome, 1)
+	b.mu.Lock()
+	var needed bool
+	var err error
+	// A failed disk drops nothing, and may have the last copy.
+	if b.failure == nil {
+		var ticket decide.Ticket
+		if ticket, needed, err = b.gate.Vouch(target, ledger, stored.AuthorizedAt); needed {
+			b.enqueueLocked(note(ledger, ticket, synced))
+		}
+	}
+	b.mu.Unlock()
+	if !needed {
+		return err
+	}
+	select {
+	case err := <-synced:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // startRead keeps the index open until feeders.Done.
@@ -86,8 +117,10 @@ func (b *Bookie) startRead(read *entry.Read) error {
 
 // find returns the entries that match, or none, or an error. It records the
 // damage that it meets.
-func (b *Bookie) find(read *entry.Read) ([]entry.Entry, error) {
-	entries, err := reader.Read(b.catalog, b.dir, read)
+func (b *Bookie) find(read *entry.Read) ([]entry.Entry, error) { return b.findWith(reader.Read, read) }
+
+func (b *Bookie) findWith(method reader.Method, read *entry.Read) ([]entry.Entry, error) {
+	entries, err := method(b.catalog, b.dir, read)
 	if damaged, ok := errors.AsType[*reader.DamagedError](err); ok {
 		news, err := b.catalog.MarkDamaged(read.Ledger, damaged.ID, damaged.File)
 		b.check(err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/ledger/bookie/internal/decide"
 	"github.com/quiremq/quire/ledger/bookie/internal/index"
 	"github.com/quiremq/quire/ledger/bookie/internal/logfile"
@@ -140,7 +141,7 @@ func (r *rewrite) copyLedgers(ctx context.Context, spans map[uint64]decide.Span)
 // copySome adds to the chunk the first entries of a span that the file still
 // answers for, and returns where to go on.
 func (r *rewrite) copySome(ledger uint64, within decide.Span) (next int64, more bool, err error) {
-	found, ok, err := r.nextHeld(ledger, within)
+	found, ok, err := r.nextHeld(r.file.Number, ledger, within)
 	if !ok || err != nil {
 		return 0, false, err
 	}
@@ -156,12 +157,12 @@ func (r *rewrite) copySome(ledger uint64, within decide.Span) (next int64, more 
 	return found.First + max(int64(len(entries)), 1), true, nil
 }
 
-// nextHeld returns the first consecutive entries of a span that the index finds in the file.
-func (r *rewrite) nextHeld(ledger uint64, within decide.Span) (found decide.Span, ok bool, err error) {
-	runs := r.catalog.Runs(ledger)
+// nextHeld returns the first consecutive entries of a span that the index finds in a file.
+func (b *Bookie) nextHeld(file uint32, ledger uint64, within decide.Span) (found decide.Span, ok bool, err error) {
+	runs := b.catalog.Runs(ledger)
 	var bytes uint32
 	for run, valid := runs.From(within.First); valid && run.First <= within.Last && bytes < chunkBytes; run, valid = runs.Next() {
-		here := run.File == r.file.Number
+		here := run.File == file
 		if ok && (!here || run.First != found.Last+1) {
 			break
 		}
@@ -236,7 +237,7 @@ func (r *rewrite) pace(ctx context.Context, bytes int64) error {
 	now := time.Now()
 	debt := max(r.due.Sub(now), -grain) + cost
 	if r.due = now.Add(debt); debt > grain {
-		sleep(ctx, debt)
+		pace.Sleep(ctx, debt)
 	}
 	return ctx.Err()
 }

@@ -102,8 +102,33 @@ func FragmentOf(l *metapb.Ledger, id int64) int {
 	return sort.Search(len(l.Fragments), func(i int) bool { return l.Fragments[i].FirstEntry > id }) - 1
 }
 
-// beforeFirst is the header that a ledger's first entry follows.
-func beforeFirst(l *metapb.Ledger) entry.Header {
+// WriteSetOf returns the bookies that an entry belongs on. Those that also hold
+// the most entries after it come first, unless all do; then the ledger's id picks.
+func WriteSetOf(l *metapb.Ledger, id int64) []entry.BookieID {
+	ensemble := l.Fragments[FragmentOf(l, id)].Ensemble
+	size, set := uint64(len(ensemble)), make([]entry.BookieID, l.WriteQuorum)
+	for i := range set {
+		place := uint64(id) + uint64(len(set)-1-i)
+		if len(set) == len(ensemble) {
+			place = l.Id + uint64(i)
+		}
+		set[i] = ensemble[place%size]
+	}
+	return set
+}
+
+// ProvesAbsent reports whether the denials of these fenced bookies show that an entry was never confirmed.
+func ProvesAbsent(l *metapb.Ledger, id int64, denied []entry.BookieID) bool {
+	var slots Slots
+	for _, bookie := range denied {
+		slots |= slotOf(l.LastFragment().Ensemble, bookie)
+	}
+	q := QuorumsOf(l)
+	return id >= l.LastFragment().FirstEntry && (slots&q.writeSet(id)).count() >= q.veto()
+}
+
+// BeforeFirst is the header that a ledger's first entry follows.
+func BeforeFirst(l *metapb.Ledger) entry.Header {
 	return entry.Header{
 		Ledger: l.Id, ID: entry.None, LAC: entry.None,
 		First: l.FirstPosition(), End: l.FirstPosition(),

@@ -171,7 +171,7 @@ func (r *Recovery) foundEnd() {
 		r.sendAll(^Slots(0), r.refused)
 		r.replaceBlockers()
 	case r.next == 0:
-		r.finish(beforeFirst(r.ledger))
+		r.finish(BeforeFirst(r.ledger))
 	default:
 		r.read(readingLast, r.next-1)
 	}

@@ -54,7 +54,7 @@ type Writer struct {
 func NewWriter(l *metapb.Ledger, driver WriterDriver) *Writer {
 	return &Writer{
 		copies: newCopies(QuorumsOf(l), l.LastFragment().Ensemble, driver),
-		driver: driver, last: beforeFirst(l), confirmed: beforeFirst(l),
+		driver: driver, last: BeforeFirst(l), confirmed: BeforeFirst(l),
 	}
 }
 
@@ -72,6 +72,9 @@ func (w *Writer) Members() ([]entry.BookieID, bool) { return w.ensemble, w.propo
 
 // Drained reports whether the ledger can be closed at its LAC with no write lost.
 func (w *Writer) Drained() bool { return w.entries.Len() == 0 && w.proposed == nil }
+
+// Stuck reports whether some entry cannot be confirmed without a spare. The driver's Spare may ask.
+func (w *Writer) Stuck() bool { return w.mayBeBlocked && w.blockers() != 0 }
 
 // Err returns what ended the writer, or nil.
 func (w *Writer) Err() error { return w.err }
@@ -184,7 +187,7 @@ func (w *Writer) advance() {
 		return
 	}
 	// With no spare a failed member is skipped, and repair makes up the copies.
-	if w.mayBeBlocked && w.blockers() != 0 {
+	if w.Stuck() {
 		w.Abort(fmt.Errorf("too few bookies took the entry: %w", w.lastFailure))
 	}
 	w.mayBeBlocked = false

@@ -11,6 +11,8 @@
 package catalog
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/quiremq/quire/internal/entry"
@@ -72,6 +74,13 @@ func (c *Catalog) File(number uint32) (decide.File, bool) {
 	defer c.mu.Unlock()
 	f, ok := c.contents.Files[number]
 	return f, ok
+}
+
+// Files returns the numbers of the log's files, in order.
+func (c *Catalog) Files() []uint32 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.contents.Files))
 }
 
 // Sealed returns the files that may be cleaned, in no order: all but that of

@@ -86,6 +86,8 @@ type Ticket struct {
 	Cost int32
 	// MayBeHeld says that the driver must look for a good copy, and ask Duplicate.
 	MayBeHeld bool
+	// class is what such an add counts as if there is none.
+	class Class
 }
 
 // CheckTarget refuses a request that is meant for someone else or names no ledger.
@@ -131,14 +133,16 @@ func (g *Gate) Admit(add *entry.Add, view View) (Ticket, error) {
 		return Ticket{}, err
 	}
 	class := Ordinary
+	if add.Reserved {
+		class = Reserved
+	}
+	ifWritten := class
 	if add.Recovery && e.ID <= l.last {
 		class = duplicate
-	} else if add.Recovery || add.Reserved {
-		class = Reserved
 	}
 	l.AuthorizedAt = max(l.AuthorizedAt, add.AuthorizedAt)
 	ticket, err := g.issue(e.Ledger, l, class, logfile.RecordOverhead+len(e.Payload))
-	ticket.MayBeHeld = class == duplicate
+	ticket.MayBeHeld, ticket.class = class == duplicate, ifWritten
 	return ticket, err
 }
 
@@ -200,6 +204,21 @@ func (g *Gate) Fence(target entry.Target, id uint64) (ticket Ticket, durable boo
 	return ticket, false, err
 }
 
+// Vouch keeps views older than the target's from dropping a ledger. It returns a
+// ticket for a note unless the authority that is stored does so already.
+func (g *Gate) Vouch(target entry.Target, id, storedAuthority uint64) (ticket Ticket, needed bool, err error) {
+	l, known := g.lookUp(id)
+	if l.dropping {
+		return Ticket{}, false, ErrDropped
+	}
+	if !known || storedAuthority >= target.AuthorizedAt {
+		return Ticket{}, false, nil
+	}
+	l.AuthorizedAt = max(l.AuthorizedAt, target.AuthorizedAt)
+	ticket, err = g.issue(id, l, Fencing, 0)
+	return ticket, err == nil, err
+}
+
 // Carry admits the cleaner's copy of a record, or with no bytes of a note. It
 // returns ErrDropped if the ledger needs neither any more.
 func (g *Gate) Carry(id uint64, recordBytes int) (Ticket, error) {
@@ -241,7 +260,7 @@ const (
 // copy is synced and the authority that is stored for its ledger.
 func (g *Gate) Duplicate(id uint64, ticket *Ticket, held bool, storedAuthority uint64) Action {
 	switch {
-	case !held && g.Space.Room(Reserved) < 0:
+	case !held && g.Space.Room(ticket.class) < 0:
 		return RefuseAsFull
 	case !held:
 		return WriteEntry

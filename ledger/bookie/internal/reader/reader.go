@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/disk"
@@ -45,11 +46,23 @@ func (e *DamagedError) Error() string {
 
 func (e *DamagedError) Unwrap() error { return entry.ErrDamaged }
 
+// Method is Read or ReadUncached.
+type Method func(*catalog.Catalog, *logdir.Dir, *entry.Read) ([]entry.Entry, error)
+
 // Read returns the first match and the entries that follow it without a hole.
 // An error may come with the entries before it. With neither, nothing matches.
-func Read(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read) (entries []entry.Entry, err error) {
+func Read(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read) ([]entry.Entry, error) {
+	return find(c, dir, request, false)
+}
+
+// ReadUncached is Read from the disk itself, where a page cache may hide damage.
+func ReadUncached(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read) ([]entry.Entry, error) {
+	return find(c, dir, request, true)
+}
+
+func find(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read, uncached bool) (entries []entry.Entry, err error) {
 	for range maxAttempts {
-		r := read{Read: request, catalog: c, dir: dir, runs: c.Runs(request.Ledger)}
+		r := read{Read: request, catalog: c, dir: dir, runs: c.Runs(request.Ledger), uncached: uncached}
 		err = r.run()
 		r.closeFile()
 		if closeErr := r.runs.Close(); closeErr != nil {
@@ -64,9 +77,10 @@ func Read(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read) (entries []e
 
 type read struct {
 	*entry.Read
-	catalog *catalog.Catalog
-	dir     *logdir.Dir
-	runs    index.Cursor
+	catalog  *catalog.Catalog
+	dir      *logdir.Dir
+	runs     index.Cursor
+	uncached bool
 
 	// file is open, unless it is nil.
 	file       disk.File
@@ -167,8 +181,11 @@ func (r *read) readExtent(extent []index.Run) error {
 		return errMoved
 	}
 	kept, bytes := len(r.entries), r.bytes
-	err := r.decodeExtent(extent, file.Salt, r.readCached)
-	if errors.Is(err, entry.ErrDamaged) {
+	var err error
+	if !r.uncached {
+		err = r.decodeExtent(extent, file.Salt, r.readCached)
+	}
+	if r.uncached || errors.Is(err, entry.ErrDamaged) {
 		entry.Release(r.entries[kept:])
 		r.entries, r.bytes, r.done = r.entries[:kept], bytes, false
 		err = r.decodeExtent(extent, file.Salt, r.readDirect)
@@ -179,8 +196,22 @@ func (r *read) readExtent(extent []index.Run) error {
 	if _, ok := r.catalog.File(number); !ok {
 		return errMoved
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w: %w", &DamagedError{ID: extent[0].First, File: number}, err)
+	// An error of the device may pass. Only for the scrubber, which has met it before, is it a bad sector.
+	badSector := r.uncached && errors.Is(err, syscall.EIO)
+	if badSector && len(extent) > 1 {
+		// It condemns only the run that lies on it.
+		err = nil
+		for i := 0; i < len(extent) && err == nil && !r.done; i++ {
+			err = r.readExtent(extent[i : i+1])
+		}
+		return err
+	}
+	if errors.Is(err, fs.ErrNotExist) || badSector {
+		lost := extent[0].First
+		if r.Seek == entry.ByID {
+			lost = max(lost, r.Key)
+		}
+		return fmt.Errorf("%w: %w", &DamagedError{ID: lost, File: number}, err)
 	}
 	return err
 }

@@ -1,0 +1,31 @@
+package partition
+
+import (
+	"time"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// Policies returns a ledger.Config's Policy. A coordinator's shards follow the cluster's defaults.
+func Policies(broker *settings.Broker) func(*metapb.Topic) ledger.Policy {
+	return func(topic *metapb.Topic) ledger.Policy {
+		if topic.Namespace == raftmeta.SystemNamespace {
+			return ledger.Policy{}
+		}
+		return policyOf(topic, broker.Topic(topic.Settings))
+	}
+}
+
+func policyOf(record *metapb.Topic, topic *settings.Topic) ledger.Policy {
+	const longestMs = int64(1<<63-1) / int64(time.Millisecond)
+	return ledger.Policy{
+		WriteQuorum:  int(record.WriteQuorum),
+		MinAcks:      topic.MinInSyncReplicas,
+		EnsembleSize: topic.EnsembleSize,
+		RollBytes:    topic.SegmentBytes,
+		RollAfter:    time.Duration(min(topic.SegmentMs, longestMs)) * time.Millisecond,
+	}
+}

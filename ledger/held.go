@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+)
+
+// heldChains is how repair and operators reach the chains that are in use. Its
+// lock may be taken under a chain's.
+type heldChains struct {
+	mu sync.Mutex
+	// chains has those that have begun to load and are not closed.
+	chains map[metapb.ChainID]*Chain
+	// offline has the last failure of those that have not loaded since.
+	offline map[metapb.ChainID]loadFailure
+}
+
+type loadFailure struct {
+	epoch int32
+	err   error
+}
+
+func (h *heldChains) add(c *Chain) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if other := h.chains[c.id]; other == nil || other.epoch <= c.epoch {
+		h.chains[c.id] = c
+	}
+}
+
+func (h *heldChains) remove(c *Chain) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.chains[c.id] == c {
+		delete(h.chains, c.id)
+	}
+}
+
+func (h *heldChains) chain(id metapb.ChainID) *Chain {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.chains[id]
+}
+
+func (h *heldChains) all() []*Chain {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.chains))
+}
+
+// noteLoad records why a chain is offline, or with nil that it is not.
+func (h *heldChains) noteLoad(id metapb.ChainID, epoch int32, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.offline[id].epoch > epoch:
+	case err == nil:
+		delete(h.offline, id)
+	default:
+		h.offline[id] = loadFailure{epoch: epoch, err: err}
+	}
+}
+
+// writerState is a chain's open ledger at one moment.
+type writerState struct {
+	ledger    *openLedger
+	record    *metapb.Ledger
+	confirmed entry.Header
+	missed    []entry.BookieID
+	openedAt  time.Time
+	// working is set, even without an open ledger, while the chain loads or rolls over.
+	working bool
+}
+
+// writing reports whether the chain is the writer of a ledger.
+func (c *Chain) writing(ledger uint64) (writerState, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.open
+	if l == nil || l.record.Id != ledger {
+		return writerState{working: c.working}, false
+	}
+	return writerState{
+		ledger: l, record: l.record, confirmed: l.writer.LastConfirmed(), missed: l.missed, openedAt: l.openedAt, working: c.working,
+	}, true
+}
