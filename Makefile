@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash sim chaos
+.PHONY: build run test lint generate fuzz bench crash sim chaos docker-test
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -55,3 +55,8 @@ sim:
 # The chaos test at length: make chaos CHAOS_SEED=7 CHAOS_COUNT=50
 chaos:
 	CHAOS_COUNT=$${CHAOS_COUNT:-200} go test $(race) -count 1 -timeout 3h -v ./integration/chaos
+
+# Builds the image and runs it, alone and with compose, on a Docker engine of
+# its own. Needs Linux and root: see docs/docker.md.
+docker-test:
+	integration/docker/with-engine integration/docker/check

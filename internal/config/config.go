@@ -24,24 +24,25 @@ const (
 
 // Config holds the options of one node. The tags are its command line.
 type Config struct {
-	DataDir           string     `default:"./quire-data" placeholder:"DIR" help:"Where data is kept, locked while in use (default: ${default})."`
-	KafkaListen       []Listener `default:"127.0.0.1:9092" placeholder:"[NAME://]HOST:PORT" help:"Where Kafka clients connect. Repeatable; port 0 picks a free one (default: ${default})."`
-	KafkaAdvertise    []Listener `placeholder:"[NAME://]HOST:PORT" help:"The address that a listener's clients are told to use. Repeatable (default: as listened)."`
-	HTTPListen        Address    `name:"http-listen" default:"127.0.0.1:8081" placeholder:"HOST:PORT" help:"Where /healthz, /readyz and /api are served (default: ${default})."`
-	ClusterListen     Address    `default:"127.0.0.1:9094" placeholder:"HOST:PORT" help:"Where other nodes connect (default: ${default})."`
-	ClusterAdvertise  Address    `placeholder:"HOST:PORT" help:"The address that other nodes are told to use (default: as listened)."`
-	ClusterSecretFile string     `placeholder:"FILE" help:"The secret that all nodes share. Needed if the cluster port is not on loopback."`
-	Roles             []Role     `default:"broker,bookie,meta" placeholder:"ROLE" help:"The node's jobs. A node that is only a broker needs no disk (default: ${default})."`
-	Join              []Address  `placeholder:"HOST:PORT" help:"Cluster addresses of nodes to join, which may include this one's. With it, a node never forms a cluster alone."`
-	BootstrapExpect   int        `placeholder:"N" help:"Form a new cluster once this many empty meta nodes see each other."`
-	NodeID            *NodeID    `placeholder:"N" help:"The Kafka broker id (default: as stored; 1 when alone; else given by the cluster)."`
-	Memory            Size       `placeholder:"SIZE" help:"Memory to stay within, such as 2GiB. It sizes buffers and caches (default: from the cgroup or machine)."`
-	MaxDiskBytes      Size       `placeholder:"SIZE" help:"Most disk space for records, such as 100GB (default: the whole disk)."`
-	Rack              string     `placeholder:"NAME" help:"The node's failure domain. Copies are spread over racks."`
-	Set               []Setting  `sep:"none" placeholder:"KEY=VALUE" help:"A broker setting by its Kafka name, such as num.partitions=8. Repeatable."`
-	File              string     `name:"config" placeholder:"FILE" help:"A YAML file whose keys are these flags' names."`
-	LogLevel          LogLevel   `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
-	LogFormat         LogFormat  `default:"text" placeholder:"FORMAT" help:"text or json (default: ${default})."`
+	DataDir            string     `default:"./quire-data" placeholder:"DIR" help:"Where data is kept, locked while in use (default: ${default})."`
+	KafkaListen        []Listener `default:"127.0.0.1:9092" placeholder:"[NAME://]HOST:PORT" help:"Where Kafka clients connect. Repeatable; port 0 picks a free one (default: ${default})."`
+	KafkaAdvertise     []Listener `placeholder:"[NAME://]HOST:PORT" help:"The address that a listener's clients are told to use. Repeatable (default: as listened)."`
+	KafkaAdvertiseFile string     `placeholder:"FILE" help:"Wait up to a minute for this file, and take --kafka-advertise from it. For a container whose port is mapped at random."`
+	HTTPListen         Address    `name:"http-listen" default:"127.0.0.1:8081" placeholder:"HOST:PORT" help:"Where /healthz, /readyz and /api are served (default: ${default})."`
+	ClusterListen      Address    `default:"127.0.0.1:9094" placeholder:"HOST:PORT" help:"Where other nodes connect (default: ${default})."`
+	ClusterAdvertise   Address    `placeholder:"HOST:PORT" help:"The address that other nodes are told to use (default: as listened)."`
+	ClusterSecretFile  string     `placeholder:"FILE" help:"The secret that all nodes share. Needed if the cluster port is not on loopback."`
+	Roles              []Role     `default:"broker,bookie,meta" placeholder:"ROLE" help:"The node's jobs. A node that is only a broker needs no disk (default: ${default})."`
+	Join               []Address  `placeholder:"HOST:PORT" help:"Cluster addresses of nodes to join, which may include this one's. With it, a node never forms a cluster alone."`
+	BootstrapExpect    int        `placeholder:"N" help:"Form a new cluster once this many empty meta nodes see each other."`
+	NodeID             *NodeID    `placeholder:"N" help:"The Kafka broker id (default: as stored; 1 when alone; else given by the cluster)."`
+	Memory             Size       `placeholder:"SIZE" help:"Memory to stay within, such as 2GiB. It sizes buffers and caches (default: from the cgroup or machine)."`
+	MaxDiskBytes       Size       `placeholder:"SIZE" help:"Most disk space for records, such as 100GB (default: the whole disk)."`
+	Rack               string     `placeholder:"NAME" help:"The node's failure domain. Copies are spread over racks."`
+	Set                []Setting  `sep:"none" placeholder:"KEY=VALUE" help:"A broker setting by its Kafka name, such as num.partitions=8. Repeatable."`
+	File               string     `name:"config" placeholder:"FILE" help:"A YAML file whose keys are these flags' names."`
+	LogLevel           LogLevel   `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
+	LogFormat          LogFormat  `default:"text" placeholder:"FORMAT" help:"text or json (default: ${default})."`
 }
 
 // Help is the long description of "quire serve".

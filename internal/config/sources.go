@@ -61,6 +61,9 @@ func (c *Config) Complete(parsed *kong.Context, environ []string) error {
 			return err
 		}
 	}
+	if err := c.awaitAdvertised(); err != nil {
+		return err
+	}
 	return c.Check()
 }
 

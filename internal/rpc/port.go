@@ -77,7 +77,7 @@ func Listen(config Config) (*Port, error) {
 		return nil, err
 	}
 	if p.tls != nil && len(config.Secret) < strongSecretBytes {
-		p.log.Warn("the cluster secret is short enough to guess: make one with `head -c 32 /dev/urandom | base64`")
+		p.log.Warn("the cluster secret is short enough to guess: make one with `quire secret FILE`")
 	}
 	p.serveControl()
 	p.tasks.Go(p.acceptAll)

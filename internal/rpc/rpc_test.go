@@ -338,6 +338,26 @@ func TestReadSecret(t *testing.T) {
 	}
 }
 
+func TestEnsureSecretNeverReplacesOne(t *testing.T) {
+	dir := t.TempDir()
+	ensure := func(name string, wantMade bool) string {
+		path := filepath.Join(dir, name)
+		if made, err := EnsureSecret(path); err != nil || made != wantMade {
+			t.Fatalf("made: %t, %v", made, err)
+		}
+		info, err := os.Stat(path)
+		must(t, err)
+		secret, err := ReadSecret(path)
+		if err != nil || len(secret) < strongSecretBytes || info.Mode().Perm() != 0o600 {
+			t.Fatalf("%d bytes with mode %v, %v", len(secret), info.Mode(), err)
+		}
+		return string(secret)
+	}
+	if first := ensure("a", true); ensure("a", false) != first || ensure("b", true) == first {
+		t.Error("a secret was replaced, or made twice")
+	}
+}
+
 // scripted is a peer that has said all that it will.
 type scripted struct {
 	net.Conn

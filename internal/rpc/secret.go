@@ -8,10 +8,14 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/big"
 	"os"
+
+	"github.com/quiremq/quire/internal/durable"
 )
 
 const (
@@ -40,9 +44,21 @@ func ReadSecret(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is too large for a cluster secret: the limit is %d bytes", path, maxSecretBytes)
 	}
 	if secret = bytes.TrimSpace(secret); len(secret) == 0 {
-		return nil, fmt.Errorf("the cluster secret in %s is empty: make one with `head -c 32 /dev/urandom | base64`", path)
+		return nil, fmt.Errorf("the cluster secret in %s is empty: remove the file, and make one with `quire secret FILE`", path)
 	}
 	return secret, nil
+}
+
+// EnsureSecret writes a random secret to path, unless one is there already.
+func EnsureSecret(path string) (made bool, err error) {
+	if _, err := ReadSecret(path); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	err = durable.Replace(path, func(draft string) error { return os.WriteFile(draft, []byte(rand.Text()+"\n"), 0o600) })
+	if err != nil {
+		return false, fmt.Errorf("cannot write the cluster secret: %w", err)
+	}
+	return true, nil
 }
 
 // pinnedTLS returns the configuration of both ends, or nil without a secret.
