@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,12 +16,33 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitNo says that a question was answered, and the answer is bad.
+	exitNo = 3
 )
 
+// errNo ends the process with exitNo. The output has already said why.
+var errNo = errors.New("no")
+
+type commandLine struct {
+	Serve   config.Config `cmd:"" help:"Run a node."`
+	Cluster struct {
+		Status clusterStatus `cmd:"" help:"Show what is offline or not redundant, and which nodes are safe to stop."`
+	} `cmd:"" help:"Look at a cluster."`
+	Node struct {
+		Drain        nodeDrain        `cmd:"" help:"Move a node's partitions away, and give it no new ones."`
+		Undrain      nodeUndrain      `cmd:"" help:"Undo a drain, or call off a decommission."`
+		Decommission nodeDecommission `cmd:"" help:"Move everything off a node, and remove it for good."`
+	} `cmd:"" help:"Take nodes out of service."`
+	Partition struct {
+		Move    partitionMove    `cmd:"" help:"Give a partition to another broker."`
+		Recover partitionRecover `cmd:"" help:"Show a partition's lost offsets, or give them up."`
+	} `cmd:"" help:"Move and recover partitions."`
+	Health healthCommand `cmd:"" help:"Exit with 0 if a node is ready."`
+	Secret secretCommand `cmd:"" help:"Make a cluster secret."`
+}
+
 func main() {
-	var cli struct {
-		Serve config.Config `cmd:"" help:"Run a node."`
-	}
+	var cli commandLine
 	parser := kong.Must(&cli, kong.Name("quire"), kong.Description("A message broker that speaks the Kafka protocol."))
 	args := os.Args[1:]
 	if len(args) == 0 {
@@ -30,10 +52,18 @@ func main() {
 	if err != nil {
 		exit(exitUsage, config.Explain(err))
 	}
-	if err := cli.Serve.Complete(parsed, os.Environ()); err != nil {
-		exit(exitUsage, err)
+	if parsed.Command() == "serve" {
+		if err := cli.Serve.Complete(parsed, os.Environ()); err != nil {
+			exit(exitUsage, err)
+		}
+		err = node.Run(cli.Serve)
+	} else {
+		err = parsed.Run(terminal{in: os.Stdin, out: os.Stdout, notes: os.Stderr})
 	}
-	if err := node.Run(cli.Serve); err != nil {
+	if errors.Is(err, errNo) {
+		os.Exit(exitNo)
+	}
+	if err != nil {
 		exit(exitFailure, err)
 	}
 }

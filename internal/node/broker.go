@@ -27,24 +27,29 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 		Bookies:    n.reachBookies(p),
 		CacheBytes: p.budget.tailCache,
 		Log:        n.log.Named("ledger"),
+
+		Policy:               partition.Policies(p.settings),
+		RepairBytesPerSecond: p.settings.Values().RepairBytesPerSecond,
+		RepairGrace:          p.settings.Values().RepairGrace,
+		AuditInterval:        p.settings.Values().AuditInterval,
 	})
 	n.onStop("the ledger client", func(context.Context) error {
 		p.ledgers.Close()
 		return nil
 	})
 
-	partitions := partition.NewManager(partition.Config{
+	p.partitions = partition.NewManager(partition.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("partition"),
 	})
-	n.onStop("the partitions", partitions.Close)
+	n.onStop("the partitions", p.partitions.Close)
 
-	groups := groupcoord.New(groupcoord.Config{
+	p.groups = groupcoord.New(groupcoord.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("groups"),
 	})
-	n.onStop("the group coordinator", groups.Close)
+	n.onStop("the group coordinator", p.groups.Close)
 
 	n.serveKafka(kafkacompat.New(kafkacompat.Config{
-		Meta: p.meta, Session: p.session, Partitions: partitions, Groups: groups,
+		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups,
 		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
 	}), p.settings.Values(), p.budget)
 	return nil

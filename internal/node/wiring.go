@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/ledger/bookie"
@@ -24,6 +26,9 @@ type parts struct {
 	bookie  *bookie.Bookie
 	session raftmeta.Session
 	ledgers *ledger.Client
+
+	partitions *partition.Manager
+	groups     *groupcoord.Coordinator
 }
 
 // start binds the ports first: that is the likeliest failure, and leaves no trace on disk.
@@ -50,6 +55,7 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, bookieFS disk.FS) 
 			return nil, err
 		}
 	}
+	n.mountAdmin(p)
 	n.handOverOnStop(controller)
 	return p, nil
 }

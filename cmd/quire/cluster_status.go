@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/quiremq/quire/internal/admin/adminpb"
+)
+
+// maxRuns bounds the runs of partition numbers in a cell. JSON has them all.
+const maxRuns = 8
+
+type clusterStatus struct {
+	SafeToStop *int32   `placeholder:"NODE" help:"Say only whether this node is safe to stop."`
+	Flags      apiFlags `embed:""`
+}
+
+func (clusterStatus) Help() string {
+	return `Any node answers, with or without a metadata leader. A node is safe to stop if everything that is in service now would stay so.
+
+The exit code is 3 if the cluster is not healthy or, with --safe-to-stop, if the node is not safe to stop.
+
+Examples:
+
+  quire cluster status
+  quire cluster status --api 10.0.0.2:8081 --json
+  until quire cluster status --safe-to-stop 2; do sleep 1; done`
+}
+
+func (c *clusterStatus) Run(t terminal) error {
+	status, err := call(c.Flags, client.Status, &adminpb.StatusRequest{})
+	if err != nil {
+		return err
+	}
+	if c.SafeToStop == nil {
+		return answer(t.result(c.Flags, status, renderStatus(status)), status.Healthy)
+	}
+	i := slices.IndexFunc(status.Nodes, func(n *adminpb.Node) bool { return n.Id == *c.SafeToStop })
+	if i < 0 {
+		return fmt.Errorf("there is no node %d: quire cluster status lists them", *c.SafeToStop)
+	}
+	node := status.Nodes[i]
+	text := fmt.Sprintf("Node %d is safe to stop.", node.Id)
+	if !node.SafeToStop {
+		text = fmt.Sprintf("Node %d is not safe to stop:\n  %s", node.Id, strings.Join(node.WhyNotSafe, "\n  "))
+	}
+	return answer(t.result(c.Flags, node, text), node.SafeToStop)
+}
+
+func answer(err error, good bool) error {
+	if err == nil && !good {
+		return errNo
+	}
+	return err
+}
+
+func renderStatus(s *adminpb.StatusResponse) string {
+	leader := fmt.Sprintf("led by node %d", s.GetLeader())
+	if s.Leader == nil {
+		leader = "NO LEADER"
+	}
+	summary := table([][]string{
+		{"Cluster", s.Cluster},
+		{"Healthy", yesNo(s.Healthy)},
+		{"Metadata", fmt.Sprintf("%s, %d of %s up", leader, s.VotersUp, counted(s.Voters, "voter"))},
+		{"Partitions", fmt.Sprintf("%d, and %s: %d offline, %d under-replicated",
+			s.Partitions, counted(s.Shards, "coordinator shard"), s.Offline.GetCount(), s.UnderReplicated.GetCount())},
+	})
+	if s.Leader == nil {
+		summary += fmt.Sprintf("\n\nThis is what node %d last knew. Open ledgers are still written and read, but nothing moves,\n"+
+			"rolls over or is created until %s can reach each other.", s.AnsweredBy, counted(s.Voters/2+1, "voter"))
+	}
+	unsafe := [][]string{{"NODE", "REASON"}}
+	for _, node := range s.Nodes {
+		for _, reason := range node.WhyNotSafe {
+			unsafe = append(unsafe, []string{number(node.Id), reason})
+		}
+	}
+	offline := section("OFFLINE", problemRows(s.Offline))
+	if offline != "" {
+		offline += "\n\nStart the nodes that are down. Where every copy is gone for good, see quire partition recover --help."
+	}
+	return summary + section("NODES", nodeRows(s.Nodes)) + offline +
+		section("UNDER-REPLICATED", problemRows(s.UnderReplicated)) +
+		section("NOT REDUNDANT BY SETTING", problemRows(s.SingleCopy)) +
+		section("NOT SAFE TO STOP", unsafe)
+}
+
+// section is empty if there is only a header row.
+func section(title string, rows [][]string) string {
+	if len(rows) == 1 {
+		return ""
+	}
+	return "\n\n" + title + "\n" + strings.Repeat("=", len(title)) + "\n" + table(rows)
+}
+
+func nodeRows(nodes []*adminpb.Node) [][]string {
+	rows := [][]string{{"ID", "STATE", "ROLES", "ADDRESS", "RACK", "OWNS", "LEDGERS", "FREE", "SAFE-TO-STOP"}}
+	for _, n := range nodes {
+		state, free := n.State, cmp.Or(n.Disk, "-")
+		if n.Decommissioning {
+			state += ",decommissioning"
+		} else if n.Draining {
+			state += ",drained"
+		}
+		if n.Disk == "ok" {
+			free = humanize.IBytes(uint64(n.FreeBytes))
+		}
+		rows = append(rows, []string{
+			number(n.Id), state, strings.Join(n.Roles, ","), n.Address, cmp.Or(n.Rack, "-"),
+			number(n.Owned), number(n.Ledgers), free, yesNo(n.SafeToStop),
+		})
+	}
+	return rows
+}
+
+func problemRows(problems *adminpb.Problems) [][]string {
+	rows := [][]string{{"TOPIC", "PARTITIONS", "REASON"}}
+	for _, p := range problems.GetList() {
+		topic := p.Topic
+		if p.Coordinator {
+			topic += " (coordinator)"
+		}
+		rows = append(rows, []string{topic, runs(p.Partitions), p.Reason})
+	}
+	if omitted := problems.GetOmitted(); omitted > 0 {
+		rows = append(rows, []string{"...", "", fmt.Sprintf("and %d more", omitted)})
+	}
+	return rows
+}
+
+// runs writes rising numbers as 0-3,7.
+func runs(numbers []int32) string {
+	var parts []string
+	for len(numbers) > 0 {
+		if len(parts) == maxRuns {
+			return fmt.Sprintf("%s and %d more", strings.Join(parts, ","), len(numbers))
+		}
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
+			n++
+		}
+		part := number(numbers[0])
+		if n > 1 {
+			part += "-" + number(numbers[n-1])
+		}
+		parts, numbers = append(parts, part), numbers[n:]
+	}
+	return strings.Join(parts, ",")
+}
+
+func number[N int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func yesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}

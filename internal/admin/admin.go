@@ -1,0 +1,138 @@
+// Package admin serves the operator's API: status, moves, drains, decommissions
+// and accepted losses. Any node answers, and relays to a chain's owner over the
+// cluster port what only the owner can do.
+//
+// Invariants:
+//   - Status needs no metadata leader, and waits for no node beyond a bound.
+//   - A change is checked against a view that is current, or is refused.
+//   - A loss is accepted only as it was previewed.
+//   - A page from another site cannot make a browser call the API.
+//
+// An error's message is a sentence for the operator, with what to do next.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/rpc"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// Prefix is where the API lies on the HTTP port.
+const Prefix = "/api"
+
+const (
+	maxRequestBytes = 1 << 20
+	// callTimeout bounds a whole call, and commitTimeout each step that needs the metadata leader.
+	callTimeout   = 10 * time.Minute
+	commitTimeout = 5 * time.Second
+)
+
+// Config is what the API needs.
+type Config struct {
+	Mux      *http.ServeMux
+	Port     *rpc.Port
+	Dialer   *rpc.Dialer
+	Meta     *raftmeta.Store
+	Session  raftmeta.Session
+	Settings *settings.Broker
+	// Bookie is this node's, or nil without that role.
+	Bookie entry.Bookie
+	// Ledgers and Serve are nil without the broker role.
+	Ledgers *ledger.Client
+	// Serve returns once this node has taken over a chain that it owns in the view.
+	Serve func(context.Context, *raftmeta.View, *metapb.Chain) error
+	Log   *zap.Logger
+}
+
+// service is the API. Its calls to other nodes end at their peerService.
+type service struct{ Config }
+
+// Mount adds the API to the HTTP port, and the calls behind it to the cluster port.
+func Mount(cfg Config) {
+	cfg.Port.Handle(adminpbconnect.NewPeerServiceHandler(&peerService{cfg}, rpc.Limits()))
+	path, handler := adminpbconnect.NewAdminServiceHandler(&service{cfg}, connect.WithReadMaxBytes(maxRequestBytes))
+	cfg.Mux.Handle(Prefix+path, guard(http.StripPrefix(Prefix, handler)))
+}
+
+// guard turns away other sites' pages, and gives a call more time than the health routes have.
+func guard(next http.Handler) http.Handler {
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A site can point its own name at this node, and so pass for the same origin.
+		if fromBrowser := r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != ""; fromBrowser && !isAddress(r.Host) {
+			http.Error(w, "a browser must reach this API by an IP address or as localhost", http.StatusForbidden)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(callTimeout + commitTimeout)) // Else the server's own holds.
+		next.ServeHTTP(w, r.WithContext(ctx))
+	}))
+}
+
+func isAddress(host string) bool {
+	if bare, _, err := net.SplitHostPort(host); err == nil {
+		host = bare
+	}
+	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return err == nil || host == "localhost"
+}
+
+// peer returns the service of a node, which for this one involves no network.
+func (s *service) peer(node *metapb.Node) adminpbconnect.PeerServiceClient {
+	if node.Id == s.Session.Node {
+		return &peerService{s.Config}
+	}
+	return adminpbconnect.NewPeerServiceClient(s.Dialer.HTTPClient(), rpc.URL(node.Address), rpc.Limits())
+}
+
+// current returns a view that has every change made before the call.
+func (s *service) current(ctx context.Context) (*raftmeta.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	view, err := s.Meta.Sync(ctx)
+	if err != nil {
+		return nil, fail(connect.CodeUnavailable, "the metadata has no leader that node %d can reach, so nothing was changed: see quire cluster status", s.Session.Node)
+	}
+	return view, nil
+}
+
+func (s *service) propose(ctx context.Context, command *metapb.Command) (*raftmeta.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	result, err := s.Meta.Propose(ctx, command)
+	switch {
+	case raftmeta.IsRefusal(err):
+		return nil, fail(connect.CodeAborted, "%v: try again", err)
+	case err != nil:
+		return nil, fail(connect.CodeUnavailable, "the change may or may not have been made (%v): see quire cluster status, and try again", err)
+	}
+	return result.View, nil
+}
+
+func fail(code connect.Code, format string, args ...any) error {
+	return connect.NewError(code, fmt.Errorf(format, args...))
+}
+
+// message returns an error's text without connect's code.
+func message(err error) string {
+	if connectErr, ok := errors.AsType[*connect.Error](err); ok {
+		return connectErr.Message()
+	}
+	return err.Error()
+}

@@ -1,0 +1,36 @@
+package node
+
+import (
+	"context"
+
+	"github.com/quiremq/quire/internal/admin"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+func (n *Node) mountAdmin(p *parts) {
+	cfg := admin.Config{
+		Mux: n.health.routes, Port: n.cluster.port, Dialer: n.cluster.dialer,
+		Meta: p.meta, Session: p.session, Settings: p.settings, Log: n.log.Named("admin"),
+	}
+	if p.bookie != nil {
+		cfg.Bookie = p.bookie
+	}
+	if p.ledgers != nil {
+		cfg.Ledgers, cfg.Serve = p.ledgers, p.serveChain
+	}
+	admin.Mount(cfg)
+}
+
+// serveChain returns once a partition or shard that is this node's in the view has loaded.
+func (p *parts) serveChain(ctx context.Context, view *raftmeta.View, chain *metapb.Chain) error {
+	topic := view.Topic(chain.ID().Topic)
+	if topic.Namespace == raftmeta.SystemNamespace {
+		return p.groups.AwaitShard(ctx, view, chain)
+	}
+	partition, _, err := p.partitions.Partition(view, topic, chain.Index)
+	if err == nil {
+		_, err = partition.Earliest(ctx)
+	}
+	return err
+}
