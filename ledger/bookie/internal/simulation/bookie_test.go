@@ -10,6 +10,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/ledger/bookie/internal/decide"
 	"github.com/quiremq/quire/ledger/bookie/internal/logfile"
+	"github.com/quiremq/quire/ledger/internal/repair"
 )
 
 // bookie drives the real gate over a store, in the order that package bookie does.
@@ -30,6 +31,10 @@ type write struct {
 	ticket decide.Ticket
 	action decide.Action
 	done   func(error)
+}
+
+func note(ledger uint64, ticket decide.Ticket, done func(error)) write {
+	return write{entry: entry.Entry{Header: entry.Header{Ledger: ledger}}, ticket: ticket, action: decide.WriteNote, done: done}
 }
 
 // stored returns the id of the entry that the write stores, or entry.None for a note.
@@ -77,6 +82,7 @@ func (b *bookie) start() {
 	}
 	b.queue, b.writing, b.dropping = nil, false, false
 	w.checkAllCopies()
+	b.dropReleased()
 }
 
 func (b *bookie) crash(how death, outage time.Duration) {
@@ -134,12 +140,12 @@ func (b *bookie) fence(target entry.Target, ledger uint64, reply func(lac int64,
 		reply(b.ledger(ledger).lac, err)
 		return
 	}
-	note := write{entry: entry.Entry{Header: entry.Header{Ledger: ledger}}, ticket: ticket, action: decide.WriteNote, done: answer}
 	if w.sabotage == fenceAnsweredBeforeSync {
-		note.done = func(error) {}
 		answer(nil)
+		b.enqueue(note(ledger, ticket, func(error) {}))
+		return
 	}
-	b.enqueue(note)
+	b.enqueue(note(ledger, ticket, answer))
 }
 
 func (b *bookie) read(read entry.Read, reply func([]entry.Entry, error)) {
@@ -167,6 +173,25 @@ func (b *bookie) read(read entry.Read, reply func([]entry.Entry, error)) {
 		b.w.denied(b.id, read.Ledger, read.Key)
 	}
 	reply(nil, err)
+}
+
+func (b *bookie) holdings(target entry.Target, ledger uint64, reply func([]entry.Span, error)) {
+	if err := b.gate.CheckTarget(target, ledger); err != nil {
+		reply(nil, err)
+		return
+	}
+	answer := func(err error) {
+		var held repair.Spans
+		for _, run := range b.ledger(ledger).runs {
+			held = append(held, entry.Span{First: run.First, Last: run.Last()})
+		}
+		reply(held.With(nil), err)
+	}
+	if ticket, needed, err := b.gate.Vouch(target, ledger, b.ledger(ledger).AuthorizedAt); needed {
+		b.enqueue(note(ledger, ticket, answer))
+	} else {
+		answer(err)
+	}
 }
 
 func (b *bookie) diskTime() time.Duration {

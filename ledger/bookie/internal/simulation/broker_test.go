@@ -2,11 +2,11 @@ package simulation
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/replication"
 )
 
@@ -128,38 +128,48 @@ func (b *broker) scan(l *metapb.Ledger, first, last int64, done func(error)) {
 	try(writeSet(l, first))
 }
 
-// candidates returns the registered bookies in random order, first those that seem up, and how many those are.
-func (b *broker) candidates() (ids []entry.BookieID, up int) {
-	ids = b.view.Bookies()
-	b.w.random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
-	for i, id := range ids {
-		if b.seemsUp(id) {
-			ids[up], ids[i] = id, ids[up]
-			up++
+// cluster is the registered bookies as they seem to be.
+func (b *broker) cluster() (c placement.Cluster) {
+	for node := range b.view.Nodes() {
+		if node.Bookie == 0 {
+			continue
 		}
+		bookie := placement.Bookie{ID: node.Bookie, Leaving: node.Decommissioning}
+		if !b.seemsUp(node.Bookie) {
+			bookie.Fitness = placement.Unwritable
+		} else if node.Draining {
+			bookie.Fitness = placement.Shunned
+		}
+		c = append(c, bookie)
 	}
-	return ids, up
+	return c
+}
+
+// quorums returns those of the plan's that the topic now has.
+func (b *broker) quorums() replication.Quorums {
+	if int(b.view.Topic(topicID).WriteQuorum) == b.w.first.Write {
+		return b.w.first
+	}
+	return b.w.second
 }
 
 // Spare implements part of replication.Sender.
 func (b *broker) Spare(exclude []entry.BookieID) (entry.BookieID, bool) {
-	ids, up := b.candidates()
-	for _, id := range ids[:up] {
-		if !slices.Contains(exclude, id) {
-			return id, true
-		}
-	}
-	return 0, false
+	return b.cluster().Pick(placement.Wanted{Exclude: exclude, Worst: placement.Shunned}, b.w.random.Float64)
 }
 
-// place picks a new ledger's ensemble, or returns nil if too few bookies seem up.
+// place picks a new ledger's ensemble, or returns nil if too few of them seem up.
 func (b *broker) place() *metapb.NewLedger {
-	q := b.w.quorums
-	ids, up := b.candidates()
-	if !q.CanWrite(replication.Slot(up) - 1) {
+	q, cluster := b.quorums(), b.cluster()
+	ensemble := cluster.Ensemble(q.Ensemble, q.Write, b.w.random.Float64)
+	var up replication.Slots
+	for i, id := range ensemble {
+		if cluster.Find(id).Fitness != placement.Unwritable {
+			up |= replication.Slot(i)
+		}
+	}
+	if q.Ensemble = len(ensemble); !q.CanWrite(up) {
 		return nil
 	}
-	return &metapb.NewLedger{
-		Token: b.w.random.Uint64() | 1, WriteQuorum: int32(q.Write), AckQuorum: int32(q.Ack), Ensemble: ids[:q.Ensemble],
-	}
+	return &metapb.NewLedger{Token: b.w.random.Uint64() | 1, WriteQuorum: int32(q.Write), AckQuorum: int32(q.Ack), Ensemble: ensemble}
 }

@@ -11,23 +11,31 @@ import (
 // plan is a run's cluster and weather. Each seed turns some faults up and
 // others off, since a rare race needs calm in most respects.
 type plan struct {
-	quorums                  replication.Quorums
+	// The topic starts with the first quorums, and may be altered to the second and back.
+	first, second            replication.Quorums
 	bookies, brokers, chains int
-	// wipes is how many more disks the quorums can lose.
-	wipes int
+	// safeCopies is how many copies every entry is promised, and wipes how many more disks may be lost.
+	safeCopies, wipes int
 
 	weather [verbs]weather
 	// The odds for each sync, view or answer to a fence.
 	slowSyncs, slowViews, cutsAfterFence float64
 	// The mean time between faults of a kind, or 0 for none.
-	moves, crashes, partitions, pauses time.Duration
+	moves, crashes, partitions, pauses, alterations, decommissions time.Duration
 }
 
-func drawPlan(w *world) plan {
-	var q replication.Quorums
+func drawQuorums(w *world) (q replication.Quorums) {
 	q.Write = oneOf(w, 1, 2, 3, 3, 3, 3, 4, 5)
 	q.Ack = oneOf(w, replication.Majority(q.Write), 1+w.random.IntN(q.Write))
 	q.Ensemble = q.Write + oneOf(w, 0, 0, 0, 1, 2)
+	return q
+}
+
+func drawPlan(w *world) plan {
+	first := drawQuorums(w)
+	second := oneOf(w, first, first, drawQuorums(w))
+	// An entry gets an ack quorum from its writer, or a majority from recovery.
+	safeCopies := min(first.Ack, replication.Majority(first.Write), second.Ack, replication.Majority(second.Write))
 	var forecast [verbs]weather
 	for v := range forecast {
 		forecast[v] = weather{loss: oneOf(w, 0, 0, 0, 0.02), slow: oneOf(w, 0, 0, 0.05, 0.2)}
@@ -36,8 +44,8 @@ func drawPlan(w *world) plan {
 	forecast[adding].slow, forecast[fencing].loss = oneOf(w, 0.02, 0.2, 0.5), oneOf(w, 0, 0.1, 0.25)
 	const ms = time.Millisecond
 	return plan{
-		quorums: q, bookies: q.Ensemble + oneOf(w, 0, 1, 2), brokers: oneOf(w, 2, 3), chains: oneOf(w, 1, 1, 2),
-		wipes:          safeCopies(q) - 1,
+		first: first, second: second, safeCopies: safeCopies, wipes: safeCopies - 1,
+		bookies: max(first.Ensemble, second.Ensemble) + oneOf(w, 0, 1, 2), brokers: oneOf(w, 2, 3), chains: oneOf(w, 1, 1, 2),
 		weather:        forecast,
 		slowSyncs:      oneOf(w, 0, 0, 0.05, 0.3),
 		slowViews:      oneOf(w, 0, 0.5, 1),
@@ -46,12 +54,10 @@ func drawPlan(w *world) plan {
 		crashes:        oneOf(w, 0, 0, 8*ms, 30*ms),
 		partitions:     oneOf(w, 0, 0, 5*ms, 20*ms),
 		pauses:         oneOf(w, 0, 0, 20*ms),
+		alterations:    oneOf(w, 15*ms, 60*ms),
+		decommissions:  oneOf(w, 0, 0, 15*ms),
 	}
 }
-
-// safeCopies is how many copies every entry is promised: an ack quorum from
-// its writer, or a majority from recovery.
-func safeCopies(q replication.Quorums) int { return min(q.Ack, replication.Majority(q.Write)) }
 
 // storm starts the faults.
 func (w *world) storm() {
@@ -60,6 +66,10 @@ func (w *world) storm() {
 	w.every(w.crashes, w.crash)
 	w.every(w.partitions, w.partition)
 	w.every(w.pauses, w.pause)
+	w.every(w.decommissions, func() { w.meta.decommission(oneOf(w, w.bookies...)) })
+	if w.first.Write != w.second.Write {
+		w.every(w.alterations, w.meta.alterQuorum)
+	}
 }
 
 func (w *world) every(mean time.Duration, fault func()) {
@@ -142,6 +152,7 @@ func (w *world) pause() {
 func (w *world) heal() {
 	w.storming = false
 	w.logf(nil, "the storm is over")
+	w.meta.decommission(nil)
 }
 
 // unhealed returns what is still to happen after the storm, or nothing.
@@ -150,6 +161,9 @@ func (w *world) unhealed() string {
 	for chain := range view.Chains() {
 		if o := w.brokers[chain.Owner-1].owners[chain.Index]; o == nil || o.epoch != chain.Epoch || o.proof != proved {
 			return fmt.Sprintf("chain %d has not been written and read back at epoch %d", chain.Index, chain.Epoch)
+		}
+		if missing := view.MissingCopies(chain); missing > 0 {
+			return fmt.Sprintf("chain %d lacks %d copies", chain.Index, missing)
 		}
 	}
 	for _, b := range w.bookies {

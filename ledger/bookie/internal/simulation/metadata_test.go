@@ -87,7 +87,7 @@ func (m *metadata) register(node *metapb.Node) {
 
 func (m *metadata) createTopic() {
 	m.mustApply(&metapb.Command{Kind: &metapb.Command_CreateTopic{CreateTopic: &metapb.CreateTopic{
-		Topic:  &metapb.Topic{Id: topicID[:], Namespace: raftmeta.DefaultNamespace, Name: "t", Partitions: int32(m.w.chains)},
+		Topic:  &metapb.Topic{Id: topicID[:], Namespace: raftmeta.DefaultNamespace, Name: "t", Partitions: int32(m.w.chains), WriteQuorum: int32(m.w.first.Write)},
 		Owners: []int32{1, 2},
 	}}})
 }
@@ -101,6 +101,23 @@ func (m *metadata) moveChain() {
 			Claim: chain.ID().Claim(chain.Epoch), To: 1 + (chain.Owner+m.w.random.Int32N(brokers-1))%brokers,
 		}},
 	}}})
+}
+
+// alterQuorum switches the topic between the plan's two write quorums.
+func (m *metadata) alterQuorum() {
+	other := int32(m.w.first.Write+m.w.second.Write) - m.view().Topic(topicID).WriteQuorum
+	m.mustApply(&metapb.Command{Kind: &metapb.Command_AlterTopic{AlterTopic: &metapb.AlterTopic{TopicId: topicID[:], WriteQuorum: &other}}})
+}
+
+// decommission starts to empty one bookie, which may be none, and calls that off for any other.
+func (m *metadata) decommission(leaving *bookie) {
+	for _, b := range m.w.bookies {
+		if leaves := b == leaving; leaves != m.view().Node(b.node).Decommissioning {
+			m.mustApply(&metapb.Command{Kind: &metapb.Command_SetNodeState{SetNodeState: &metapb.SetNodeState{
+				Id: b.node, Draining: &leaves, Decommissioning: &leaves,
+			}}})
+		}
+	}
 }
 
 // propose keeps Store.Propose's contract: it retries for a while, a refusal

@@ -25,12 +25,13 @@ const (
 	fencing
 	reading
 	checking
+	surveying
 	proposing
 	verbs
 )
 
 func (v verb) String() string {
-	return [verbs]string{"add", "write-back", "fence", "read", "check", "command"}[v]
+	return [verbs]string{"add", "write-back", "fence", "read", "check", "survey", "command"}[v]
 }
 
 // weather is the odds that a message is lost, and that it is slow.

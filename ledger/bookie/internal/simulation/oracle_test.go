@@ -147,8 +147,10 @@ func (w *world) checkNextIsUnconfirmable(h *history) {
 	}
 }
 
+// denied checks a denial that recovery may act on. Once a ledger is closed, repair
+// may give it back to a bookie that has dropped it.
 func (w *world) denied(by entry.BookieID, ledger uint64, id int64) {
-	if h := w.history(ledger); id < int64(len(h.entries)) && h.entries[id].acknowledged&setOf(by) != 0 {
+	if h := w.history(ledger); h.end == nil && id < int64(len(h.entries)) && h.entries[id].acknowledged&setOf(by) != 0 {
 		w.fail(falseDenial, "bookie%d, L%d:%d", by, ledger, id)
 	}
 }
@@ -196,7 +198,11 @@ func (w *world) checkCommand(command *metapb.Command, before, after *raftmeta.Vi
 				w.closed(was, cmp.Or(command.GetRollLedger().GetClose(), command.GetFinishRecovery().GetEnd()))
 			} else if is.End != nil {
 				w.closed(is, is.End)
-				w.checkCopies(is)
+			}
+		}
+		for _, id := range after.Chain(chain.ID()).Ledgers {
+			if l := after.Ledger(id); l != before.Ledger(id) {
+				w.checkCopies(l)
 			}
 		}
 		w.checkChain(after.Chain(chain.ID()), after)
@@ -244,14 +250,17 @@ func (w *world) checkCopies(l *metapb.Ledger) {
 		return
 	}
 	h := w.history(l.Id)
-	last := h.confirmed
+	last, want := h.confirmed, w.safeCopies
+	if l.End != nil && !l.Short {
+		want = int(l.WriteQuorum)
+	}
 	if l.End != nil {
 		last = l.End.LastEntry
 	}
 	for _, c := range h.entries[:last+1] {
 		members := writeSet(l, c.ID)
-		if n := (c.held & setOf(members...)).count(); n < safeCopies(w.quorums) {
-			w.fail(tooFewCopies, "L%d:%d is on %d of bookies %v", l.Id, c.ID, n, members)
+		if n := (c.held & setOf(members...)).count(); n < want {
+			w.fail(tooFewCopies, "L%d:%d is on %d of bookies %v, not %d", l.Id, c.ID, n, members, want)
 		}
 	}
 }

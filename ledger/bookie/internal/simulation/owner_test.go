@@ -39,6 +39,7 @@ func newOwner(b *broker, chain *metapb.Chain) *owner {
 	o := &owner{broker: b, chain: chain.ID(), epoch: chain.Epoch}
 	o.w.logf(o.process, "owns chain %d at epoch %d", chain.Index, o.epoch)
 	o.w.after(o.process, 0, o.tick)
+	o.tendCopiesLater()
 	return o
 }
 
@@ -69,7 +70,7 @@ func (o *owner) tick() {
 func (o *owner) act() {
 	w := o.w
 	switch l := o.open; {
-	case o.deposed || o.working || o.proof == proved:
+	case o.deposed || o.working:
 	case !o.loaded:
 		o.working = true
 		o.load()
@@ -77,8 +78,9 @@ func (o *owner) act() {
 		o.readBack()
 	case l == nil || l.closing || l.full:
 		o.roll()
-	case w.mishap(0.08):
+	case w.mishap(0.08) || !w.storming && l.shouldClose():
 		l.full = true
+	case o.proof == proved:
 	case w.mishap(0.08):
 		o.trim()
 	case w.mishap(0.15):
@@ -131,6 +133,7 @@ func (o *owner) roll() {
 	}
 	if o.open != nil {
 		roll.Close, o.open.closing = replication.EndAt(o.open.writer.LastConfirmed(), 0), true
+		roll.Short = o.open.unacknowledged > 0
 		if o.w.mishap(0.1) {
 			roll.Create = nil
 		}

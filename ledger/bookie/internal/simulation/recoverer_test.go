@@ -78,7 +78,7 @@ func (r *recoverer) Read(from entry.BookieID, id int64) {
 
 func (r *recoverer) Send(to entry.BookieID, e *entry.Entry) error {
 	id := e.ID
-	return r.add(to, r.ledger, entry.Add{Entry: *e, Recovery: true}, func(err error) {
+	return r.add(to, r.ledger, entry.Add{Entry: *e, Recovery: true, Reserved: true}, func(err error) {
 		r.step(func() { r.recovery.Added(to, id, err) })
 	})
 }

@@ -36,13 +36,15 @@ const (
 	writeTorn
 	diskWiped
 	ledgerDropped
+	entryCopied
+	layoutSwapped
 	situations
 )
 
 var situationNames = [situations]string{
 	"entries confirmed", "rollovers", "members replaced", "writers fenced", "recoveries of unconfirmed entries",
 	"write-backs to a spare", "undecided recoveries", "racing recoverers", "commands of unknown outcome",
-	"messages lost", "torn writes", "wiped disks", "drops",
+	"messages lost", "torn writes", "wiped disks", "drops", "entries copied by repair", "swaps by repair",
 }
 
 func envUint(t *testing.T, name string, fallback uint64) uint64 {

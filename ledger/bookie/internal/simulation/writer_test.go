@@ -7,6 +7,7 @@ import (
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/ledger/internal/repair"
 	"github.com/quiremq/quire/ledger/internal/replication"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -23,6 +24,8 @@ type openLedger struct {
 	writer *replication.Writer
 	// full asks for a rollover, and closing says that it has been proposed.
 	full, closing bool
+	// unacknowledged counts the adds that have failed or are under way.
+	unacknowledged int
 	// afterStorm is the first entry appended since the faults ended.
 	afterStorm int64
 	// acks serves the sabotage that keeps them.
@@ -48,6 +51,10 @@ func (l *openLedger) step(input func()) {
 	}
 }
 
+func (l *openLedger) shouldClose() bool {
+	return repair.Open{Ledger: l.record, Outdated: int(l.record.WriteQuorum) != l.quorums().Write}.ShouldClose(l.cluster())
+}
+
 // append adds a few entries, each with a payload that no other has.
 func (l *openLedger) append() {
 	w := l.w
@@ -71,7 +78,11 @@ func (l *openLedger) append() {
 func (l *openLedger) Send(to entry.BookieID, e *entry.Entry) error {
 	l.w.appended(e)
 	id := e.ID
+	l.unacknowledged++
 	return l.add(to, l.record, entry.Add{Entry: *e}, func(err error) {
+		if err == nil {
+			l.unacknowledged--
+		}
 		if err == nil && l.w.sabotage == replacedAcksKept {
 			l.acks[to] = append(l.acks[to], id)
 		}
