@@ -1,0 +1,79 @@
+// Package chaos_test harms clusters of real processes under load, and checks
+// that their clients lose nothing and go on. docs/testing.md describes the faults.
+package chaos_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/integration/internal/load"
+)
+
+// faultsPerRound keeps a cluster's data, and the wait for its verdict, short.
+const faultsPerRound = 28
+
+type topology struct {
+	name     string
+	roles    []string
+	ensemble string
+}
+
+const all = harness.AllRoles
+
+// topologies take turns, by seed.
+var topologies = []topology{
+	{"roles_apart", []string{"bookie,meta", "bookie,meta", "bookie,meta", "broker", "broker"}, "3"},
+	{"three_nodes", []string{all, all, all}, "3"},
+	{"striped_with_a_spare", []string{all, all, all, "broker,bookie", "bookie"}, "4"},
+}
+
+// TestClientsLoseNothingAndGoOn runs CHAOS_COUNT faults in rounds, each with a
+// new cluster and the next seed, from CHAOS_SEED on.
+func TestClientsLoseNothingAndGoOn(t *testing.T) {
+	seed, count := load.Plan(t, "CHAOS", len(basicFaults))
+	for ; count > 0; seed, count = seed+1, count-faultsPerRound {
+		shape := topologies[seed%uint64(len(topologies))]
+		if !t.Run(fmt.Sprintf("seed_%d_%s", seed, shape.name), func(t *testing.T) { round(t, shape, seed, min(count, faultsPerRound)) }) {
+			return
+		}
+	}
+}
+
+// schedule starts with one fault of each basic kind. Fewer faults are a prefix of more.
+func schedule(random *rand.Rand) (faults []fault) {
+	for len(faults) < faultsPerRound {
+		for _, deck := range [][]fault{basicFaults, furtherFaults} {
+			deck = slices.Clone(deck)
+			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			faults = append(faults, deck...)
+		}
+	}
+	return faults
+}
+
+func round(t *testing.T, shape topology, seed uint64, faults int) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	c := startCluster(t, shape.roles, random)
+	c.load = load.Start(t, load.Config{
+		Brokers: c.brokerAddrs(), Seed: seed, Partitions: 6, MaxValueBytes: 600, Pause: 25 * time.Millisecond,
+		Settings: map[string]*string{"segment.ms": new("3000"), "quire.ensemble.size": &shape.ensemble},
+	})
+	c.load.AwaitRecovery("the start")
+	var slowest time.Duration
+	for i, f := range schedule(random)[:faults] {
+		name := fmt.Sprintf("fault %d, %s", i+1, f.name)
+		c.note("%s", name)
+		f.run(c)
+		took := c.load.AwaitRecovery(name)
+		c.note("recovered in %v", took.Round(time.Millisecond))
+		c.checkAllRunning()
+		slowest = max(slowest, took)
+	}
+	c.awaitRedundancy()
+	c.load.Verify()
+	t.Logf("%d faults; the slowest recovery took %v", faults, slowest.Round(time.Millisecond))
+}

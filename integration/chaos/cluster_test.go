@@ -1,0 +1,176 @@
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/integration/internal/load"
+	"github.com/quiremq/quire/internal/admin/adminpb"
+	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
+)
+
+// cluster is real processes behind a network of ours. Nodes are given by index.
+type cluster struct {
+	t      *testing.T
+	random *rand.Rand
+	roles  []string
+	nodes  []*harness.Process
+	net    *network
+	load   *load.Load
+	// runs has every run of each node.
+	runs  [][]*harness.Command
+	diary strings.Builder
+
+	mu   sync.Mutex
+	pids []int // of the latest runs
+}
+
+func startCluster(t *testing.T, roles []string, random *rand.Rand) *cluster {
+	c := &cluster{t: t, random: random, roles: roles, runs: make([][]*harness.Command, len(roles)), pids: make([]int, len(roles))}
+	c.net = newNetwork(t, c.nodeWith)
+	c.nodes = harness.StartCluster(t, harness.ClusterOptions{
+		Roles: roles, Advertise: c.net.front,
+		// Minutes become seconds, so that repair, scrubbing and rebalancing meet the faults.
+		Args: []string{
+			"--set", "quire.repair.grace.ms=1000", "--set", "quire.rebalance.delay.ms=1000", "--set", "quire.scrub.interval.ms=3000",
+		},
+	}).Nodes
+	for node := range c.nodes {
+		c.launched(node)
+	}
+	t.Cleanup(c.keepLogs)
+	return c
+}
+
+// nodeWith returns the node that has a socket open.
+func (c *cluster) nodeWith(socket string) int {
+	c.mu.Lock()
+	pids := slices.Clone(c.pids)
+	c.mu.Unlock()
+	return slices.IndexFunc(pids, func(pid int) bool { return holds(pid, socket) })
+}
+
+func (c *cluster) launched(node int) {
+	run := c.nodes[node].Command
+	c.runs[node] = append(c.runs[node], run)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pids[node] = run.Pid()
+}
+
+// launch runs those of the nodes that are not running, without waiting for them.
+func (c *cluster) launch(nodes ...int) {
+	for _, node := range nodes {
+		if p := c.nodes[node]; p.Exited() {
+			p.Launch()
+			c.launched(node)
+		}
+	}
+}
+
+func (c *cluster) start(nodes ...int) {
+	c.launch(nodes...)
+	for _, node := range nodes {
+		c.nodes[node].Await()
+	}
+}
+
+// with returns the nodes that have a role. Every node has the role "".
+func (c *cluster) with(role string) (nodes []int) {
+	for node, roles := range c.roles {
+		if strings.Contains(roles, role) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (c *cluster) brokerAddrs() (addrs []string) {
+	for _, node := range c.with("broker") {
+		addrs = append(addrs, c.nodes[node].Addr())
+	}
+	return addrs
+}
+
+// pick returns a node with a role, other than those given.
+func (c *cluster) pick(role string, except ...int) int {
+	nodes := slices.DeleteFunc(c.with(role), func(node int) bool { return slices.Contains(except, node) })
+	return nodes[c.random.IntN(len(nodes))]
+}
+
+func (c *cluster) note(format string, args ...any) {
+	c.t.Helper()
+	line := time.Now().Format("15:04:05.000 ") + fmt.Sprintf(format, args...)
+	c.t.Log(line)
+	fmt.Fprintln(&c.diary, line)
+}
+
+func (c *cluster) checkAllRunning() {
+	for node, p := range c.nodes {
+		if p.Exited() {
+			c.t.Fatalf("node %d exited by itself with code %d: %s", node+1, p.Wait(), p.Stderr())
+		}
+	}
+}
+
+// awaitRedundancy waits until every node is up and every entry has all its copies.
+func (c *cluster) awaitRedundancy() {
+	c.t.Helper()
+	const patience = 2 * harness.Patience
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	var last string
+	// Each node answers from its own view, which may lag.
+	for _, p := range c.nodes {
+		client := adminpbconnect.NewAdminServiceClient(http.DefaultClient, "http://"+p.HTTPAddr()+"/api")
+		for ; ; time.Sleep(100 * time.Millisecond) {
+			c.checkAllRunning()
+			status, err := client.Status(ctx, connect.NewRequest(&adminpb.StatusRequest{}))
+			if err == nil && status.Msg.Healthy && status.Msg.VotersUp == int32(len(c.with("meta"))) {
+				break
+			}
+			if ctx.Err() != nil {
+				c.t.Fatalf("the cluster is not redundant after %v: %s", patience, last)
+			}
+			if last = fmt.Sprint(err); err == nil {
+				last = status.Msg.String()
+			}
+		}
+	}
+}
+
+// keepLogs saves the faults and each node's log, if the test has failed.
+func (c *cluster) keepLogs() {
+	if !c.t.Failed() {
+		return
+	}
+	dir, err := os.MkdirTemp("", "quire-chaos-")
+	if err != nil {
+		c.t.Error(err)
+		return
+	}
+	files := map[string]string{"faults.log": c.diary.String()}
+	for node, runs := range c.runs {
+		for _, run := range runs {
+			files[fmt.Sprintf("node-%d.log", node+1)] += run.Stdout() + run.Stderr()
+		}
+	}
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			c.t.Error(err)
+		}
+	}
+	c.t.Logf("the logs are kept in %s", dir)
+}
