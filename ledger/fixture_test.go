@@ -43,7 +43,15 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // faultyBookie is a real bookie behind a network that a test controls.
 type faultyBookie struct {
 	entry.Bookie
-	down, full atomic.Bool
+	id   entry.BookieID
+	node int32
+	disk *simdisk.Disk
+	// A bookie that hangs answers no read or fence, and is not known to be down.
+	down, full, hangs atomic.Bool
+	// asked counts the reads and surveys, and copied the adds that pass fences.
+	asked, surveys, copied atomic.Int64
+	// onCopy, if set, sees each add that passes fences, and may refuse it.
+	onCopy atomic.Pointer[func(entry.Add) error]
 	// refuse, if set, picks the ordinary adds that never arrive.
 	refuse atomic.Pointer[func(entry.Header) bool]
 	reads  atomic.Int64
@@ -53,9 +61,29 @@ type faultyBookie struct {
 	held    []func(error) // replies to adds that are stored
 }
 
-func (b *faultyBookie) HasRoom() bool { return !b.full.Load() }
+func (b *faultyBookie) HasRoom() bool { return !b.full.Load() && b.Bookie.HasRoom() }
+
+func (b *faultyBookie) hang(ctx context.Context) {
+	if b.hangs.Load() {
+		<-ctx.Done()
+	}
+}
+
+func (b *faultyBookie) Fence(ctx context.Context, target entry.Target, ledger uint64) (int64, error) {
+	if b.hang(ctx); ctx.Err() != nil {
+		return entry.None, ctx.Err()
+	}
+	return b.Bookie.Fence(ctx, target, ledger)
+}
+
+func (b *faultyBookie) Holdings(ctx context.Context, target entry.Target, ledger uint64, from int64) ([]entry.Span, error) {
+	b.surveys.Add(1)
+	return b.Bookie.Holdings(ctx, target, ledger, from)
+}
 
 func (b *faultyBookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, error) {
+	b.asked.Add(1)
+	b.hang(ctx)
 	found, err := b.Bookie.Read(ctx, read)
 	b.reads.Add(int64(len(found)))
 	return found, err
@@ -69,8 +97,16 @@ func (b *faultyBookie) Add(add entry.Add, waiter entry.AddWaiter) error {
 	if refuse := b.refuse.Load(); refuse != nil && !add.Recovery && (*refuse)(add.Entry.Header) {
 		return entry.ErrUnavailable
 	}
-	if b.full.Load() && !add.Reserved && !add.Recovery {
+	if b.full.Load() && !add.Reserved {
 		return entry.ErrFull
+	}
+	if add.Recovery {
+		if see := b.onCopy.Load(); see != nil {
+			if err := (*see)(add); err != nil {
+				return err
+			}
+		}
+		b.copied.Add(1)
 	}
 	return b.Bookie.Add(add, addedFunc(func(id int64, err error) {
 		b.mu.Lock()
@@ -112,24 +148,49 @@ func (b *faultyBookie) holdReplies(t *testing.T, n int, start func()) (deliver f
 
 // cluster is the real metadata store and real bookies, with one chain.
 type cluster struct {
-	t       *testing.T
-	meta    *raftmeta.Store
+	t      *testing.T
+	meta   *raftmeta.Store
+	id     metapb.ChainID
+	stores []*bookie.Bookie
+	// config is what owners start from.
+	config Config
+
+	mu      sync.RWMutex // lets a test add bookies while owners run
 	bookies map[entry.BookieID]*faultyBookie
-	id      metapb.ChainID
 }
 
-func newCluster(t *testing.T, bookies int) *cluster {
-	c := &cluster{t: t, meta: metatest.New(t), bookies: map[entry.BookieID]*faultyBookie{}}
+func newCluster(t *testing.T, bookies int) *cluster { return newClusterOn(t, metatest.New(t), bookies) }
+
+// startBookie gives a node an empty disk. The node's earlier bookie, if it had one, is gone.
+func (c *cluster) startBookie(node int32, rack string) *faultyBookie {
+	fs := simdisk.New(uint64(node))
+	b, err := bookie.Open(bookie.Config{
+		FS: fs, Dir: "/bookie", Cluster: c.meta.View().ClusterID(), Log: zap.NewNop(),
+		Metadata: func() bookie.MetadataView { return c.meta.View() }, MemoryBytes: 32 << 20,
+	})
+	must(c.t, err)
+	c.stores = append(c.stores, b)
+	added := &faultyBookie{Bookie: b, id: b.ID(), node: node, disk: fs}
+	c.mu.Lock()
+	c.bookies[b.ID()] = added
+	c.mu.Unlock()
+	_, err = c.meta.Register(c.t.Context(), &metapb.Node{Id: node, Bookie: b.ID(), Rack: rack})
+	must(c.t, err)
+	return added
+}
+
+func newClusterOn(t *testing.T, meta *raftmeta.Store, bookies int) *cluster {
+	c := &cluster{t: t, meta: meta, bookies: map[entry.BookieID]*faultyBookie{}}
+	t.Cleanup(func() {
+		for _, b := range c.stores {
+			if failed := b.Err() != nil; !failed {
+				must(t, b.Close())
+			}
+			b.Close()
+		}
+	})
 	for i := range bookies {
-		b, err := bookie.Open(bookie.Config{
-			FS: simdisk.New(uint64(i)), Dir: "/bookie", Cluster: c.meta.View().ClusterID(), Log: zap.NewNop(),
-			Metadata: func() bookie.MetadataView { return c.meta.View() }, MemoryBytes: 32 << 20,
-		})
-		must(t, err)
-		t.Cleanup(func() { must(t, b.Close()) })
-		c.bookies[b.ID()] = &faultyBookie{Bookie: b}
-		_, err = c.meta.Register(t.Context(), &metapb.Node{Id: int32(100 + i), Bookie: b.ID()})
-		must(t, err)
+		c.startBookie(int32(100+i), "")
 	}
 	c.newOwner()
 	topic, err := c.meta.CreateTopic(t.Context(), raftmeta.TopicSpec{Namespace: raftmeta.DefaultNamespace, Name: "t", Partitions: 1})
@@ -142,15 +203,21 @@ func newCluster(t *testing.T, bookies int) *cluster {
 func (c *cluster) newOwner() *Client {
 	session, err := c.meta.Register(c.t.Context(), &metapb.Node{Id: 1, Broker: true})
 	must(c.t, err)
-	client := NewClient(Config{
-		Meta: c.meta, Session: session, CacheBytes: 1 << 20, Log: zap.NewNop(),
-		Bookies: func(id entry.BookieID) entry.Bookie {
-			if b := c.bookies[id]; !b.down.Load() {
-				return b
-			}
-			return nil
-		},
-	})
+	return c.newClient(session)
+}
+
+func (c *cluster) newClient(session raftmeta.Session) *Client {
+	config := c.config
+	config.Meta, config.Session, config.CacheBytes, config.Log = c.meta, session, 1<<20, zap.NewNop()
+	config.Bookies = func(id entry.BookieID) entry.Bookie {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		if b := c.bookies[id]; !b.down.Load() {
+			return b
+		}
+		return nil
+	}
+	client := NewClient(config)
 	c.t.Cleanup(client.Close)
 	return client
 }
@@ -177,6 +244,9 @@ type counter struct {
 	policy Policy
 	// recordBytes and checkpointBytes are the sizes that each is padded to.
 	recordBytes, checkpointBytes int
+
+	// skipsGaps lets the count follow the positions.
+	skipsGaps bool
 
 	count    int64
 	replayed int
@@ -205,11 +275,22 @@ func unpadded(b []byte) int64 {
 	return n
 }
 
-func (k *counter) Policy() Policy         { return k.policy }
+// Policy has the topic's write quorum, unless the test has set one.
+func (k *counter) Policy() Policy {
+	policy := k.policy
+	if policy.WriteQuorum == 0 {
+		policy.WriteQuorum = int(k.client.meta.View().Topic(k.id.Topic).GetWriteQuorum())
+	}
+	return policy
+}
+
 func (k *counter) Checkpoint() []byte     { return padded(k.count, k.checkpointBytes) }
 func (k *counter) Restore(b []byte) error { k.count, k.replayed = unpadded(b), 0; return nil }
 
 func (k *counter) Replay(e *entry.Entry) error {
+	if k.skipsGaps {
+		k.count = e.First
+	}
 	if unpadded(e.Payload) != k.count {
 		return fmt.Errorf("replayed record %d after %d records", unpadded(e.Payload), k.count)
 	}
@@ -227,7 +308,10 @@ type countWrite struct {
 func (w countWrite) Size() int      { return w.recordBytes }
 func (w countWrite) Done(err error) { w.done <- err }
 
-func (w countWrite) Stage(int64) (Record, bool) {
+func (w countWrite) Stage(position int64) (Record, bool) {
+	if w.skipsGaps {
+		w.count = position
+	}
 	w.count++
 	return Record{Payload: padded(w.count-1, w.recordBytes), Positions: 1, MaxTime: w.time}, true
 }
