@@ -105,7 +105,7 @@ func (m *Machine) update(p *peer, node *metapb.Node) {
 		p.heard, p.notBefore, p.alive, p.slowest, p.owed = m.now, m.now+m.patience(), false, 0, 0
 	}
 	if node.Down && !was.GetDown() {
-		p.alive = false
+		p.alive, p.owed = false, 0
 		if was != nil && !node.Stopping {
 			p.flaps, p.flappedAt = min(p.flaps+1, maxFlaps), m.now
 		}

@@ -14,6 +14,8 @@ type load struct {
 	owned  map[int32]int
 	topics []*topicLoad
 	moved  map[*metapb.Chain]bool
+	// next is where the search for a topic resumes, so that a plan passes over each about once.
+	next int
 }
 
 type topicLoad struct {
@@ -114,7 +116,9 @@ func (l *load) evenOverall(brokers []int32) (Move, bool) {
 		if l.owned[from]-l.owned[to] < 2 {
 			break
 		}
-		for _, topic := range l.topics {
+		for range l.topics {
+			topic := l.topics[l.next]
+			l.next = (l.next + 1) % len(l.topics)
 			if topic.owned[from] <= topic.owned[to] {
 				continue
 			}

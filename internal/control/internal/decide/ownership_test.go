@@ -14,8 +14,7 @@ import (
 func TestFailOverFavoursTheLeastLoaded(t *testing.T) {
 	w := newWorld(t, 3)
 	w.addTopic(6, 1, 3)
-	w.addBroker(4) // It holds off a rebalance.
-	w.set(&metapb.SetNodeState{Id: 4, Draining: new(true)})
+	w.register(&metapb.Node{Id: 2, Broker: true, Bookie: 2, Meta: true}) // A restart holds off the rebalance.
 	w.pause(timeout, 3)
 	w.wantOwned(map[int32]int{1: 3, 2: 3})
 }
