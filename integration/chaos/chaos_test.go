@@ -68,8 +68,8 @@ func round(t *testing.T, shape topology, seed uint64, faults int) {
 		name := fmt.Sprintf("fault %d, %s", i+1, f.name)
 		c.note("%s", name)
 		f.run(c)
-		took := c.load.AwaitRecovery(name)
-		c.note("recovered in %v", took.Round(time.Millisecond))
+		records, took := c.load.AwaitRecovery(name)
+		c.note("recovered in %v (producers in %v)", took.Round(time.Millisecond), records.Round(time.Millisecond))
 		c.checkAllRunning()
 		slowest = max(slowest, took)
 	}

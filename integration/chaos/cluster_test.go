@@ -151,9 +151,9 @@ func (c *cluster) awaitRedundancy() {
 	}
 }
 
-// keepLogs saves the faults and each node's log, if the test has failed.
+// keepLogs saves the faults and each node's log, if the test has failed or CHAOS_KEEP_LOGS is set.
 func (c *cluster) keepLogs() {
-	if !c.t.Failed() {
+	if !c.t.Failed() && os.Getenv("CHAOS_KEEP_LOGS") == "" {
 		return
 	}
 	dir, err := os.MkdirTemp("", "quire-chaos-")

@@ -51,11 +51,16 @@ func (l *Load) AwaitRecords(records int) {
 
 // AwaitRecovery is called when a fault has been healed. It waits for a new
 // record in every partition and a new commit there by every group, and returns
-// how long that took.
-func (l *Load) AwaitRecovery(fault string) time.Duration {
+// how long the records took, and how long both.
+func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 	l.t.Helper()
 	healed := l.now()
-	recovered := l.await(func() bool { return l.everyWriter(func(w writer) bool { return l.newest[w] > healed }) })
+	recovered := l.await(func() bool {
+		if records == 0 && l.everyWriter(func(w writer) bool { return w.group != "" || l.newest[w] > healed }) {
+			records = l.now() - healed
+		}
+		return l.everyWriter(func(w writer) bool { return l.newest[w] > healed })
+	})
 	healing := history.Healing{Span: l.since(healed), Fault: fault}
 	if !l.t.Failed() {
 		l.mu.Lock()
@@ -65,7 +70,7 @@ func (l *Load) AwaitRecovery(fault string) time.Duration {
 	if !recovered {
 		l.giveUp("the clients did not recover")
 	}
-	return healing.End - healing.Start
+	return records, healing.End - healing.Start
 }
 
 // giveUp ends the test with whatever the history shows so far.
