@@ -55,7 +55,7 @@ const (
 	// commandTimeout bounds the wait for one metadata command.
 	commandTimeout = 10 * time.Second
 	// concurrentLoads is high so that takeovers share Raft's and the bookies' syncs.
-	concurrentLoads = 256
+	concurrentLoads = 512
 )
 
 // Config is what a Client needs.

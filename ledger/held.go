@@ -66,6 +66,25 @@ func (h *heldChains) noteLoad(id metapb.ChainID, epoch int32, err error) {
 	}
 }
 
+// reloadOffline starts loading the chains that are offline, so that none is reported so for longer than it is.
+func (h *heldChains) reloadOffline() {
+	h.mu.Lock()
+	var offline []*Chain
+	for id := range h.offline {
+		if c := h.chains[id]; c != nil {
+			offline = append(offline, c)
+		}
+	}
+	h.mu.Unlock()
+	for _, c := range offline {
+		c.mu.Lock()
+		if !c.loaded && !c.working && !c.closed {
+			_ = c.startLoadLocked() // It has just been tried, or the client is closed.
+		}
+		c.mu.Unlock()
+	}
+}
+
 // writerState is a chain's open ledger at one moment.
 type writerState struct {
 	ledger    *openLedger

@@ -231,3 +231,19 @@ func TestAShardThatIsStillLoadedOutlivesTheLossOfItsLedger(t *testing.T) {
 	eventually(t, "a new snapshot has replaced it", func() bool { return c.meta.View().Ledger(lost) == nil })
 	c.openTally().expect(t, map[string]int{"a": 1})
 }
+
+func TestAChainThatIsOfflineComesBackWithItsBookieThoughNobodyAsks(t *testing.T) {
+	c := newRepairedCluster(t, 1)
+	old := c.takeOver(Policy{})
+	old.write(5)
+	must(t, old.Close(t.Context()))
+	c.takeDown(c.member(0), 0)
+	k := c.takeOver(Policy{})
+	expectError(t, k.Load(t.Context()), ErrUnavailable)
+	awaitTrouble(t, k.client, true, "node 100 is down")
+	c.bringBack(c.member(0))
+	eventually(t, "the chain is back", func() bool {
+		k.client.held.reloadOffline()
+		return len(k.client.Troubles()) == 0
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -145,15 +146,15 @@ func (c *Client) auditOpen(ctx context.Context, chain *Chain, id uint64) error {
 	if !ok {
 		return fmt.Errorf("%w: ledger %d is neither closed nor being written", ErrUnavailable, id)
 	}
-	lacking := func() map[entry.BookieID]repair.Spans {
+	lacking := func() []entry.BookieID {
 		held, _ := c.survey(ctx, state.record)
-		return held.Lacking(state.record, repair.LayoutOf(state.record), state.confirmed.ID)
+		members := slices.Collect(maps.Keys(held.Lacking(state.record, repair.LayoutOf(state.record), state.confirmed.ID)))
+		// Waiting on what is known already would only hold up the ledger's close.
+		return slices.DeleteFunc(members, func(id entry.BookieID) bool { return slices.Contains(state.missed, id) })
 	}
 	var missed []entry.BookieID
 	if len(lacking()) > 0 && pace.Sleep(ctx, settleTime) {
-		for member := range lacking() {
-			missed = append(missed, member)
-		}
+		missed = lacking()
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -165,7 +166,7 @@ func (c *Client) auditOpen(ctx context.Context, chain *Chain, id uint64) error {
 	}
 	chain.mu.Lock()
 	defer chain.mu.Unlock()
-	for _, member := range slices.Compact(missed) {
+	for _, member := range missed {
 		state.ledger.noteMissed(member)
 	}
 	return nil

@@ -17,10 +17,11 @@ import (
 
 const (
 	// The scanner looks for a reason to scan every scanTick. After a scan it rests
-	// for scanRestFactor times as long as that took, up to longestScanRest.
-	scanTick        = 200 * time.Millisecond
-	scanRestFactor  = 50
-	longestScanRest = 10 * time.Second
+	// for restPerRecord for each chain and ledger, which is many times what they took.
+	scanTick      = 200 * time.Millisecond
+	restPerRecord = 20 * time.Microsecond
+	// reloadInterval is how often chains that are offline are tried without a client asking.
+	reloadInterval = 5 * time.Second
 	// youngestClose keeps a member that goes on missing entries from having ledger after ledger closed.
 	youngestClose = 5 * time.Second
 
@@ -39,15 +40,22 @@ type scanner struct {
 	// These are as of the last scan. wakeAt is when it wants another, or zero.
 	index, scannedEra uint64
 	wakeAt            time.Time
+	records           int
 	policies          map[*metapb.Topic]Policy
 }
 
 func (r *repairer) runScanner(ctx context.Context) {
 	s := scanner{repairer: r, sessions: map[uint64]uint64{}}
+	var reloadedAt time.Time
 	for rest := scanTick; pace.Sleep(ctx, rest); {
-		began := time.Now()
-		s.tick(r.meta.View(), began)
-		rest = min(max(scanRestFactor*time.Since(began), scanTick), longestScanRest)
+		now := time.Now()
+		if rest = scanTick; s.tick(r.meta.View(), now) {
+			rest = max(scanTick, time.Duration(s.records)*restPerRecord)
+		}
+		if now.Sub(reloadedAt) >= reloadInterval {
+			reloadedAt = now
+			r.held.reloadOffline()
+		}
 	}
 }
 
@@ -98,7 +106,8 @@ func (s *scanner) scan(view *raftmeta.View, now time.Time) {
 	var mends []candidate
 	var topic *metapb.Topic
 	var policy Policy
-	for l := range s.ownedLedgers(view) {
+	s.records = 0
+	for l := range s.ownedLedgers(view, &s.records) {
 		if topic == nil || topic.ID() != l.Chain().Topic {
 			topic = view.Topic(l.Chain().Topic)
 			var known bool
@@ -181,14 +190,16 @@ func (s *scanner) shouldClose(l *metapb.Ledger, policy Policy, view *raftmeta.Vi
 }
 
 // ownedLedgers yields the ledgers of this broker's chains, those of one topic together.
-func (c *Client) ownedLedgers(view *raftmeta.View) iter.Seq[*metapb.Ledger] {
+// It counts the chains and ledgers that it looks at.
+func (c *Client) ownedLedgers(view *raftmeta.View, records *int) iter.Seq[*metapb.Ledger] {
 	return func(yield func(*metapb.Ledger) bool) {
 		if view.Node(c.session.Node).GetSession() != c.session.Token {
 			return
 		}
 		for chain := range view.Chains() {
+			*records++
 			for i := 0; chain.Owner == c.session.Node && i < len(chain.Ledgers); i++ {
-				if !yield(view.Ledger(chain.Ledgers[i])) {
+				if *records++; !yield(view.Ledger(chain.Ledgers[i])) {
 					return
 				}
 			}
@@ -210,7 +221,7 @@ func (r *repairer) runAuditor(ctx context.Context, interval time.Duration) {
 			return
 		}
 		var ledgers []uint64
-		for l := range r.ownedLedgers(r.meta.View()) {
+		for l := range r.ownedLedgers(r.meta.View(), new(int)) {
 			ledgers = append(ledgers, l.Id)
 		}
 		for _, id := range ledgers {

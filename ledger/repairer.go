@@ -21,6 +21,8 @@ const (
 	// A ledger is left alone after an attempt, for twice as long after each failure.
 	shortestRetry = 500 * time.Millisecond
 	longestRetry  = time.Minute
+	// complaintInterval keeps an outage from logging a line for every ledger.
+	complaintInterval = time.Minute
 )
 
 // repairer restores the copies of the chains that this broker owns. A scanner
@@ -43,6 +45,7 @@ type repairer struct {
 	mu            sync.Mutex
 	cases         map[uint64]repairCase
 	closes, mends workQueue
+	complainedAt  time.Time
 }
 
 // repairCase is what is remembered of a ledger that is not known to be well.
@@ -135,13 +138,14 @@ func (r *repairer) attend(ctx context.Context, id uint64, closing bool) {
 		after.again, after.missed, after.failures = true, before.missed, before.failures+1
 		r.log.Debug("repair of a ledger is put off", zap.Uint64("ledger", id), zap.Error(err))
 	}
-	if after.trouble != "" && before.trouble == "" {
-		r.log.Error("part of a ledger cannot be read", zap.String("reason", after.trouble))
-	}
 	after.notBefore = time.Now().Add(min(shortestRetry<<min(after.failures, 10), longestRetry))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if after.trouble != "" && before.trouble == "" && time.Since(r.complainedAt) >= complaintInterval {
+		r.complainedAt = time.Now()
+		r.log.Warn(`part of a ledger cannot be read; "quire cluster status" lists all such`, zap.String("reason", after.trouble))
+	}
 	meanwhile := r.cases[id]
 	after.again, after.missed = after.again || meanwhile.again, after.missed || meanwhile.missed
 	if after.again || after.tried != (circumstances{}) {

@@ -40,8 +40,8 @@ type StateMachine interface {
 type StateLog struct {
 	chain   *Chain
 	machine *stateMachine
-	// trimmedTo is where the ledger starts whose elders were last deleted. The writing goroutine owns it.
-	trimmedTo int64
+	// trimmedTo is the ledger whose elders were last deleted. The writing goroutine owns it.
+	trimmedTo uint64
 	trimming  atomic.Bool
 
 	mu           sync.Mutex
@@ -68,7 +68,7 @@ func (c *Client) OpenStateLog(ctx context.Context, id metapb.ChainID, m StateMac
 	}
 	machine := &stateMachine{StateMachine: m}
 	chain := c.NewChain(id, record.Epoch, machine)
-	l := &StateLog{chain: chain, machine: machine, trimmedTo: record.Start}
+	l := &StateLog{chain: chain, machine: machine}
 	// If it is refused, the log is dead or has writes enough.
 	chain.forStateLog, chain.appendNothing = true, func() { _ = l.Append(nil, func(error) {}) }
 
@@ -208,10 +208,10 @@ func (l *StateLog) trimIfRolled(ctx context.Context) {
 		return
 	}
 	newest, ok := s.newestCheckpoint()
-	if !ok || newest.First == l.trimmedTo || !l.trimming.CompareAndSwap(false, true) {
+	if !ok || len(s.record.Ledgers) == 1 || newest.ledger.Id == l.trimmedTo || !l.trimming.CompareAndSwap(false, true) {
 		return
 	}
-	l.trimmedTo = newest.First
+	l.trimmedTo = newest.ledger.Id
 	l.chain.client.spawn(func(ctx context.Context) {
 		defer l.trimming.Store(false)
 		if err := l.chain.Trim(ctx, newest.First); err != nil {

@@ -17,7 +17,7 @@ import (
 const (
 	// backgroundConcurrency leaves most of the ledger client's loads to
 	// partitions that have a client waiting.
-	backgroundConcurrency = 64
+	backgroundConcurrency = 192
 	// A pass over all partitions is followed by a rest of restFactor times its
 	// length, within these bounds.
 	restFactor               = 20
