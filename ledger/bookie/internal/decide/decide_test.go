@@ -100,7 +100,7 @@ func TestDamageCoversExactlyWhatIsLostAndNotRepaired(t *testing.T) {
 		var lost [40]bool
 		for range rapid.IntRange(1, 30).Draw(t, "steps") {
 			first := rapid.Int64Range(0, 39).Draw(t, "first")
-			span, lose := Span{first, rapid.Int64Range(first, 39).Draw(t, "last")}, rapid.Bool().Draw(t, "lose")
+			span, lose := Span{First: first, Last: rapid.Int64Range(first, 39).Draw(t, "last")}, rapid.Bool().Draw(t, "lose")
 			if lose {
 				damage = damage.With(span, 1)
 			} else {
@@ -110,7 +110,7 @@ func TestDamageCoversExactlyWhatIsLostAndNotRepaired(t *testing.T) {
 				if span.First <= id && id <= span.Last {
 					lost[id] = lose
 				}
-				if damage.Touches(Span{id, id}) != lost[id] || (damage != nil) != slices.Contains(lost[:], true) && id == 39 {
+				if damage.Touches(Span{First: id, Last: id}) != lost[id] || (damage != nil) != slices.Contains(lost[:], true) && id == 39 {
 					t.Fatalf("entry %d: %+v against %v", id, damage, lost)
 				}
 			}
@@ -121,10 +121,10 @@ func TestDamageCoversExactlyWhatIsLostAndNotRepaired(t *testing.T) {
 func TestBoundedDamageForgetsNothing(t *testing.T) {
 	var damage *Damage
 	for id := range int64(1000) {
-		damage = damage.With(Span{2 * id, 2 * id}, 1)
+		damage = damage.With(Span{First: 2 * id, Last: 2 * id}, 1)
 	}
 	for id := range int64(1000) {
-		if len(damage.Spans) > maxSpans || !damage.Touches(Span{2 * id, 2 * id}) {
+		if len(damage.Spans) > maxSpans || !damage.Touches(Span{First: 2 * id, Last: 2 * id}) {
 			t.Fatalf("entry %d: %+v", 2*id, damage)
 		}
 	}
