@@ -226,9 +226,12 @@ func TestAShardFallsBackToWhatCanBeRead(t *testing.T) {
 func TestAShardThatIsStillLoadedOutlivesTheLossOfItsLedger(t *testing.T) {
 	c := newRepairedCluster(t, 1)
 	must(t, <-c.openTally().add("a 1"))
-	lost := c.ledgers()[0].Id
-	c.wipe(c.member(0))
-	eventually(t, "a new snapshot has replaced it", func() bool { return c.meta.View().Ledger(lost) == nil })
+	// The second ledger holds a snapshot and no record.
+	for range 2 {
+		lost := c.ledgers()[0].Id
+		c.wipe(c.member(0))
+		eventually(t, "a new snapshot has replaced it", func() bool { return c.meta.View().Ledger(lost) == nil })
+	}
 	c.openTally().expect(t, map[string]int{"a": 1})
 }
 

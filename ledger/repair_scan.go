@@ -126,7 +126,7 @@ func (s *scanner) scan(view *raftmeta.View, now time.Time) {
 			if s.reached(k.notBefore, now) {
 				closes = append(closes, l.Id)
 			}
-		case closed && changed && (k.trouble != "" || repair.Due(l, writeQuorum, s.cluster)), k.again && s.reached(k.notBefore, now):
+		case closed && changed && (k.missed || k.trouble != "" || repair.Due(l, writeQuorum, s.cluster)), k.again && s.reached(k.notBefore, now):
 			mends = append(mends, candidate{l.Id, repair.Safety(l, s.cluster)})
 		}
 	}

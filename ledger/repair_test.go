@@ -297,3 +297,30 @@ func TestRepairAsksNoBookieAndScansOnlyAfterAChangeWhenAllIsWell(t *testing.T) {
 		t.Fatalf("%d policies were made, and there are the cases %v", policies, s.cases)
 	}
 }
+
+func TestAnAddThatFailsWhileItsLedgerIsClosingIsNotForgotten(t *testing.T) {
+	c := newRepairedCluster(t, 3)
+	k := c.takeOver(Policy{})
+	k.write(1)
+	k.awaitAnswers()
+	id := c.ledgers()[0].Id
+	c.member(0).down.Store(true)
+	// This is what a failed add does once the close has been proposed, and Raft is slow.
+	k.client.repairs.suspect(id, true)
+	k.settle()
+	k.closeLedger()
+	eventually(t, "the ledger is short", func() bool { return c.ledgers()[0].Short })
+}
+
+func TestAnIdleLedgerStripedOverAllBookiesLeavesOneThatIsDecommissioning(t *testing.T) {
+	c := newRepairedCluster(t, 4)
+	k := c.takeOver(Policy{EnsembleSize: 4})
+	k.write(20)
+	k.awaitAnswers()
+	leaving := c.member(0)
+	c.setState(leaving, &metapb.SetNodeState{Decommissioning: new(true)})
+	eventually(t, "the ledger has moved", func() bool { return !c.ledgers()[0].Names(leaving.id) })
+	c.awaitWhole(3)
+	k.write(1)
+	k.expect(0, 21)
+}

@@ -56,7 +56,8 @@ type repairCase struct {
 	again     bool
 	notBefore time.Time
 	failures  int
-	// missed says that a member has failed an add since the ledger was closed.
+	// missed says that a member has failed an add since the ledger's close was
+	// proposed. It is kept until an attempt finds the ledger closed.
 	missed  bool
 	busy    bool
 	trouble string
@@ -148,7 +149,7 @@ func (r *repairer) attend(ctx context.Context, id uint64, closing bool) {
 	}
 	meanwhile := r.cases[id]
 	after.again, after.missed = after.again || meanwhile.again, after.missed || meanwhile.missed
-	if after.again || after.tried != (circumstances{}) {
+	if after.again || after.missed || after.tried != (circumstances{}) {
 		r.cases[id] = after
 		r.poked.Store(true)
 	} else {
@@ -171,7 +172,7 @@ func (r *repairer) attempt(ctx context.Context, id uint64, closing bool, before 
 		case closing:
 			return repairCase{again: before.again, missed: before.missed}, chain.retire(ctx, id)
 		default:
-			return repairCase{}, r.auditOpen(ctx, chain, id)
+			return repairCase{missed: before.missed}, r.auditOpen(ctx, chain, id)
 		}
 	}
 	if closing {

@@ -23,10 +23,12 @@ func (o Open) ShouldClose(c placement.Cluster) bool {
 	if o.Outdated {
 		return true
 	}
+	// A striped ledger needs no spare: it can be spread over fewer bookies.
+	size, _ := shape(o.Ledger, int(o.Ledger.WriteQuorum), c)
 	for _, f := range o.Ledger.Fragments {
 		for _, id := range f.Ensemble {
 			b, missed := c.Find(id), slices.Contains(o.Missed, id)
-			if mustMove(b, missed) && c.HasSpare(f.Ensemble) || missed && takesCopies(b) {
+			if mustMove(b, missed) && c.HasSpare(f.Ensemble) || missed && takesCopies(b) || b.Leaving && size < len(f.Ensemble) {
 				return true
 			}
 		}

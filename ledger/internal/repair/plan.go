@@ -35,7 +35,8 @@ func NewPlan(l *metapb.Ledger, writeQuorum int, c placement.Cluster, s Survey, c
 	// An earlier target may hold the only copy of something, so it stays until all is well.
 	p.targets = slices.DeleteFunc(slices.Clone(l.Targets), func(id entry.BookieID) bool {
 		_, answered := s[id]
-		return !answered && c.Find(id).Leaving
+		gone := c.Count(func(b placement.Bookie) bool { return b.ID == id }) == 0
+		return !answered && (gone || c.Find(id).Leaving && len(s.Unreadable(l, l.End.LastEntry)) == 0)
 	})
 	for i, f := range l.Fragments {
 		var lacking []entry.BookieID
@@ -152,10 +153,23 @@ func (p *Plan) Finish(begun *metapb.Ledger, s Survey) (Change, bool) {
 		change.Layout, layout = p.layout, p.layout
 	}
 	change.Short = (begun.Short || change.Layout != nil) && !p.whole(layout, s) || len(s.Lacking(begun, layout, begun.End.LastEntry)) > 0
-	if p.covered(layout, s) {
-		change.Targets = nil
-	}
+	change.Targets = p.stillOfUse(layout, s)
 	return p.changeIfAny(change, begun)
+}
+
+// stillOfUse returns the targets that keep their copies beside a layout's members.
+// While a member is leaving or lacks entries, they are copies that count, and one
+// that is full would only get room by dropping them, to be filled again.
+func (p *Plan) stillOfUse(layout *metapb.Layout, s Survey) []entry.BookieID {
+	if !p.covered(layout, s) {
+		return p.targets
+	}
+	members := Named(&metapb.Ledger{Fragments: layout.Fragments})
+	leaving := func(id entry.BookieID) bool { return p.cluster.Find(id).Leaving }
+	if p.whole(layout, s) && !slices.ContainsFunc(members, leaving) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.targets), func(id entry.BookieID) bool { return leaving(id) || slices.Contains(members, id) })
 }
 
 func (p *Plan) changeIfAny(c Change, l *metapb.Ledger) (Change, bool) {

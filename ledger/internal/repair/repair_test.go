@@ -184,3 +184,52 @@ func TestATargetComesFromTheRackThatWasLost(t *testing.T) {
 		t.Errorf("got %v", begin.Targets)
 	}
 }
+
+func TestAnOpenStripedLedgerIsClosedForALeavingMemberEvenWithNoSpare(t *testing.T) {
+	c := placement.Cluster{{ID: 1, Fitness: placement.Shunned, Leaving: true}, {ID: 2}, {ID: 3}}
+	open := Open{Ledger: &metapb.Ledger{WriteQuorum: 2, Fragments: []*metapb.Fragment{{Ensemble: []entry.BookieID{1, 2, 3}}}}}
+	if !open.ShouldClose(c) {
+		t.Error("it stays open, although two bookies can hold its two copies")
+	}
+	if c[1].Leaving = true; open.ShouldClose(c) {
+		t.Error("it is closed, although one bookie cannot hold its two copies")
+	}
+}
+
+// moving returns a ledger on bookie 1 that is being copied to bookie 2.
+func moving() *metapb.Ledger {
+	return &metapb.Ledger{
+		WriteQuorum: 1, Fragments: []*metapb.Fragment{{Ensemble: []entry.BookieID{1}}},
+		Targets: []entry.BookieID{2}, End: &metapb.LedgerEnd{LastEntry: 1},
+	}
+}
+
+func TestASilentTargetIsKeptWhileItMayHaveTheLastCopy(t *testing.T) {
+	expired := placement.Bookie{ID: 2, Fitness: placement.Unwritable, Leaving: true}
+	for name, tc := range map[string]struct {
+		cluster placement.Cluster
+		held    Spans
+		kept    bool
+	}{
+		"the member lacks an entry": {placement.Cluster{{ID: 1}, expired}, one(0), true},
+		"the member has all":        {placement.Cluster{{ID: 1}, expired}, one(0).With(one(1)), false},
+		"the target is gone":        {placement.Cluster{{ID: 1}}, one(0), false},
+	} {
+		s := Survey{1: tc.held}
+		if begin, _ := NewPlan(moving(), 1, tc.cluster, s, rand.Float64).Begin(s, false); slices.Contains(begin.Targets, 2) != tc.kept {
+			t.Errorf("%s: the targets are %v", name, begin.Targets)
+		}
+	}
+}
+
+func TestATargetThatFillsUpKeepsItsCopiesUntilTheMoveIsOver(t *testing.T) {
+	c := placement.Cluster{{ID: 1, Fitness: placement.Shunned, Leaving: true}, {ID: 2, Fitness: placement.Full}}
+	s := Survey{1: one(0).With(one(1)), 2: one(0)}
+	if finish, changed := NewPlan(moving(), 1, c, s, rand.Float64).Finish(moving(), s); changed {
+		t.Errorf("the target would get room by dropping them, and be filled again: %+v", finish)
+	}
+	c[0] = placement.Bookie{ID: 1}
+	if finish, _ := NewPlan(moving(), 1, c, s, rand.Float64).Finish(moving(), s); len(finish.Targets) != 0 {
+		t.Errorf("the move is called off, and the targets are %v", finish.Targets)
+	}
+}
