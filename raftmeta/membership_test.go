@@ -209,9 +209,20 @@ func TestNodesThatSwapAddressesFindEachOther(t *testing.T) {
 
 func TestPromotedServerWinsThoughTheOtherVoterMissedThePromotion(t *testing.T) {
 	t.Parallel()
+	electAfterAPromotion(t, 1, 2)
+}
+
+func TestVoterWinsThoughThePromotedServerMissedItsOwnPromotion(t *testing.T) {
+	t.Parallel()
+	electAfterAPromotion(t, 2, 1)
+}
+
+// electAfterAPromotion starts two servers whose leader died as it promoted one
+// of them. Each has that many entries, of which the second is the promotion.
+func electAfterAPromotion(t *testing.T, founderHas, promotedHas int) {
 	members := expecting(t, 2, 0)
-	behind, promoted := members[0], members[1]
-	cluster := newCluster("gone", string(behind.edit(func(storage) {})))
+	founder, promoted := members[0], members[1]
+	cluster := newCluster("gone", string(founder.edit(func(storage) {})))
 	promotedID := promoted.edit(func(storage) {})
 	configuration := func(index uint64, suffrage raft.ServerSuffrage) *raft.Log {
 		all := []raft.Server{{ID: promotedID, Address: raft.ServerAddress(promotedID), Suffrage: suffrage}}
@@ -221,10 +232,10 @@ func TestPromotedServerWinsThoughTheOtherVoterMissedThePromotion(t *testing.T) {
 		return &raft.Log{Index: index, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(raft.Configuration{Servers: all})}
 	}
 	log := []*raft.Log{configuration(1, raft.Nonvoter), configuration(2, raft.Voter)}
-	for i, m := range members {
+	for m, entries := range map[*member]int{founder: founderHas, promoted: promotedHas} {
 		m.edit(func(s storage) {
 			check(t, writeMembership(s.log, cluster))
-			check(t, s.log.StoreLogs(log[:i+1]))
+			check(t, s.log.StoreLogs(log[:entries]))
 			check(t, s.log.SetUint64(termKey, 1))
 		})
 	}

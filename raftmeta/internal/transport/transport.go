@@ -34,6 +34,8 @@ type Transport struct {
 	*raft.NetworkTransport
 	streams *streams
 	raft    atomic.Pointer[raft.Raft]
+	// requests are those of other servers, on their way to Raft.
+	requests chan raft.RPC
 	// prompting keeps the two reloads of a Prompt together.
 	prompting sync.Mutex
 	followers followers
@@ -42,13 +44,55 @@ type Transport struct {
 // New returns the transport of the server with that id. With no network it reaches nobody.
 func New(id raft.ServerID, network *Network, logger hclog.Logger) *Transport {
 	layer := newStreams(id, network)
-	return &Transport{
-		streams: layer,
+	t := &Transport{
+		streams:  layer,
+		requests: make(chan raft.RPC),
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: layer, MaxPool: connectionsPerPeer, Timeout: ioTimeout, Logger: logger,
 			// No pipeline, so that all replication passes through AppendEntries. What waits goes in one batch.
 			MaxRPCsInFlight: 1,
 		}),
+	}
+	go t.relay()
+	return t
+}
+
+// Consumer returns the requests of other servers.
+func (t *Transport) Consumer() <-chan raft.RPC { return t.requests }
+
+// relay passes requests on to Raft until the transport is closed.
+func (t *Transport) relay() {
+	closed := t.streams.open.Done()
+	for {
+		select {
+		case rpc := <-t.NetworkTransport.Consumer():
+			if req, ok := rpc.Command.(*raft.RequestPreVoteRequest); ok {
+				t.vouchFor(req)
+			}
+			select {
+			case t.requests <- rpc:
+			case <-closed:
+				return
+			}
+		case <-closed:
+			return
+		}
+	}
+}
+
+// vouchFor gives a candidate the id of a voter that this server knows of: see
+// RequestVote. Raft refuses a pre-vote without an id, and only the recipient can
+// choose one, as it may have missed any promotion, even its own.
+func (t *Transport) vouchFor(req *raft.RequestPreVoteRequest) {
+	r := t.raft.Load()
+	if r == nil {
+		return
+	}
+	for _, server := range r.GetConfiguration().Configuration().Servers {
+		if server.Suffrage == raft.Voter {
+			req.ID = []byte(server.ID)
+			return
+		}
 	}
 }
 
@@ -81,15 +125,11 @@ func (t *Transport) Reconnect(id raft.ServerID) {
 
 // RequestPreVote asks again after a refusal. A voter refuses until it has missed
 // the leader itself, and Raft would let a whole election timeout pass.
-//
-// It gives the recipient's id as the candidate's: see RequestVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress,
 	req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse,
 ) error {
-	sent := *req
-	sent.ID = []byte(id)
 	for retries := 0; ; retries++ {
-		err := overLiveConnection(func() error { return t.NetworkTransport.RequestPreVote(id, target, &sent, resp) })
+		err := overLiveConnection(func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
 		if err == nil && (resp.Granted || resp.Term > req.Term) || retries == preVoteRetries {
 			return err
 		}
