@@ -32,13 +32,16 @@ type Cluster struct {
 	Reports map[int32]*adminpb.ReportResponse
 	// MinAcks returns a topic's min.insync.replicas.
 	MinAcks func(*metapb.Topic) int
+
+	// trusted is a node whose answer counts though it is marked down, or nil.
+	trusted *metapb.Node
 }
 
 // state trusts an answer over the metadata where no leader keeps that up to date.
 func (c *Cluster) state(node *metapb.Node) string {
 	answered := c.Reports[node.Id] != nil
 	switch {
-	case node.Down && (c.Leader != nil || !answered):
+	case node.Down && (c.Leader != nil && node != c.trusted || !answered):
 		return "down"
 	case !answered:
 		return "unreachable"

@@ -135,6 +135,25 @@ func TestSpareBookiesDoNotMakeUpARecoveryQuorum(t *testing.T) {
 	f.want(reasons(f.Status().Offline), "no copy on a live bookie (node 2 is down, node 3 is down, node 4 is down)")
 }
 
+func TestNodeThatIsMarkedDownButAnswersMayStillBeNeeded(t *testing.T) {
+	f := newFixture(t, "all", "all", "all")
+	f.topic("a", 3, 2, 1, 2, 3)
+	f.set(&metapb.SetNodeState{Id: 2, Down: new(true)})
+	f.want(f.whyNotSafe(2))
+	f.kill(3)
+	f.want(f.whyNotSafe(2), "1 of 3 voters up, and needs 2", "below the ack quorum of topic a", "recover the open ledger of a/0")
+}
+
+func TestFailedDiskDoesNotCountTowardsARecoveryQuorum(t *testing.T) {
+	f := newFixture(t, "all", "bookie", "bookie", "bookie", "bookie")
+	f.topic("a", 3, 2, 2, 3, 4)
+	f.Reports[4].Disk = DiskFull
+	f.want(f.whyNotSafe(2))
+	f.Reports[4].Disk = DiskFailed
+	f.want(f.whyNotSafe(2), "recover the open ledger of a/0")
+	f.want(f.whyNotSafe(4))
+}
+
 func TestStripedLedgerIsJudgedByItsWriteSets(t *testing.T) {
 	f := newFixture(t, "all", "bookie", "bookie", "bookie", "bookie")
 	f.closeLedger(f.topic("a", 2, 2, 2, 3, 4, 5))

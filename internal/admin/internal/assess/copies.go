@@ -46,7 +46,13 @@ func (c *Cluster) copiesOf(chain *metapb.Chain, live map[uint64]*metapb.Node, wr
 			if len(up) < state.fewest {
 				state.fewest, state.of = len(up), max(write, writeQuorum)
 			}
-			switch fenced := open && fragment == ledger.LastFragment(); {
+			fenced := open && fragment == ledger.LastFragment()
+			if fenced && slices.ContainsFunc(up, c.hasFailedDisk) { // It can be read, but cannot sync a fence.
+				if able := slices.DeleteFunc(slices.Clone(up), c.hasFailedDisk); len(able) <= sure {
+					state.fencers = union(state.fencers, able...)
+				}
+			}
+			switch {
 			case len(up) == 0:
 				state.unreadable, state.unrecoverable = true, state.unrecoverable || fenced
 			case len(up) > sure:
@@ -59,6 +65,8 @@ func (c *Cluster) copiesOf(chain *metapb.Chain, live map[uint64]*metapb.Node, wr
 	}
 	return state
 }
+
+func (c *Cluster) hasFailedDisk(node int32) bool { return c.Reports[node].GetDisk() == DiskFailed }
 
 // writeSets yields the write sets of a ledger that hold entries, or may yet.
 // The slice is reused.

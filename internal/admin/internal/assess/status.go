@@ -27,6 +27,18 @@ type survey struct {
 
 // Status says what is wrong with the cluster, and which nodes are safe to stop.
 func (c *Cluster) Status() *adminpb.StatusResponse {
+	s := c.survey()
+	s.status.Healthy = c.Leader != nil && s.status.Offline.Count+s.status.UnderReplicated.Count == 0
+	for node := range c.View.Nodes() {
+		described := s.nodes[node.Id]
+		described.WhyNotSafe = s.whyNotSafe(node)
+		described.SafeToStop = len(described.WhyNotSafe) == 0
+		s.status.Healthy = s.status.Healthy && c.up(node) && (node.Bookie == 0 || c.writable(node))
+	}
+	return s.status
+}
+
+func (c *Cluster) survey() *survey {
 	voters, votersUp := c.voters()
 	s := &survey{
 		Cluster: c, live: c.liveBookies(), troubles: c.troubles(), writers: c.count(c.writable),
@@ -46,15 +58,7 @@ func (c *Cluster) Status() *adminpb.StatusResponse {
 	for _, topic := range c.topics() {
 		s.visitTopic(topic)
 	}
-
-	s.status.Healthy = c.Leader != nil && s.status.Offline.Count+s.status.UnderReplicated.Count == 0
-	for node := range c.View.Nodes() {
-		described := s.nodes[node.Id]
-		described.WhyNotSafe = s.whyNotSafe(node)
-		described.SafeToStop = len(described.WhyNotSafe) == 0
-		s.status.Healthy = s.status.Healthy && c.up(node) && (node.Bookie == 0 || c.writable(node))
-	}
-	return s.status
+	return s
 }
 
 func (c *Cluster) describe(node *metapb.Node) *adminpb.Node {

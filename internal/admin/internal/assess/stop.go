@@ -42,11 +42,19 @@ func counted(n int, noun string) string {
 }
 
 // whyNotSafe says what would be out of service with this node stopped too.
-// Stopping a node that is already down or on its way changes nothing.
+// Stopping a node that is already gone or on its way changes nothing.
 func (s *survey) whyNotSafe(node *metapb.Node) []string {
 	switch s.state(node) {
-	case "down", "stopping":
+	case "stopping":
 		return nil
+	case "down":
+		if s.Reports[node.Id] == nil {
+			return nil
+		}
+		// The mark is a guess. A node that answers may still vote, and store entries.
+		trusting := *s.Cluster
+		trusting.trusted = node
+		return trusting.survey().whyNotSafe(node)
 	case "unreachable":
 		return []string{"it did not answer, yet may be serving others"}
 	}
