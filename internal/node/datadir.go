@@ -130,6 +130,11 @@ func (d *dataDir) checkAgainst(view *raftmeta.View) error {
 		return fmt.Errorf("%s belongs to cluster %s, but the rest of %s to cluster %s: put back this node's own raft directory",
 			d.raftPath(), view.ClusterID(), d.path, d.identity.Cluster)
 	}
+	// A supervisor would otherwise undo the removal, by starting the node again.
+	if identified && view.Node(d.identity.Node) == nil {
+		return fmt.Errorf("the data directory %s belongs to node %d, which has been decommissioned: to join as a new node, start with an empty --data-dir",
+			d.path, d.identity.Node)
+	}
 	// A wiped bookie may start as a new one only where others can refill it.
 	wasBookie := identified && view.Node(d.identity.Node).GetBookie() != 0 || !identified && len(d.cfg.Join) == 0
 	if wasBookie && !d.hasBookie && len(view.Bookies()) == 1 {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk/simdisk"
+	"github.com/quiremq/quire/internal/metapb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -126,6 +127,41 @@ func TestFailedMetadataStoreFailsTheNode(t *testing.T) {
 	<-n.Done()
 	if err := n.Stop(); err != nil || !errors.Is(n.Err(), stored.meta.Err()) {
 		t.Errorf("the node failed with %v and stopped with %v, want the store's error and none", n.Err(), err)
+	}
+}
+
+func TestDecommissionedNodeDoesNotComeBackWithItsOldDirectory(t *testing.T) {
+	first, firstConfig := newNode(nil), testConfig(t)
+	defer first.Stop()
+	cluster, err := first.start(t.Context(), &firstConfig, simdisk.New(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, options := testConfig(t), Options{BookieFS: simdisk.New(2)}
+	cfg.Roles, cfg.Join = []config.Role{config.Bookie}, []config.Address{first.cluster.advertised}
+	leaving, err := Start(t.Context(), cfg, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer leaving.Stop()
+	const firstGivenID = 1001
+	_, err = cluster.meta.Propose(t.Context(), &metapb.Command{Kind: &metapb.Command_SetNodeState{
+		SetNodeState: &metapb.SetNodeState{Id: firstGivenID, Decommissioning: new(true)},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	<-leaving.Done()
+	if err := leaving.Stop(); err != nil {
+		t.Fatal(err)
+	}
+
+	again, err := Start(t.Context(), cfg, options)
+	if err == nil {
+		defer again.Stop()
+	}
+	if err == nil || !strings.Contains(err.Error(), "decommissioned") || cluster.meta.View().Node(firstGivenID) != nil {
+		t.Errorf("got %v, want a refusal that leaves the node out of the cluster", err)
 	}
 }
 
