@@ -126,6 +126,4 @@ func TestNewChainsGoToBrokersThatCanTakeThem(t *testing.T) {
 	equal(t, "owners", fmt.Sprint(f.placement(nil)), "[4]")
 	f.down(4, 1)
 	equal(t, "owners when none is fit", fmt.Sprint(f.placement(nil)), "[3 4 1 2]")
-	equal(t, "next in line", fmt.Sprint(f.NextOwners(f.Chain(second), 9)), "[2 3 4 1]")
-	equal(t, "next two", fmt.Sprint(f.NextOwners(f.Chain(second), 2)), "[2 3]")
 }

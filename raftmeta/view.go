@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
-	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
 )
@@ -97,22 +96,6 @@ func (v *View) nodeOfServer(id string) *metapb.Node {
 		}
 	}
 	return nil
-}
-
-// NextOwners returns at most n ids: the chain's owner, and then the registered
-// brokers that follow it by id, going round. They may be down.
-func (v *View) NextOwners(chain *metapb.Chain, n int) []int32 {
-	after, before := []int32{chain.Owner}, []int32(nil)
-	for node := range v.Nodes() {
-		switch {
-		case node.Broker && node.Id > chain.Owner:
-			after = append(after, node.Id)
-		case node.Broker && node.Id < chain.Owner:
-			before = append(before, node.Id)
-		}
-	}
-	line := slices.Concat(after, before)
-	return line[:min(max(n, 0), len(line))]
 }
 
 // Bookies returns the incarnations of the registered bookies, by node id, in a new slice.
