@@ -37,14 +37,15 @@ type cluster struct {
 	pids []int // of the latest runs
 }
 
-func startCluster(t *testing.T, roles []string, random *rand.Rand) *cluster {
+func startCluster(t *testing.T, roles []string, rebalanceDelay time.Duration, random *rand.Rand) *cluster {
 	c := &cluster{t: t, random: random, roles: roles, runs: make([][]*harness.Command, len(roles)), pids: make([]int, len(roles))}
 	c.net = newNetwork(t, c.nodeWith)
 	c.nodes = harness.StartCluster(t, harness.ClusterOptions{
 		Roles: roles, Advertise: c.net.front,
-		// Minutes become seconds, so that repair, scrubbing and rebalancing meet the faults.
+		// Minutes become seconds, so that repair and scrubbing meet the faults.
 		Args: []string{
-			"--set", "quire.repair.grace.ms=1000", "--set", "quire.rebalance.delay.ms=1000", "--set", "quire.scrub.interval.ms=3000",
+			"--set", "quire.repair.grace.ms=1000", "--set", "quire.scrub.interval.ms=3000",
+			"--set", fmt.Sprint("quire.rebalance.delay.ms=", rebalanceDelay.Milliseconds()),
 		},
 	}).Nodes
 	for node := range c.nodes {
