@@ -10,13 +10,14 @@
 
 x-container: &container
   image: quire:local
+  # The image is built here. One of that name in a registry would be a stranger's.
+  pull_policy: never
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
 x-node: &node
   <<: *container
-  pull_policy: never
   restart: unless-stopped
   # Time to hand partitions over.
   stop_grace_period: 30s

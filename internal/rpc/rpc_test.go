@@ -115,6 +115,7 @@ func TestWhoIsAdmitted(t *testing.T) {
 		"a joining node, Raft":     {"", "", "a", "", Raft, "one", ErrNoRecipient, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			p, logs := newPort(t, test.portSecret, test.portCluster)
 			_, err := newDialer(t, test.dialerSecret, test.dialerCluster).Dial(t.Context(), p.Addr().String(), test.channel, test.recipient)
 			if !errors.Is(err, test.want) {
@@ -330,7 +331,8 @@ func TestReadSecret(t *testing.T) {
 	if _, err := ReadSecret(path); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
-	for contents, want := range map[string]string{" abc\r\n": "abc", "\n": "", strings.Repeat("x", maxSecretBytes+1): ""} {
+	for _, test := range [][2]string{{" abc\r\n", "abc"}, {"\n", ""}, {strings.Repeat("x", maxSecretBytes+1), ""}} {
+		contents, want := test[0], test[1]
 		must(t, os.WriteFile(path, []byte(contents), 0o600))
 		if got, err := ReadSecret(path); string(got) != want || (err == nil) != (want != "") {
 			t.Errorf("%.10q gave %.10q, %v", contents, got, err)
