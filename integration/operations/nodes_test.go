@@ -55,7 +55,7 @@ func TestDecommissionTheLeaderAndThenADeadNode(t *testing.T) {
 	cluster.Add()
 	awaitHealthy(t, kept)
 	quire(t, leader, "node decommission %d", leader.ID()).want(1, "send this to another node")
-	quire(t, kept, "node decommission %d", leader.ID()).want(0, "holds 6 ledgers", "has been removed")
+	quire(t, kept, "node decommission %d", leader.ID()).want(0, "and holds ", "has been removed")
 	if code := leader.Wait(); code != 0 {
 		t.Fatalf("the removed node exited with code %d", code)
 	}

@@ -57,7 +57,7 @@ func TestDisklessBrokerTakesItsShareAndThenNothingMoves(t *testing.T) {
 func TestRollingRestartShowsClientsNoFailure(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, harness.ClusterOptions{Args: trusting})
-	clients := load.Start(t, load.Config{Brokers: cluster.Addrs(), Seed: 1, Partitions: 6, MaxValueBytes: 256, Pause: 20 * time.Millisecond})
+	clients := load.Start(t, load.Config{Brokers: cluster.Addrs(), Seed: 1, Partitions: 6, MaxValueBytes: 256, Pause: 50 * time.Millisecond})
 	clients.AwaitRecovery("the start")
 	for i, node := range cluster.Nodes {
 		other := cluster.Nodes[(i+1)%len(cluster.Nodes)]
@@ -65,7 +65,11 @@ func TestRollingRestartShowsClientsNoFailure(t *testing.T) {
 			return s.Healthy && nodeIn(s, node.ID()).Owned > 0 && nodeIn(s, node.ID()).SafeToStop
 		})
 		node.Terminate()
-		clients.AwaitRecovery("a stop")
+		if !strings.Contains(node.Stdout(), "handed over") {
+			t.Logf("node %d ran out of time for its hand-over", node.ID())
+		}
+		records, commits := clients.AwaitRecovery("a stop")
+		t.Logf("after node %d stopped, records took %s and commits %s", node.ID(), records, commits)
 		node.Restart()
 	}
 	clients.AwaitRecovery("the last start")

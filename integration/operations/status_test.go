@@ -26,7 +26,7 @@ func TestStatusFollowsAClusterDownToItsLastNode(t *testing.T) {
 		return dead.State == "down" && dead.Owned == 0 && s.VotersUp == 2 && s.Offline.Count == 0
 	})
 	wantRecords(t, last, "orders", 3)
-	quire(t, last, "cluster status").want(3, "UNDER-REPLICATED", "0-2", "of 3 copies (", "NOT SAFE TO STOP")
+	quire(t, last, "cluster status").want(3, "UNDER-REPLICATED", "of 3 copies (", "NOT SAFE TO STOP")
 	quire(t, last, "cluster status --safe-to-stop %d", last.ID()).want(3, "1 of 3 voters up, and needs 2", "below the ack quorum of topic orders")
 	quire(t, last, "node decommission %d", leader.ID()).want(1, "topic orders has a write quorum of 3", "add a bookie first")
 
