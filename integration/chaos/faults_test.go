@@ -35,7 +35,8 @@ var furtherFaults = []fault{
 
 // linger lets a fault last: mostly until it has been acted on, sometimes only until about then.
 func (c *cluster) linger() {
-	c.rest([]time.Duration{0, 1200, 1200}[c.random.IntN(3)]*time.Millisecond, 1200*time.Millisecond)
+	const noticed = 1200 * time.Millisecond
+	c.rest([]time.Duration{0, noticed, noticed}[c.random.IntN(3)], noticed)
 }
 
 func (c *cluster) rest(least, spread time.Duration) {

@@ -16,11 +16,12 @@ func (c *checker) checkRecords() {
 			continue
 		}
 		stored[s] = offset
-		if !sent[s] {
+		switch {
+		case !sent[s]:
 			c.report(Invented, "%v, at offset %d, was never sent", s, offset)
-		} else if s.Serial < latest[s.Producer] {
+		case s.Serial < latest[s.Producer]:
 			c.report(Reordered, "%v is at offset %d, after record %d", s, offset, latest[s.Producer])
-		} else {
+		default:
 			latest[s.Producer] = s.Serial
 		}
 	}

@@ -1,6 +1,6 @@
-// Package simulation runs the real ledger writer, recovery, bookie decisions,
-// log format and metadata state machine over a simulated network and disk. It
-// has only tests, and lies here because it needs the bookie's internals.
+// Package simulation runs the real ledger writer, recovery, repair, bookie
+// decisions, log format and metadata state machine over a simulated network and
+// disk. It has only tests, and lies here because it needs the bookie's internals.
 //
 // A run has one goroutine and takes every choice from its seed, so a seed
 // replays its failure. What is modelled, not real, is the thin drivers around
