@@ -72,7 +72,7 @@ func (v *View) placement(asked []int32) []int32 {
 	for node := range v.Nodes() {
 		switch {
 		case !node.Broker:
-		case node.Down || node.Stopping || node.Draining:
+		case node.Down || node.Stopping || node.CutOff || node.Draining:
 			unfit = append(unfit, node.Id)
 		default:
 			brokers = append(brokers, node.Id)

@@ -30,7 +30,7 @@ func (s *state) registerNode(c *metapb.RegisterNode) error {
 	stored := s.Node(node.Id)
 	node.Draining, node.Decommissioning = stored.GetDraining(), stored.GetDecommissioning()
 	if stored.GetSession() == node.Session {
-		node.Down, node.DownSinceMs, node.Stopping = stored.Down, stored.DownSinceMs, stored.Stopping
+		node.Down, node.DownSinceMs, node.Stopping, node.CutOff = stored.Down, stored.DownSinceMs, stored.Stopping, stored.CutOff
 		if !proto.Equal(stored, node) {
 			return refuse(ErrConflict, "node %d registered differently in this session", node.Id)
 		}
@@ -46,7 +46,7 @@ func (s *state) registerNode(c *metapb.RegisterNode) error {
 		return refuse(ErrConflict, "bookie %016x belongs to node %d", node.Bookie, other.Id)
 	}
 
-	node.Down, node.DownSinceMs, node.Stopping = false, 0, false
+	node.Down, node.DownSinceMs, node.Stopping, node.CutOff = false, 0, false, false
 	s.nodes.set(node.Id, node)
 	s.cluster = copyCluster(s.cluster)
 	s.cluster.Replicated = s.cluster.Replicated || len(s.Bookies()) >= replicatedQuorum
@@ -98,7 +98,7 @@ func (s *state) setNodeState(c *metapb.SetNodeState) error {
 	switch {
 	case stored == nil:
 		return refuse(ErrNotFound, "node %d", c.Id)
-	case (c.Down != nil || c.Stopping != nil) && c.Session != stored.Session:
+	case (c.Down != nil || c.Stopping != nil || c.CutOff != nil) && c.Session != stored.Session:
 		return refuse(ErrConflict, "node %d has started again", c.Id)
 	case c.GetDecommissioning() && c.Draining != nil && !*c.Draining:
 		return refuse(ErrInvalid, "a node cannot be decommissioned without being drained")
@@ -112,6 +112,9 @@ func (s *state) setNodeState(c *metapb.SetNodeState) error {
 	}
 	if c.Stopping != nil {
 		node.Stopping = *c.Stopping
+	}
+	if c.CutOff != nil {
+		node.CutOff = *c.CutOff
 	}
 	if c.Draining != nil {
 		node.Draining, node.Decommissioning = *c.Draining, node.Decommissioning && *c.Draining

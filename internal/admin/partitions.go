@@ -85,6 +85,8 @@ func whyNoOwner(node *metapb.Node) string {
 		return "is down: start it, or choose another"
 	case node.Stopping:
 		return "is stopping: choose another"
+	case node.CutOff:
+		return "cannot reach its bookies: choose another"
 	case node.Draining:
 		return "is drained: choose another, or run quire node undrain first"
 	default:

@@ -53,6 +53,8 @@ type Config struct {
 	Timeout time.Duration
 	// Settle is how long the brokers must have stayed as they are before a rebalance. 0 means 5 s.
 	Settle time.Duration
+	// Reaches reports, without blocking, whether this node's broker can reach a bookie. It is nil without a broker.
+	Reaches func(bookie uint64) bool
 	// Log may be nil.
 	Log *zap.Logger
 }
@@ -89,6 +91,10 @@ func Start(cfg Config) *Controller {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.tasks.Go(func() { c.every(ctx, heartbeatInterval, func() { c.beat(ctx) }) })
+	if cfg.Reaches != nil {
+		w := &cutOffWatch{Controller: c, lastConnected: time.Now()}
+		c.tasks.Go(func() { c.every(ctx, cutOffCheckInterval, func() { w.check(ctx) }) })
+	}
 	d := &driver{Controller: c}
 	c.tasks.Go(func() { c.every(ctx, decide.Tick, func() { d.step(ctx) }) })
 	return c

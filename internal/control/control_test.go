@@ -3,6 +3,7 @@ package control
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,19 +16,25 @@ type member struct {
 	*metatest.Member
 	control *Controller
 	id      int32
+	// isolated keeps the member from reaching other members' bookies.
+	isolated *atomic.Bool
 }
 
 // startCluster runs n brokers that share six chains, and returns the Raft leader first.
 func startCluster(t *testing.T, n int, timeout time.Duration) []member {
 	var members []member
 	for i, m := range metatest.NewCluster(t, n) {
-		session, err := m.Store.Register(t.Context(), &metapb.Node{Id: int32(i + 1), Broker: true})
+		session, err := m.Store.Register(t.Context(), &metapb.Node{Id: int32(i + 1), Broker: true, Bookie: uint64(i + 1)})
 		if err != nil {
 			t.Fatal(err)
 		}
-		controller := Start(Config{Meta: m.Store, Session: session, Port: m.Port, Dialer: m.Dialer, Timeout: timeout})
+		isolated := new(atomic.Bool)
+		controller := Start(Config{
+			Meta: m.Store, Session: session, Port: m.Port, Dialer: m.Dialer, Timeout: timeout,
+			Reaches: func(bookie uint64) bool { return !isolated.Load() || bookie == uint64(i+1) },
+		})
 		t.Cleanup(controller.Close)
-		members = append(members, member{m, controller, session.Node})
+		members = append(members, member{m, controller, session.Node, isolated})
 	}
 	if _, err := members[n-1].Store.CreateTopic(t.Context(), raftmeta.TopicSpec{Namespace: "n", Name: "t", Partitions: 6}); err != nil {
 		t.Fatal(err)
@@ -65,6 +72,18 @@ func TestDeadLeadersChainsMove(t *testing.T) {
 		view := witness.Store.View()
 		return view.Node(dead.id).GetDown() && len(dead.control.ownedChains(view)) == 0
 	})
+}
+
+func TestABrokerCutOffFromItsBookiesStepsDownUntilItReachesThemAgain(t *testing.T) {
+	t.Parallel()
+	m := startCluster(t, 3, 0)[0]
+	m.isolated.Store(true)
+	eventually(t, "its chains to move", func() bool {
+		view := m.Store.View()
+		return view.Node(m.id).CutOff && len(m.control.ownedChains(view)) == 0
+	})
+	m.isolated.Store(false)
+	eventually(t, "some to come back", func() bool { return len(m.control.ownedChains(m.Store.View())) > 0 })
 }
 
 func TestHandOverGivesAwayChainsAndTheLead(t *testing.T) {

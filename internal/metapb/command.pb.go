@@ -452,7 +452,7 @@ func (x *RegisterNode) GetPreviousSession() uint64 {
 type SetNodeState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Must be the node's session if down or stopping is set.
+	// Must be the node's session if down, stopping or cut_off is set.
 	Session  uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
 	Down     *bool  `protobuf:"varint,3,opt,name=down,proto3,oneof" json:"down,omitempty"`
 	Stopping *bool  `protobuf:"varint,4,opt,name=stopping,proto3,oneof" json:"stopping,omitempty"`
@@ -462,6 +462,7 @@ type SetNodeState struct {
 	Decommissioning *bool `protobuf:"varint,6,opt,name=decommissioning,proto3,oneof" json:"decommissioning,omitempty"`
 	// The proposer's time, kept if the node goes down.
 	AtMs          int64 `protobuf:"varint,7,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
+	CutOff        *bool `protobuf:"varint,8,opt,name=cut_off,json=cutOff,proto3,oneof" json:"cut_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +544,13 @@ func (x *SetNodeState) GetAtMs() int64 {
 		return x.AtMs
 	}
 	return 0
+}
+
+func (x *SetNodeState) GetCutOff() bool {
+	if x != nil && x.CutOff != nil {
+		return *x.CutOff
+	}
+	return false
 }
 
 // RemoveNode forgets a node that owns no chain, and whose bookie no ledger
@@ -1725,7 +1733,7 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"_\n" +
 	"\fRegisterNode\x12$\n" +
 	"\x04node\x18\x01 \x01(\v2\x10.quire.meta.NodeR\x04node\x12)\n" +
-	"\x10previous_session\x18\x02 \x01(\x06R\x0fpreviousSession\"\x8e\x02\n" +
+	"\x10previous_session\x18\x02 \x01(\x06R\x0fpreviousSession\"\xb8\x02\n" +
 	"\fSetNodeState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x17\n" +
@@ -1733,11 +1741,14 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\bstopping\x18\x04 \x01(\bH\x01R\bstopping\x88\x01\x01\x12\x1f\n" +
 	"\bdraining\x18\x05 \x01(\bH\x02R\bdraining\x88\x01\x01\x12-\n" +
 	"\x0fdecommissioning\x18\x06 \x01(\bH\x03R\x0fdecommissioning\x88\x01\x01\x12\x13\n" +
-	"\x05at_ms\x18\a \x01(\x03R\x04atMsB\a\n" +
+	"\x05at_ms\x18\a \x01(\x03R\x04atMs\x12\x1c\n" +
+	"\acut_off\x18\b \x01(\bH\x04R\x06cutOff\x88\x01\x01B\a\n" +
 	"\x05_downB\v\n" +
 	"\t_stoppingB\v\n" +
 	"\t_drainingB\x12\n" +
-	"\x10_decommissioning\"6\n" +
+	"\x10_decommissioningB\n" +
+	"\n" +
+	"\b_cut_off\"6\n" +
 	"\n" +
 	"RemoveNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +

@@ -202,8 +202,10 @@ type Node struct {
 	Draining bool `protobuf:"varint,13,opt,name=draining,proto3" json:"draining,omitempty"`
 	// It is draining, and its copies move away.
 	Decommissioning bool `protobuf:"varint,14,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Its broker reaches too few bookies to write, and takes no chain. A new session clears this.
+	CutOff        bool `protobuf:"varint,15,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -330,6 +332,13 @@ func (x *Node) GetDraining() bool {
 func (x *Node) GetDecommissioning() bool {
 	if x != nil {
 		return x.Decommissioning
+	}
+	return false
+}
+
+func (x *Node) GetCutOff() bool {
+	if x != nil {
+		return x.CutOff
 	}
 	return false
 }
@@ -1137,7 +1146,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"replicated\x18\x05 \x01(\bR\n" +
 	"replicated\x12+\n" +
 	"\x12last_given_node_id\x18\x06 \x01(\x05R\x0flastGivenNodeId\x12'\n" +
-	"\x0fretired_servers\x18\a \x03(\tR\x0eretiredServers\"\x89\x03\n" +
+	"\x0fretired_servers\x18\a \x03(\tR\x0eretiredServers\"\xa2\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
@@ -1153,7 +1162,8 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\rdown_since_ms\x18\v \x01(\x03R\vdownSinceMs\x12\x1a\n" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12\x1a\n" +
 	"\bdraining\x18\r \x01(\bR\bdraining\x12(\n" +
-	"\x0fdecommissioning\x18\x0e \x01(\bR\x0fdecommissioning\"F\n" +
+	"\x0fdecommissioning\x18\x0e \x01(\bR\x0fdecommissioning\x12\x17\n" +
+	"\acut_off\x18\x0f \x01(\bR\x06cutOff\"F\n" +
 	"\bListener\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +

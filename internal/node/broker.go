@@ -24,7 +24,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 	p.ledgers = ledger.NewClient(ledger.Config{
 		Meta:       p.meta,
 		Session:    p.session,
-		Bookies:    n.reachBookies(p),
+		Bookies:    p.bookies,
 		CacheBytes: p.budget.tailCache,
 		Log:        n.log.Named("ledger"),
 

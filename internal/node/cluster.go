@@ -94,9 +94,13 @@ func (n *Node) reachBookies(p *parts) func(entry.BookieID) entry.Bookie {
 
 // startControl starts the heartbeats, and fails the node if it ceases to be a member.
 func (n *Node) startControl(p *parts) *control.Controller {
+	var reaches func(entry.BookieID) bool
+	if p.bookies != nil {
+		reaches = func(id entry.BookieID) bool { return p.bookies(id) != nil }
+	}
 	controller := control.Start(control.Config{
 		Meta: p.meta, Session: p.session, Port: n.cluster.port, Dialer: n.cluster.dialer, Log: n.log.Named("control"),
-		Timeout: p.settings.Values().NodeTimeout, Settle: p.settings.Values().RebalanceDelay,
+		Timeout: p.settings.Values().NodeTimeout, Settle: p.settings.Values().RebalanceDelay, Reaches: reaches,
 	})
 	n.runUntilStop("the controller", func(stop <-chan struct{}) {
 		defer controller.Close()

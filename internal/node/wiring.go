@@ -7,6 +7,7 @@ import (
 	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk"
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
@@ -25,6 +26,7 @@ type parts struct {
 	meta    *raftmeta.Store
 	bookie  *bookie.Bookie
 	session raftmeta.Session
+	bookies func(entry.BookieID) entry.Bookie
 	ledgers *ledger.Client
 
 	partitions *partition.Manager
@@ -48,6 +50,9 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, bookieFS disk.FS) 
 	n.serveEntries(p)
 	if err := n.register(ctx, p); err != nil {
 		return nil, err
+	}
+	if cfg.Has(config.Broker) {
+		p.bookies = n.reachBookies(p)
 	}
 	controller := n.startControl(p)
 	if cfg.Has(config.Broker) {

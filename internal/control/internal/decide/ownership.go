@@ -21,8 +21,8 @@ const (
 	steady   fitness = iota
 	doubtful         // It flaps, or has not been heard from just now.
 	draining
-	stopping
-	gone // It is down, or is no broker.
+	stopping // Or it is cut off from its bookies.
+	gone     // It is down, or is no broker.
 )
 
 // surveyKey is all that a survey's outcome depends on.
@@ -32,14 +32,14 @@ type surveyKey struct {
 }
 
 func takesChains(n *metapb.Node) bool {
-	return n.GetBroker() && !n.Down && !n.Stopping && !n.Draining && !n.Decommissioning
+	return n.GetBroker() && !n.Down && !n.Stopping && !n.CutOff && !n.Draining && !n.Decommissioning
 }
 
 func (m *Machine) fitnessOf(p *peer) fitness {
 	switch n := p.record; {
 	case n.Down || !n.Broker:
 		return gone
-	case n.Stopping:
+	case n.Stopping || n.CutOff:
 		return stopping
 	case !takesChains(n):
 		return draining
