@@ -132,7 +132,7 @@ func TestFailedMetadataStoreFailsTheNode(t *testing.T) {
 
 func TestDecommissionedNodeDoesNotComeBackWithItsOldDirectory(t *testing.T) {
 	first, firstConfig := newNode(nil), testConfig(t)
-	defer first.Stop()
+	defer func() { _ = first.Stop() }() // How it stops is tested elsewhere.
 	cluster, err := first.start(t.Context(), &firstConfig, simdisk.New(1))
 	if err != nil {
 		t.Fatal(err)
@@ -143,7 +143,7 @@ func TestDecommissionedNodeDoesNotComeBackWithItsOldDirectory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer leaving.Stop()
+	defer func() { _ = leaving.Stop() }() // How it stops is tested elsewhere.
 	const firstGivenID = 1001
 	_, err = cluster.meta.Propose(t.Context(), &metapb.Command{Kind: &metapb.Command_SetNodeState{
 		SetNodeState: &metapb.SetNodeState{Id: firstGivenID, Decommissioning: new(true)},
@@ -158,7 +158,7 @@ func TestDecommissionedNodeDoesNotComeBackWithItsOldDirectory(t *testing.T) {
 
 	again, err := Start(t.Context(), cfg, options)
 	if err == nil {
-		defer again.Stop()
+		defer func() { _ = again.Stop() }() // How it stops is tested elsewhere.
 	}
 	if err == nil || !strings.Contains(err.Error(), "decommissioned") || cluster.meta.View().Node(firstGivenID) != nil {
 		t.Errorf("got %v, want a refusal that leaves the node out of the cluster", err)
