@@ -48,6 +48,8 @@ type faultyBookie struct {
 	disk *simdisk.Disk
 	// A bookie that hangs answers no read or fence, and is not known to be down.
 	down, full, hangs atomic.Bool
+	// failsAtSurvey takes it down when it is next surveyed.
+	failsAtSurvey atomic.Bool
 	// asked counts the reads and surveys, and copied the adds that pass fences.
 	asked, surveys, copied atomic.Int64
 	// onCopy, if set, sees each add that passes fences, and may refuse it.
@@ -78,6 +80,10 @@ func (b *faultyBookie) Fence(ctx context.Context, target entry.Target, ledger ui
 
 func (b *faultyBookie) Holdings(ctx context.Context, target entry.Target, ledger uint64, from int64) ([]entry.Span, error) {
 	b.surveys.Add(1)
+	if b.failsAtSurvey.Swap(false) {
+		b.down.Store(true)
+		return nil, entry.ErrUnavailable
+	}
 	return b.Bookie.Holdings(ctx, target, ledger, from)
 }
 

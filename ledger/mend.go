@@ -15,6 +15,7 @@ import (
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/repair"
 )
 
@@ -65,6 +66,7 @@ type mending struct {
 	*Client
 	claim    *metapb.Claim
 	ledger   *metapb.Ledger
+	cluster  placement.Cluster
 	held     repair.Survey
 	failures map[entry.BookieID]error
 }
@@ -75,7 +77,8 @@ func (m *mending) look(ctx context.Context) { m.held, m.failures = m.survey(ctx,
 // otherwise only once a bookie or the ledger has changed.
 func (m *mending) run(ctx context.Context, writeQuorum int, missed bool) error {
 	m.look(ctx)
-	plan := repair.NewPlan(m.ledger, writeQuorum, m.registered(m.meta.View()), m.held, rand.Float64)
+	m.cluster = m.registered(m.meta.View())
+	plan := repair.NewPlan(m.ledger, writeQuorum, m.cluster, m.held, rand.Float64)
 	if change, ok := plan.Begin(m.held, missed); ok {
 		if err := m.commit(ctx, change); err != nil {
 			return err

@@ -62,6 +62,7 @@ func (r *repairer) runScanner(ctx context.Context) {
 // tick reports whether it scanned.
 func (s *scanner) tick(view *raftmeta.View, now time.Time) bool {
 	cluster := s.registered(view)
+	s.scanned.Store(&cluster)
 	if !slices.EqualFunc(cluster, s.cluster, func(a, b placement.Bookie) bool {
 		return a.ID == b.ID && a.Fitness == b.Fitness && a.Leaving == b.Leaving
 	}) {

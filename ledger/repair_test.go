@@ -324,3 +324,22 @@ func TestAnIdleLedgerStripedOverAllBookiesLeavesOneThatIsDecommissioning(t *test
 	k.write(1)
 	k.expect(0, 21)
 }
+
+func TestARepairIsRetriedAfterAnOutageTooShortForTheScannerToSee(t *testing.T) {
+	c := newRepairedCluster(t, 3)
+	k := c.takeOver(Policy{})
+	k.write(1)
+	lagging, id := c.member(0), c.ledgers()[0].Id
+	lagging.failsAtSurvey.Store(true)
+	lagging.refuseIf(func(entry.Header) bool { return true })
+	k.write(5)
+	k.closeLedger()
+	repairs := k.client.repairs
+	eventually(t, "an attempt has met the outage", func() bool {
+		repairs.mu.Lock()
+		defer repairs.mu.Unlock()
+		return lagging.down.Load() && repairs.cases[id].tried != circumstances{}
+	})
+	lagging.down.Store(false)
+	c.awaitWhole(3)
+}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
+	"github.com/quiremq/quire/ledger/internal/placement"
 	"github.com/quiremq/quire/ledger/internal/repair"
 )
 
@@ -38,6 +40,8 @@ type repairer struct {
 	poked atomic.Bool
 	// era counts the changes in what the bookies are fit for.
 	era atomic.Uint64
+	// scanned is the bookies as the scanner last saw them. It is stored before era moves.
+	scanned atomic.Pointer[placement.Cluster]
 	// restarted tells the auditor that a bookie has started again.
 	restarted chan struct{}
 
@@ -191,6 +195,19 @@ func (r *repairer) attempt(ctx context.Context, id uint64, closing bool, before 
 	}
 	if err != nil || after.trouble != "" || repair.Due(m.ledger, writeQuorum, r.registered(r.meta.View())) {
 		after.tried = circumstances{changedAt: m.ledger.ChangedAt, era: era, writeQuorum: writeQuorum}
+		after.again = r.metUnseenOutage(m)
 	}
 	return after, err
+}
+
+// metUnseenOutage reports whether an attempt found a bookie in a worse state than
+// the scanner has. That may pass between two ticks, and then no new era would follow.
+func (r *repairer) metUnseenOutage(m *mending) bool {
+	scanned := r.scanned.Load()
+	return scanned == nil || slices.ContainsFunc(m.cluster, func(b placement.Bookie) bool {
+		if m.failures[b.ID] != nil {
+			b.Fitness = placement.Unwritable
+		}
+		return b.Fitness > scanned.Find(b.ID).Fitness
+	})
 }
