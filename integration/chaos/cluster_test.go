@@ -129,7 +129,8 @@ func (c *cluster) checkAllRunning() {
 // awaitRedundancy waits until every node is up and every entry has all its copies.
 func (c *cluster) awaitRedundancy() {
 	c.t.Helper()
-	const patience = 2 * harness.Patience
+	// A node audits its ledgers a minute after it starts, which would hide a repair that was forgotten.
+	const patience = 45 * time.Second
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
 	var last string
