@@ -35,7 +35,7 @@ const manualHead = `<!-- Generated from internal/settings by "make generate". Do
 # Settings
 
 Settings have Kafka's names, and Quire's own start with ` + "`quire.`" + `. A broker setting is given at
-start-up, and a topic setting when its topic is created:
+start-up, and a topic setting when its topic is created or with IncrementalAlterConfigs:
 
 ` + "```sh" + `
 quire serve --set num.partitions=6 --set log.retention.hours=24
