@@ -77,4 +77,5 @@ var (
 	ErrGroupNotFound         = machine.ErrGroupNotFound
 	ErrGroupNotEmpty         = machine.ErrGroupNotEmpty
 	ErrMetadataTooLarge      = machine.ErrMetadataTooLarge
+	ErrTransactionEnded      = machine.ErrTransactionEnded
 )

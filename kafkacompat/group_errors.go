@@ -25,6 +25,7 @@ var groupErrorCodes = []struct {
 	{groupcoord.ErrGroupNotFound, kerr.GroupIDNotFound},
 	{groupcoord.ErrGroupNotEmpty, kerr.NonEmptyGroup},
 	{groupcoord.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
+	{groupcoord.ErrTransactionEnded, kerr.InvalidTxnState},
 	// Kafka has no code for an assignment that is too large; a commit has its own.
 	{groupcoord.ErrTooLarge, kerr.UnknownServerError},
 	{groupcoord.ErrNotCoordinator, kerr.NotCoordinator},

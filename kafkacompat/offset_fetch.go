@@ -1,10 +1,12 @@
 package kafkacompat
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/groupcoord"
@@ -12,15 +14,15 @@ import (
 )
 
 // offsetFetch serves versions 0-10. Version 2 adds the null topic list and an
-// error for the whole group, 5 the leader epoch, 8 takes many groups, and 10
-// names topics by id. Every commit is stable, so RequireStable changes nothing.
+// error for the whole group, 5 the leader epoch, 7 can wait out transactions, 8
+// takes many groups, and 10 names topics by id.
 func (b *Broker) offsetFetch(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	if req.Version < 8 {
 		return b.offsetFetchOneGroup(ctx, call, req)
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, g := range req.Groups {
-		topics, err := b.fetchCursors(ctx, call, g.Group, req.Version >= 10, g.Topics)
+		topics, err := b.fetchCursors(ctx, call, req, g.Group, g.Topics)
 		group := kmsg.NewOffsetFetchResponseGroup()
 		if group.Group, group.ErrorCode = g.Group, groupCode(err); err == nil {
 			group.Topics = topics
@@ -38,7 +40,7 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, call *protocol.Call, r
 	for i, t := range req.Topics {
 		wanted[i].Topic, wanted[i].Partitions = t.Topic, t.Partitions
 	}
-	topics, err := b.fetchCursors(ctx, call, req.Group, false, wanted)
+	topics, err := b.fetchCursors(ctx, call, req, req.Group, wanted)
 
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	if resp.ErrorCode = groupCode(err); err != nil && req.Version >= 2 {
@@ -49,7 +51,7 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, call *protocol.Call, r
 		topic.Topic = t.Topic
 		for _, p := range t.Partitions {
 			// Before version 2 only this keeps a failure from reading as "no commit".
-			p.ErrorCode = resp.ErrorCode
+			p.ErrorCode = cmp.Or(resp.ErrorCode, p.ErrorCode)
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -59,10 +61,10 @@ func (b *Broker) offsetFetchOneGroup(ctx context.Context, call *protocol.Call, r
 
 // fetchCursors answers for the partitions wanted, or for all if that is nil.
 // Beside an error it returns the partitions wanted, without cursors.
-func (b *Broker) fetchCursors(ctx context.Context, call *protocol.Call, group string, byID bool, wanted []kmsg.OffsetFetchRequestGroupTopic) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
-	id := b.groupID(call, group)
+func (b *Broker) fetchCursors(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest, group string, wanted []kmsg.OffsetFetchRequestGroupTopic) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	id, byID := b.groupID(call, group), req.Version >= 10
 	if wanted == nil {
-		return b.fetchAllCursors(ctx, id)
+		return b.fetchAllCursors(ctx, id, req.RequireStable)
 	}
 	topics := make([]kmsg.OffsetFetchResponseGroupTopic, len(wanted))
 	var partitions []groupcoord.Partition
@@ -74,7 +76,7 @@ func (b *Broker) fetchCursors(ctx context.Context, call *protocol.Call, group st
 		out.Partitions = make([]kmsg.OffsetFetchResponseGroupTopicPartition, len(t.Partitions))
 		for j, index := range t.Partitions {
 			result := &out.Partitions[j]
-			*result = fetchedCursor(index, groupcoord.NoCursor())
+			*result = fetchedCursor(index, groupcoord.NoCursor(), false)
 			if ref.err == nil {
 				partitions, results = append(partitions, groupcoord.Partition{Topic: ref.topic.ID(), Index: index}), append(results, result)
 			} else if byID { // an unknown name merely has no commits
@@ -84,12 +86,12 @@ func (b *Broker) fetchCursors(ctx context.Context, call *protocol.Call, group st
 	}
 	cursors, err := b.groups.Cursors(ctx, id, partitions)
 	for i, cursor := range cursors {
-		*results[i] = fetchedCursor(partitions[i].Index, cursor)
+		*results[i] = fetchedCursor(partitions[i].Index, cursor, req.RequireStable)
 	}
 	return topics, err
 }
 
-func (b *Broker) fetchAllCursors(ctx context.Context, id groupcoord.GroupID) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+func (b *Broker) fetchAllCursors(ctx context.Context, id groupcoord.GroupID, stableOnly bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	subscriptions, err := b.groups.Subscriptions(ctx, id)
 	var topics []kmsg.OffsetFetchResponseGroupTopic
 	for _, sub := range subscriptions {
@@ -99,7 +101,7 @@ func (b *Broker) fetchAllCursors(ctx context.Context, id groupcoord.GroupID) ([]
 		topic := kmsg.NewOffsetFetchResponseGroupTopic()
 		topic.Topic, topic.TopicID = sub.TopicName, sub.TopicID
 		for _, index := range slices.Sorted(maps.Keys(sub.Cursors)) {
-			topic.Partitions = append(topic.Partitions, fetchedCursor(index, sub.Cursors[index]))
+			topic.Partitions = append(topic.Partitions, fetchedCursor(index, sub.Cursors[index], stableOnly))
 		}
 		topics = append(topics, topic)
 	}
@@ -107,8 +109,11 @@ func (b *Broker) fetchAllCursors(ctx context.Context, id groupcoord.GroupID) ([]
 }
 
 // fetchedCursor never gives null metadata, on which older sarama fails.
-func fetchedCursor(index int32, cursor groupcoord.Cursor) kmsg.OffsetFetchResponseGroupTopicPartition {
+func fetchedCursor(index int32, cursor groupcoord.Cursor, stableOnly bool) kmsg.OffsetFetchResponseGroupTopicPartition {
 	p := kmsg.NewOffsetFetchResponseGroupTopicPartition()
+	if stableOnly && cursor.Unstable {
+		cursor, p.ErrorCode = groupcoord.NoCursor(), kerr.UnstableOffsetCommit.Code
+	}
 	p.Partition, p.Offset, p.LeaderEpoch, p.Metadata = index, cursor.Offset, cursor.LeaderEpoch, &cursor.Metadata
 	return p
 }

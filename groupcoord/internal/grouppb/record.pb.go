@@ -39,6 +39,8 @@ type Record struct {
 	//	*Record_TopicDropped
 	//	*Record_GroupRemoved
 	//	*Record_ClassicGeneration
+	//	*Record_CursorsProposed
+	//	*Record_TransactionEnded
 	Change        isRecord_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -147,6 +149,24 @@ func (x *Record) GetClassicGeneration() *ClassicGeneration {
 	return nil
 }
 
+func (x *Record) GetCursorsProposed() *CursorsProposed {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorsProposed); ok {
+			return x.CursorsProposed
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetTransactionEnded() *TransactionEnded {
+	if x != nil {
+		if x, ok := x.Change.(*Record_TransactionEnded); ok {
+			return x.TransactionEnded
+		}
+	}
+	return nil
+}
+
 type isRecord_Change interface {
 	isRecord_Change()
 }
@@ -171,6 +191,14 @@ type Record_ClassicGeneration struct {
 	ClassicGeneration *ClassicGeneration `protobuf:"bytes,8,opt,name=classic_generation,json=classicGeneration,proto3,oneof"`
 }
 
+type Record_CursorsProposed struct {
+	CursorsProposed *CursorsProposed `protobuf:"bytes,9,opt,name=cursors_proposed,json=cursorsProposed,proto3,oneof"`
+}
+
+type Record_TransactionEnded struct {
+	TransactionEnded *TransactionEnded `protobuf:"bytes,10,opt,name=transaction_ended,json=transactionEnded,proto3,oneof"`
+}
+
 func (*Record_CursorsMoved) isRecord_Change() {}
 
 func (*Record_CursorsExpired) isRecord_Change() {}
@@ -180,6 +208,10 @@ func (*Record_TopicDropped) isRecord_Change() {}
 func (*Record_GroupRemoved) isRecord_Change() {}
 
 func (*Record_ClassicGeneration) isRecord_Change() {}
+
+func (*Record_CursorsProposed) isRecord_Change() {}
+
+func (*Record_TransactionEnded) isRecord_Change() {}
 
 // CursorsMoved sets cursors, and creates the group if need be.
 type CursorsMoved struct {
@@ -272,6 +304,137 @@ func (x *CursorsExpired) GetTopics() []*TopicCursors {
 	return nil
 }
 
+// CursorsProposed holds cursors until their transaction ends, and creates the group if need be.
+type CursorsProposed struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Producer int64                  `protobuf:"varint,1,opt,name=producer,proto3" json:"producer,omitempty"`
+	Serial   int32                  `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	Topics   []*TopicCursors        `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
+	// In a snapshot: a later commit has moved the cursors, so these never will.
+	Overtaken     bool `protobuf:"varint,4,opt,name=overtaken,proto3" json:"overtaken,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorsProposed) Reset() {
+	*x = CursorsProposed{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorsProposed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorsProposed) ProtoMessage() {}
+
+func (x *CursorsProposed) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorsProposed.ProtoReflect.Descriptor instead.
+func (*CursorsProposed) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CursorsProposed) GetProducer() int64 {
+	if x != nil {
+		return x.Producer
+	}
+	return 0
+}
+
+func (x *CursorsProposed) GetSerial() int32 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *CursorsProposed) GetTopics() []*TopicCursors {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *CursorsProposed) GetOvertaken() bool {
+	if x != nil {
+		return x.Overtaken
+	}
+	return false
+}
+
+// TransactionEnded decides what a producer has proposed, up to that serial number.
+type TransactionEnded struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Producer      int64                  `protobuf:"varint,1,opt,name=producer,proto3" json:"producer,omitempty"`
+	Serial        int32                  `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	Commit        bool                   `protobuf:"varint,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactionEnded) Reset() {
+	*x = TransactionEnded{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactionEnded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactionEnded) ProtoMessage() {}
+
+func (x *TransactionEnded) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactionEnded.ProtoReflect.Descriptor instead.
+func (*TransactionEnded) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TransactionEnded) GetProducer() int64 {
+	if x != nil {
+		return x.Producer
+	}
+	return 0
+}
+
+func (x *TransactionEnded) GetSerial() int32 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *TransactionEnded) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
 type TopicCursors struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
@@ -282,7 +445,7 @@ type TopicCursors struct {
 
 func (x *TopicCursors) Reset() {
 	*x = TopicCursors{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +457,7 @@ func (x *TopicCursors) String() string {
 func (*TopicCursors) ProtoMessage() {}
 
 func (x *TopicCursors) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +470,7 @@ func (x *TopicCursors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicCursors.ProtoReflect.Descriptor instead.
 func (*TopicCursors) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{3}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TopicCursors) GetTopicId() []byte {
@@ -339,7 +502,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +514,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +527,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{4}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Cursor) GetPartition() int32 {
@@ -419,7 +582,7 @@ type TopicDropped struct {
 
 func (x *TopicDropped) Reset() {
 	*x = TopicDropped{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +594,7 @@ func (x *TopicDropped) String() string {
 func (*TopicDropped) ProtoMessage() {}
 
 func (x *TopicDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +607,7 @@ func (x *TopicDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDropped.ProtoReflect.Descriptor instead.
 func (*TopicDropped) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{5}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TopicDropped) GetTopicId() []byte {
@@ -464,7 +627,7 @@ type GroupRemoved struct {
 
 func (x *GroupRemoved) Reset() {
 	*x = GroupRemoved{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +639,7 @@ func (x *GroupRemoved) String() string {
 func (*GroupRemoved) ProtoMessage() {}
 
 func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +652,7 @@ func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupRemoved.ProtoReflect.Descriptor instead.
 func (*GroupRemoved) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{6}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GroupRemoved) GetUnlessSubscribed() bool {
@@ -515,7 +678,7 @@ type ClassicGeneration struct {
 
 func (x *ClassicGeneration) Reset() {
 	*x = ClassicGeneration{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +690,7 @@ func (x *ClassicGeneration) String() string {
 func (*ClassicGeneration) ProtoMessage() {}
 
 func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +703,7 @@ func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicGeneration.ProtoReflect.Descriptor instead.
 func (*ClassicGeneration) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{7}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClassicGeneration) GetGeneration() int32 {
@@ -602,7 +765,7 @@ type ClassicMember struct {
 
 func (x *ClassicMember) Reset() {
 	*x = ClassicMember{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +777,7 @@ func (x *ClassicMember) String() string {
 func (*ClassicMember) ProtoMessage() {}
 
 func (x *ClassicMember) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +790,7 @@ func (x *ClassicMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicMember.ProtoReflect.Descriptor instead.
 func (*ClassicMember) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClassicMember) GetId() []byte {
@@ -696,7 +859,7 @@ type ClassicProtocol struct {
 
 func (x *ClassicProtocol) Reset() {
 	*x = ClassicProtocol{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +871,7 @@ func (x *ClassicProtocol) String() string {
 func (*ClassicProtocol) ProtoMessage() {}
 
 func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +884,7 @@ func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicProtocol.ProtoReflect.Descriptor instead.
 func (*ClassicProtocol) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClassicProtocol) GetName() []byte {
@@ -742,7 +905,7 @@ var File_groupcoord_internal_grouppb_record_proto protoreflect.FileDescriptor
 
 const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\n" +
-	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\"\xc4\x03\n" +
+	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\"\xdf\x04\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -751,12 +914,24 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\x0fcursors_expired\x18\x05 \x01(\v2\x1c.quire.groups.CursorsExpiredH\x00R\x0ecursorsExpired\x12A\n" +
 	"\rtopic_dropped\x18\x06 \x01(\v2\x1a.quire.groups.TopicDroppedH\x00R\ftopicDropped\x12A\n" +
 	"\rgroup_removed\x18\a \x01(\v2\x1a.quire.groups.GroupRemovedH\x00R\fgroupRemoved\x12P\n" +
-	"\x12classic_generation\x18\b \x01(\v2\x1f.quire.groups.ClassicGenerationH\x00R\x11classicGenerationB\b\n" +
+	"\x12classic_generation\x18\b \x01(\v2\x1f.quire.groups.ClassicGenerationH\x00R\x11classicGeneration\x12J\n" +
+	"\x10cursors_proposed\x18\t \x01(\v2\x1d.quire.groups.CursorsProposedH\x00R\x0fcursorsProposed\x12M\n" +
+	"\x11transaction_ended\x18\n" +
+	" \x01(\v2\x1e.quire.groups.TransactionEndedH\x00R\x10transactionEndedB\b\n" +
 	"\x06change\"B\n" +
 	"\fCursorsMoved\x122\n" +
 	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"D\n" +
 	"\x0eCursorsExpired\x122\n" +
-	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"Y\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"\x97\x01\n" +
+	"\x0fCursorsProposed\x12\x1a\n" +
+	"\bproducer\x18\x01 \x01(\x03R\bproducer\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\x05R\x06serial\x122\n" +
+	"\x06topics\x18\x03 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\x12\x1c\n" +
+	"\tovertaken\x18\x04 \x01(\bR\tovertaken\"^\n" +
+	"\x10TransactionEnded\x12\x1a\n" +
+	"\bproducer\x18\x01 \x01(\x03R\bproducer\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\x05R\x06serial\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\bR\x06commit\"Y\n" +
 	"\fTopicCursors\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12.\n" +
 	"\acursors\x18\x02 \x03(\v2\x14.quire.groups.CursorR\acursors\"\xc9\x01\n" +
@@ -810,35 +985,40 @@ func file_groupcoord_internal_grouppb_record_proto_rawDescGZIP() []byte {
 	return file_groupcoord_internal_grouppb_record_proto_rawDescData
 }
 
-var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_groupcoord_internal_grouppb_record_proto_goTypes = []any{
 	(*Record)(nil),            // 0: quire.groups.Record
 	(*CursorsMoved)(nil),      // 1: quire.groups.CursorsMoved
 	(*CursorsExpired)(nil),    // 2: quire.groups.CursorsExpired
-	(*TopicCursors)(nil),      // 3: quire.groups.TopicCursors
-	(*Cursor)(nil),            // 4: quire.groups.Cursor
-	(*TopicDropped)(nil),      // 5: quire.groups.TopicDropped
-	(*GroupRemoved)(nil),      // 6: quire.groups.GroupRemoved
-	(*ClassicGeneration)(nil), // 7: quire.groups.ClassicGeneration
-	(*ClassicMember)(nil),     // 8: quire.groups.ClassicMember
-	(*ClassicProtocol)(nil),   // 9: quire.groups.ClassicProtocol
+	(*CursorsProposed)(nil),   // 3: quire.groups.CursorsProposed
+	(*TransactionEnded)(nil),  // 4: quire.groups.TransactionEnded
+	(*TopicCursors)(nil),      // 5: quire.groups.TopicCursors
+	(*Cursor)(nil),            // 6: quire.groups.Cursor
+	(*TopicDropped)(nil),      // 7: quire.groups.TopicDropped
+	(*GroupRemoved)(nil),      // 8: quire.groups.GroupRemoved
+	(*ClassicGeneration)(nil), // 9: quire.groups.ClassicGeneration
+	(*ClassicMember)(nil),     // 10: quire.groups.ClassicMember
+	(*ClassicProtocol)(nil),   // 11: quire.groups.ClassicProtocol
 }
 var file_groupcoord_internal_grouppb_record_proto_depIdxs = []int32{
 	1,  // 0: quire.groups.Record.cursors_moved:type_name -> quire.groups.CursorsMoved
 	2,  // 1: quire.groups.Record.cursors_expired:type_name -> quire.groups.CursorsExpired
-	5,  // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
-	6,  // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
-	7,  // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
-	3,  // 5: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
-	3,  // 6: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
-	4,  // 7: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
-	8,  // 8: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
-	9,  // 9: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
+	8,  // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
+	9,  // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
+	3,  // 5: quire.groups.Record.cursors_proposed:type_name -> quire.groups.CursorsProposed
+	4,  // 6: quire.groups.Record.transaction_ended:type_name -> quire.groups.TransactionEnded
+	5,  // 7: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
+	5,  // 8: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
+	5,  // 9: quire.groups.CursorsProposed.topics:type_name -> quire.groups.TopicCursors
+	6,  // 10: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
+	10, // 11: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
+	11, // 12: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_groupcoord_internal_grouppb_record_proto_init() }
@@ -852,15 +1032,17 @@ func file_groupcoord_internal_grouppb_record_proto_init() {
 		(*Record_TopicDropped)(nil),
 		(*Record_GroupRemoved)(nil),
 		(*Record_ClassicGeneration)(nil),
+		(*Record_CursorsProposed)(nil),
+		(*Record_TransactionEnded)(nil),
 	}
-	file_groupcoord_internal_grouppb_record_proto_msgTypes[8].OneofWrappers = []any{}
+	file_groupcoord_internal_grouppb_record_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_groupcoord_internal_grouppb_record_proto_rawDesc), len(file_groupcoord_internal_grouppb_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,13 +33,14 @@ func (s *step) currentMember(id GroupID, who Identity, generation int32) (*group
 
 // admitClassicCommit lets a commit through unless another member may own its
 // partitions by now. A member's commit counts as a heartbeat.
-func (s *step) admitClassicCommit(g *group, who Identity, generation int32) error {
+func (s *step) admitClassicCommit(g *group, who Identity, generation int32, transactional bool) error {
 	c := &g.classic
-	if generation < 0 && c.state == Empty {
+	// Producers from before KIP-447 do not say for which member they commit.
+	if generation < 0 && (c.state == Empty || transactional && who == Identity{}) {
 		return nil
 	}
 	m, err := c.current(who, generation)
-	if err != nil {
+	if err != nil || transactional {
 		return err
 	}
 	// While joins are collected the old assignment holds, and clients commit as they give it up.

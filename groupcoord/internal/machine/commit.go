@@ -23,7 +23,9 @@ type PartitionCursor struct {
 	Cursor
 }
 
-func (in Commit) run(s *step) {
+func (in Commit) run(s *step) { s.commit(in, false, cursorsMoved) }
+
+func (s *step) commit(in Commit, transactional bool, record func([]*grouppb.TopicCursors) *grouppb.Record) {
 	if len(in.Group.Name) > maxNameBytes {
 		s.answer(ErrInvalidGroupID)
 		return
@@ -34,7 +36,7 @@ func (in Commit) run(s *step) {
 	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
-	if err := s.admitClassicCommit(g, in.Member, in.Generation); err != nil {
+	if err := s.admitClassicCommit(g, in.Member, in.Generation, transactional); err != nil {
 		s.answer(err)
 		return
 	}
@@ -57,7 +59,7 @@ func (in Commit) run(s *step) {
 		s.reply(reply)
 		return
 	}
-	s.write(g, cursorsMoved(topics), func(s *step, refusal error) {
+	s.write(g, record(topics), func(s *step, refusal error) {
 		reply.Err = refusal
 		s.reply(reply)
 	})

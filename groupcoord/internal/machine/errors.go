@@ -17,4 +17,5 @@ var (
 	ErrGroupNotFound         = errors.New("the group does not exist")
 	ErrGroupNotEmpty         = errors.New("the group still has members")
 	ErrMetadataTooLarge      = errors.New("the cursor's metadata is longer than offset.metadata.max.bytes")
+	ErrTransactionEnded      = errors.New("the transaction ended before its cursors were stored")
 )

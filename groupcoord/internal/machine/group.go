@@ -31,6 +31,7 @@ type group struct {
 	// Applied state. stored is nil until the group's first record, and after its last.
 	stored        *grouppb.ClassicGeneration
 	subscriptions map[metapb.TopicID]subscription
+	pending       pendingCursors
 
 	classic classic
 	// writes counts the records in flight. They keep the group in the shard.
@@ -48,6 +49,13 @@ func (m *Machine) ensureGroup(id GroupID) *group {
 		m.groups[id] = g
 	}
 	return g
+}
+
+// markStored makes a group exist that a commit has reached before any member.
+func (g *group) markStored() {
+	if g.stored == nil {
+		g.stored = &grouppb.ClassicGeneration{}
+	}
 }
 
 // settle brings an idle, empty group into line with its records, and forgets

@@ -4,8 +4,8 @@
 //
 // A group has two layers of state:
 //
-//   - Applied: its subscriptions and its last stored generation. Only Apply
-//     changes them, for live traffic as for replay, and only they go into a
+//   - Applied: its subscriptions, pending cursors and last stored generation. Only
+//     Apply changes them, for live traffic as for replay, and only they go into a
 //     snapshot or answer a read of cursors.
 //   - Live: the rebalance under way, parked requests and deadlines. Only Step
 //     changes them, and Start rebuilds them from the applied layer.
@@ -40,6 +40,7 @@ type Machine struct {
 	alarms      alarmHeap
 	// invitations holds every group's *invitation, oldest first.
 	invitations list.List
+	guards      map[guardKey][]*Guard
 	nonce       func() string
 }
 
@@ -49,6 +50,7 @@ func New(nonce func() string) *Machine {
 	return &Machine{
 		groups:      make(map[GroupID]*group),
 		subscribers: make(map[metapb.TopicID]int),
+		guards:      make(map[guardKey][]*Guard),
 		nonce:       nonce,
 	}
 }

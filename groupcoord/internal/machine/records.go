@@ -68,6 +68,10 @@ func (m *Machine) Apply(record []byte) error {
 		return m.applyCursorsMoved(m.ensureGroup(id), change.CursorsMoved)
 	case *grouppb.Record_CursorsExpired:
 		return m.applyCursorsExpired(m.groups[id], change.CursorsExpired)
+	case *grouppb.Record_CursorsProposed:
+		return m.applyCursorsProposed(m.ensureGroup(id), change.CursorsProposed)
+	case *grouppb.Record_TransactionEnded:
+		m.applyTransactionEnded(m.groups[id], change.TransactionEnded)
 	case *grouppb.Record_TopicDropped:
 		return m.applyTopicDropped(change.TopicDropped)
 	case *grouppb.Record_GroupRemoved:
@@ -81,9 +85,7 @@ func (m *Machine) Apply(record []byte) error {
 }
 
 func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) error {
-	if g.stored == nil {
-		g.stored = &grouppb.ClassicGeneration{}
-	}
+	g.markStored()
 	for _, t := range change.Topics {
 		topic, err := topicID(t.TopicId)
 		if err != nil {
@@ -91,14 +93,19 @@ func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) erro
 		}
 		sub := m.subscribe(g, topic)
 		for _, c := range t.Cursors {
-			sub[c.Partition] = storedCursor{
-				Cursor:        Cursor{Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata)},
-				committedAtMs: c.CommittedAtMs,
-				expiresAtMs:   c.ExpiresAtMs,
-			}
+			sub[c.Partition] = decodeCursor(c)
+			g.pending.overtake(Partition{Topic: topic, Index: c.Partition})
 		}
 	}
 	return nil
+}
+
+func decodeCursor(c *grouppb.Cursor) storedCursor {
+	return storedCursor{
+		Cursor:        Cursor{Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata)},
+		committedAtMs: c.CommittedAtMs,
+		expiresAtMs:   c.ExpiresAtMs,
+	}
 }
 
 func (m *Machine) applyCursorsExpired(g *group, change *grouppb.CursorsExpired) error {
@@ -135,13 +142,13 @@ func (m *Machine) applyTopicDropped(change *grouppb.TopicDropped) error {
 }
 
 func (m *Machine) applyGroupRemoved(g *group, change *grouppb.GroupRemoved) {
-	if g == nil || change.UnlessSubscribed && len(g.subscriptions) > 0 {
+	if g == nil || change.UnlessSubscribed && len(g.subscriptions)+len(g.pending) > 0 {
 		return
 	}
 	for topic := range g.subscriptions {
 		m.unsubscribe(g, topic)
 	}
-	g.stored = nil
+	g.stored, g.pending = nil, nil
 	m.settle(g)
 }
 
@@ -160,22 +167,23 @@ func (m *Machine) Snapshot(emit func(record []byte)) {
 			continue
 		}
 		emit(encode(g.id, classicGeneration(g.stored)))
-		all := func(metapb.TopicID, storedCursor) bool { return true }
+		all := func(Partition, storedCursor) bool { return true }
 		for _, topics := range g.packCursors(all) {
 			emit(encode(g.id, cursorsMoved(topics)))
 		}
+		g.snapshotPending(emit)
 	}
 }
 
 // packCursors returns the cursors that pass the filter, a record's worth to an element.
-func (g *group) packCursors(filter func(metapb.TopicID, storedCursor) bool) [][]*grouppb.TopicCursors {
+func (g *group) packCursors(filter func(Partition, storedCursor) bool) [][]*grouppb.TopicCursors {
 	var packs [][]*grouppb.TopicCursors
 	room := 0
 	for _, topic := range sortedTopics(g.subscriptions) {
 		sub := g.subscriptions[topic]
-		for _, partition := range slices.Sorted(maps.Keys(sub)) {
-			c := sub[partition]
-			if !filter(topic, c) {
+		for _, index := range slices.Sorted(maps.Keys(sub)) {
+			partition, c := Partition{Topic: topic, Index: index}, sub[index]
+			if !filter(partition, c) {
 				continue
 			}
 			if room <= 0 {
@@ -183,7 +191,7 @@ func (g *group) packCursors(filter func(metapb.TopicID, storedCursor) bool) [][]
 			}
 			room -= cursorBytes + len(c.Metadata)
 			last := &packs[len(packs)-1]
-			*last = appendCursor(*last, Partition{Topic: topic, Index: partition}, c)
+			*last = appendCursor(*last, partition, c)
 		}
 	}
 	return packs

@@ -17,6 +17,8 @@ type Cursor struct {
 	Offset      int64
 	LeaderEpoch int32
 	Metadata    string
+	// Unstable, in the answer to a read, says that an open transaction may yet move it.
+	Unstable bool
 }
 
 // NoCursor returns what a partition without a cursor reads as.
@@ -60,16 +62,14 @@ func sortedTopics[V any](topics map[metapb.TopicID]V) []metapb.TopicID {
 
 // Cursors returns the group's acknowledged cursor, or NoCursor, for each partition.
 func (m *Machine) Cursors(id GroupID, partitions []Partition) []Cursor {
-	var subscriptions map[metapb.TopicID]subscription
-	if g := m.groups[id]; g != nil {
-		subscriptions = g.subscriptions
-	}
+	g := cmp.Or(m.groups[id], &group{})
 	cursors := make([]Cursor, len(partitions))
 	for i, p := range partitions {
 		cursors[i] = NoCursor()
-		if c, ok := subscriptions[p.Topic][p.Index]; ok {
+		if c, ok := g.subscriptions[p.Topic][p.Index]; ok {
 			cursors[i] = c.Cursor
 		}
+		cursors[i].Unstable = g.pending.has(p)
 	}
 	return cursors
 }
@@ -105,6 +105,7 @@ func (m *Machine) Subscriptions(id GroupID, topics Catalog) []Subscription {
 		if topic := topics.Topic(topicID); topic != nil {
 			cursors := to(topic).Cursors
 			for partition, c := range sub {
+				c.Unstable = g.pending.has(Partition{Topic: topicID, Index: partition})
 				cursors[partition] = c.Cursor
 			}
 		}
