@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash sim chaos docker-test
+.PHONY: build run test lint generate fuzz bench crash sim chaos compat compat-quick docker-test
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -25,6 +25,8 @@ lint:
 	go vet ./...
 	GOOS=darwin go vet ./...
 	golangci-lint run
+	go -C integration/compat vet ./...
+	cd integration/compat && golangci-lint run
 
 generate:
 	protoc --plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=. --go_opt=paths=source_relative \
@@ -55,6 +57,16 @@ sim:
 # The chaos test at length: make chaos CHAOS_SEED=7 CHAOS_COUNT=50
 chaos:
 	CHAOS_COUNT=$${CHAOS_COUNT:-200} go test $(race) -count 1 -timeout 3h -v ./integration/chaos
+
+# Outside clients, tools and applications, which the tests install. Needs Java,
+# Maven, Python and Node.js. One part: make compat COMPAT='./clients -run /sarama'
+COMPAT ?= ./...
+compat:
+	go -C integration/compat test -count 1 -p 1 -timeout 2h $(COMPAT)
+
+# The same with less load, as CI runs it.
+compat-quick:
+	go -C integration/compat test -count 1 -p 1 -timeout 30m $(COMPAT) -short
 
 # Builds the image and runs it, alone and with compose, on a Docker engine of
 # its own. Needs Linux and root: see docs/docker.md.

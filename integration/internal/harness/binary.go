@@ -29,13 +29,31 @@ func Binary(tb testing.TB) string {
 	return path
 }
 
-// build puts the binary where the tests of other packages find it up to date.
-var build = sync.OnceValues(func() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+// Root returns the repository's top directory.
+func Root(tb testing.TB) string {
+	tb.Helper()
+	root, err := findRoot()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return root
+}
+
+// findRoot names the module, because the test may be in one nested in it.
+var findRoot = sync.OnceValues(func() (string, error) {
+	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/quiremq/quire").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	return strings.TrimSpace(string(dir)), nil
+})
+
+// build puts the binary where the tests of other packages find it up to date.
+var build = sync.OnceValues(func() (string, error) {
+	root, err := findRoot()
+	if err != nil {
+		return "", err
+	}
 	path, race := filepath.Join(root, "bin", "test", "quire"), RaceEnabled()
 	if race {
 		path += "-race"

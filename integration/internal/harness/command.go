@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -13,9 +14,10 @@ import (
 	"time"
 )
 
-// Command is one run of the real binary.
+// Command is one run of the real binary, or of an outside program.
 type Command struct {
 	tb             testing.TB
+	name           string
 	cmd            *exec.Cmd
 	stdout, stderr output
 	exited         chan struct{}
@@ -38,29 +40,55 @@ func LaunchWithFileLimit(tb testing.TB, files int, env []string, args ...string)
 
 func launch(tb testing.TB, cmd *exec.Cmd, env, args []string) *Command {
 	tb.Helper()
-	c := &Command{tb: tb, cmd: cmd, exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QUIRE_") })
-	c.cmd.Env = slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, env)
-	c.cmd.Dir = tb.TempDir()
-	c.cmd.Stdout, c.cmd.Stderr = &c.stdout, &c.stderr
-	c.cmd.SysProcAttr = childAttributes()
-	if err := whileLocked(Binary(tb), c.cmd.Start); err != nil {
+	cmd.Env = slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, env)
+	cmd.Dir = tb.TempDir()
+	c := newCommand(tb, "quire", cmd)
+	if err := whileLocked(Binary(tb), cmd.Start); err != nil {
 		tb.Fatal(err)
 	}
+	c.watch(args, func() {
+		if stderr := c.Stderr(); strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "\ngoroutine ") {
+			tb.Error("quire panicked or has a data race")
+		}
+	})
+	return c
+}
+
+// StartProgram starts an outside program, and collects its output. When the
+// test ends it is killed, and a failed test shows what it wrote.
+func StartProgram(tb testing.TB, cmd *exec.Cmd) *Command {
+	tb.Helper()
+	c := newCommand(tb, filepath.Base(cmd.Path), cmd)
+	if err := cmd.Start(); err != nil {
+		tb.Fatal(err)
+	}
+	c.watch(cmd.Args[1:], func() {})
+	return c
+}
+
+func newCommand(tb testing.TB, name string, cmd *exec.Cmd) *Command {
+	c := &Command{tb: tb, name: name, cmd: cmd, exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
+	cmd.SysProcAttr = childAttributes()
+	// A child of the program may outlive it, and hold its output open.
+	cmd.WaitDelay = Patience / 3
+	return c
+}
+
+// watch reaps the process, and has the end of the test kill it and call inspect.
+func (c *Command) watch(args []string, inspect func()) {
 	go func() {
 		_ = c.cmd.Wait() // Wait reports the exit code.
 		close(c.exited)
 	}()
-	tb.Cleanup(func() {
+	c.tb.Cleanup(func() {
 		c.Kill()
-		if stderr := c.Stderr(); strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "\ngoroutine ") {
-			tb.Error("quire panicked or has a data race")
-		}
-		if tb.Failed() {
-			tb.Logf("quire %s\n%s%s", strings.Join(args, " "), c.Stdout(), c.Stderr())
+		inspect()
+		if c.tb.Failed() {
+			c.tb.Logf("%s %s\n%s%s", c.name, strings.Join(args, " "), c.Stdout(), c.Stderr())
 		}
 	})
-	return c
 }
 
 // Pid returns the process id.
@@ -93,10 +121,16 @@ func (c *Command) Signal(signal os.Signal) {
 // Wait returns the exit code, which is -1 after death by a signal.
 func (c *Command) Wait() int {
 	c.tb.Helper()
+	return c.WaitWithin(Patience)
+}
+
+// WaitWithin is Wait with another patience.
+func (c *Command) WaitWithin(patience time.Duration) int {
+	c.tb.Helper()
 	select {
 	case <-c.exited:
-	case <-time.After(Patience):
-		c.tb.Fatalf("quire is still running after %s", Patience)
+	case <-time.After(patience):
+		c.tb.Fatalf("%s is still running after %s", c.name, patience)
 	}
 	return c.cmd.ProcessState.ExitCode()
 }

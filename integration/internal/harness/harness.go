@@ -14,6 +14,9 @@ import (
 // Patience is how long a test waits for something that must happen.
 const Patience = 30 * time.Second
 
+// ProgramPatience allows for an outside program, such as a JVM, on a busy machine.
+const ProgramPatience = 3 * time.Minute
+
 // RequireTool returns the path of a program. Without it the test is skipped or, in CI, fails.
 func RequireTool(tb testing.TB, name string) string {
 	tb.Helper()
@@ -36,10 +39,16 @@ func Kcat(tb testing.TB) string {
 // Eventually waits until holds returns true, and fails the test after Patience.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	deadline := time.Now().Add(Patience)
+	EventuallyWithin(tb, Patience, what, holds)
+}
+
+// EventuallyWithin is Eventually with another patience.
+func EventuallyWithin(tb testing.TB, patience time.Duration, what string, holds func() bool) {
+	tb.Helper()
+	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
-			tb.Fatalf("gave up after %s waiting for: %s", Patience, what)
+			tb.Fatalf("gave up after %s waiting for: %s", patience, what)
 		}
 		time.Sleep(pause)
 	}
