@@ -160,7 +160,7 @@ func (b *Broker) planQuorum(spec *raftmeta.TopicSpec, view *raftmeta.View) *reje
 // checkBookies refuses a write quorum or an ensemble above the bookies registered, up or down.
 func (b *Broker) checkBookies(view *raftmeta.View, writeQuorum int32, overrides map[string]string) *rejection {
 	bookies := len(view.Bookies())
-	if quorum := effectiveWriteQuorum(view, writeQuorum); int(quorum) > bookies {
+	if quorum := view.WriteQuorum(writeQuorum); int(quorum) > bookies {
 		return reject(kerr.InvalidReplicationFactor, "A replication factor of %d needs that many bookies, and the cluster has %d.", quorum, bookies)
 	}
 	if ensemble := b.settings.Topic(overrides).EnsembleSize; ensemble > bookies {
@@ -182,7 +182,7 @@ func (b *Broker) createTopic(ctx context.Context, spec raftmeta.TopicSpec) (meta
 }
 
 func (b *Broker) describeNewTopic(result *kmsg.CreateTopicsResponseTopic, spec raftmeta.TopicSpec) {
-	quorum := effectiveWriteQuorum(b.meta.View(), spec.WriteQuorum)
+	quorum := b.meta.View().WriteQuorum(spec.WriteQuorum)
 	result.NumPartitions, result.ReplicationFactor = spec.Partitions, int16(quorum)
 	entries := b.settings.DescribeTopic(spec.Settings, quorum)
 	result.Configs = make([]kmsg.CreateTopicsResponseTopicConfig, len(entries))

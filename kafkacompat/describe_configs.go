@@ -63,7 +63,7 @@ func (b *Broker) settingsOf(view *raftmeta.View, namespace string, resource kmsg
 		if topic == nil {
 			return nil, rejectMissing()
 		}
-		return b.settings.DescribeTopic(topic.Settings, effectiveWriteQuorum(view, topic.WriteQuorum)), nil
+		return b.settings.DescribeTopic(topic.Settings, view.WriteQuorum(topic.WriteQuorum)), nil
 	case kmsg.ConfigResourceTypeBroker:
 		return b.brokerSettings(view, resource.ResourceName)
 	default:

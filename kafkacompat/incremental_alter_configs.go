@@ -75,7 +75,7 @@ func (b *Broker) planAlteration(view *raftmeta.View, topic *metapb.Topic, change
 	if unique, _ := distinct(changes, func(c alteredConfig) string { return c.Name }); len(unique) < len(changes) {
 		return nil, reject(kerr.InvalidRequest, "The request names a setting more than once.")
 	}
-	present := b.settings.DescribeTopic(topic.Settings, effectiveWriteQuorum(view, topic.WriteQuorum))
+	present := b.settings.DescribeTopic(topic.Settings, view.WriteQuorum(topic.WriteQuorum))
 	overrides := map[string]string{}
 	maps.Copy(overrides, topic.Settings)
 	for _, change := range changes {

@@ -38,7 +38,7 @@ func newReplicaRing(view *raftmeta.View) replicaRing {
 
 // size returns how many replicas each of the topic's partitions shows.
 func (r replicaRing) size(topic *metapb.Topic) int {
-	return min(int(effectiveWriteQuorum(r.view, topic.WriteQuorum)), len(r.twice)/2+len(r.down))
+	return min(int(r.view.WriteQuorum(topic.WriteQuorum)), len(r.twice)/2+len(r.down))
 }
 
 // describe returns a partition with size replicas, in slices that are shared.

@@ -105,11 +105,3 @@ func checkReplicas(view *raftmeta.View, replicas []int32, want int) *rejection {
 	}
 	return nil
 }
-
-// effectiveWriteQuorum resolves a topic's write quorum, in which 0 follows the cluster.
-func effectiveWriteQuorum(view *raftmeta.View, stored int32) int32 {
-	if stored == 0 {
-		return view.DefaultWriteQuorum()
-	}
-	return stored
-}

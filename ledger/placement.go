@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -28,7 +27,7 @@ type Policy struct {
 }
 
 func (p Policy) quorums(view *raftmeta.View) (write, ack int) {
-	write = cmp.Or(p.WriteQuorum, int(view.DefaultWriteQuorum()))
+	write = int(view.WriteQuorum(int32(p.WriteQuorum)))
 	return write, min(max(p.MinAcks, replication.Majority(write)), write)
 }
 

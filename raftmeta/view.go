@@ -118,6 +118,9 @@ func (v *View) DefaultWriteQuorum() int32 {
 	return 1
 }
 
+// WriteQuorum resolves the write quorum that a topic stores, in which 0 follows the cluster.
+func (v *View) WriteQuorum(stored int32) int32 { return cmp.Or(stored, v.DefaultWriteQuorum()) }
+
 // Topic returns the topic with that id.
 func (v *View) Topic(id metapb.TopicID) *metapb.Topic { return v.topics.get(id) }
 

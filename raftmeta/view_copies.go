@@ -1,7 +1,6 @@
 package raftmeta
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
@@ -20,7 +19,7 @@ func (v *View) MissingCopies(chain *metapb.Chain) int {
 			up = append(up, node.Bookie)
 		}
 	}
-	wanted := int(cmp.Or(v.Topic(chain.ID().Topic).GetWriteQuorum(), v.DefaultWriteQuorum()))
+	wanted := int(v.WriteQuorum(v.Topic(chain.ID().Topic).GetWriteQuorum()))
 	missing := 0
 	for _, id := range chain.Ledgers {
 		ledger := v.Ledger(id)

@@ -4,7 +4,6 @@
 package assess
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -86,7 +85,7 @@ func (c *Cluster) voters() (all, up int) {
 
 // quorums returns the Qw and Qa of the topic's next ledger.
 func (c *Cluster) quorums(topic *metapb.Topic) (write, ack int) {
-	write = int(cmp.Or(topic.WriteQuorum, c.View.DefaultWriteQuorum()))
+	write = int(c.View.WriteQuorum(topic.WriteQuorum))
 	return write, min(max(c.MinAcks(topic), majority(write)), write)
 }
 
