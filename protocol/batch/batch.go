@@ -1,11 +1,12 @@
 // Package batch validates and inspects Kafka record batches (magic 2) in the
-// bytes that the producer sent. Nothing is decoded into records or re-encoded.
+// bytes that the producer sent, and re-encodes them as a stream where compaction
+// or a topic's compression demands it.
 //
 // Invariants:
 //   - A batch that Admit returns is whole, has a true checksum and largest
 //     timestamp, and holds records with offset deltas 0, 1, 2 and so on.
 //   - Admit leaves the bytes of a refused batch as they were.
-//   - The memory spent on decompression is bounded for the whole process.
+//   - The memory spent on codecs is bounded for the whole process.
 //
 // A Batch is a view: its bytes belong to the caller.
 package batch
@@ -13,7 +14,6 @@ package batch
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"math"
 )
 
 // Where the header's fields start. All are big-endian. The length counts the
@@ -42,6 +42,7 @@ const (
 	logAppendTimeFlag = 0x08
 	transactionalFlag = 0x10
 	controlFlag       = 0x20
+	deleteHorizonFlag = 0x40
 )
 
 const (
@@ -60,6 +61,9 @@ func (b Batch) BaseOffset() int64 { return b.int64At(atBaseOffset) }
 
 // Count is the number of offsets that the batch spans.
 func (b Batch) Count() int32 { return b.int32At(atLastOffsetDelta) + 1 }
+
+// Records is the number of records, which compaction may have made less than Count.
+func (b Batch) Records() int32 { return b.int32At(atRecordCount) }
 
 // LeaderEpoch is the epoch given to Stamp.
 func (b Batch) LeaderEpoch() int32 { return b.int32At(atLeaderEpoch) }
@@ -99,26 +103,13 @@ func (b Batch) FirstAtOrAfter(timestamp, minOffset int64) (offset, foundTimestam
 	if b.MaxTimestamp() < timestamp {
 		return 0, 0, false, nil
 	}
-	// The limit was checked on admission, and may have been lowered since.
-	records, err := b.records(math.MaxInt64)
-	if err != nil {
-		return 0, 0, false, err
-	}
-	defer records.close()
-	for range b.int32At(atRecordCount) {
-		r, err := records.next()
-		if err != nil {
-			return 0, 0, false, err
+	err = b.Walk(func(r Record) bool {
+		if r.Offset >= minOffset && r.Timestamp >= timestamp {
+			offset, foundTimestamp, ok = r.Offset, r.Timestamp, true
 		}
-		offset, foundTimestamp = b.BaseOffset()+r.offsetDelta, b.int64At(atBaseTimestamp)+r.timestampDelta
-		if b.LogAppendTime() {
-			foundTimestamp = b.MaxTimestamp()
-		}
-		if offset >= minOffset && foundTimestamp >= timestamp {
-			return offset, foundTimestamp, true, nil
-		}
-	}
-	return 0, 0, false, nil
+		return !ok
+	})
+	return offset, foundTimestamp, ok, err
 }
 
 // setMaxTimestamp redoes the checksum only if the header changes, which for

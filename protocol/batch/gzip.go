@@ -23,3 +23,13 @@ func (d *gzipDecoder) close() {
 	d.input.Reset(nil)
 	d.window.err = nil
 }
+
+func gzipEffort(level int) int {
+	const zlibDefault = 6
+	if level <= 0 {
+		return zlibDefault
+	}
+	return min(level, gzip.BestCompression)
+}
+
+func newGzipEncoder(effort int) (encoder, error) { return gzip.NewWriterLevel(nil, effort) }

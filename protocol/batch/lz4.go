@@ -78,3 +78,24 @@ func isPortableLZ4(frame []byte) bool {
 	}
 	return false
 }
+
+var lz4Levels = [maxEffort + 1]lz4.CompressionLevel{
+	lz4.Fast, lz4.Level1, lz4.Level2, lz4.Level3, lz4.Level4, lz4.Level5, lz4.Level6, lz4.Level7, lz4.Level8, lz4.Level9,
+}
+
+// lz4Effort follows Kafka, whose default level picks the fast compressor, and
+// every other from 1 to 17 the thorough one.
+func lz4Effort(level int) int {
+	const kafkaDefault = 9
+	if level <= 0 || level == kafkaDefault {
+		return 0
+	}
+	return min((level+1)/2, maxEffort)
+}
+
+// newLZ4Encoder writes frames as the Java producer does: independent blocks of
+// 64 KiB, and no checksum but the header's.
+func newLZ4Encoder(effort int) (encoder, error) {
+	w := lz4.NewWriter(nil)
+	return w, w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false), lz4.CompressionLevelOption(lz4Levels[effort]))
+}

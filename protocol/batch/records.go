@@ -166,6 +166,17 @@ func (r *recordReader) skip(n int64) {
 	}
 }
 
+// piece returns the next bytes: at most n, and none only after a failure. They
+// are valid until the reader leaves their chunk.
+func (r *recordReader) piece(n int64) []byte {
+	if r.at == len(r.chunk) && !r.nextChunk() {
+		return nil
+	}
+	from := r.at
+	r.at += int(min(n, int64(len(r.chunk)-from)))
+	return r.chunk[from:r.at:r.at]
+}
+
 func (r *recordReader) nextChunk() bool {
 	if r.err != nil || r.source == nil {
 		r.fail(errTruncated)

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/quiremq/quire/internal/buffer"
@@ -88,3 +90,33 @@ func (d *snappyDecoder) close() {
 	d.block.Release()
 	*d = snappyDecoder{}
 }
+
+// snappyEncoder writes xerial's framing, as Kafka does, which needs only a block
+// at a time. Some Python clients recognise it only with both versions at 1.
+type snappyEncoder struct {
+	to      io.Writer
+	started bool
+	scratch []byte
+}
+
+func (e *snappyEncoder) Reset(to io.Writer) { e.to, e.started = to, false }
+
+func (e *snappyEncoder) Write(p []byte) (int, error) {
+	if e.scratch == nil {
+		e.scratch = make([]byte, xerialHeaderSize+4+s2.MaxEncodedLen(stagedBytes))
+	}
+	for block := range slices.Chunk(p, stagedBytes) {
+		head := e.scratch[:0]
+		if !e.started {
+			head, e.started = append(append(head, xerialMagic...), 0, 0, 0, 1, 0, 0, 0, 1), true
+		}
+		size := len(s2.EncodeSnappy(e.scratch[len(head)+4:], block))
+		head = binary.BigEndian.AppendUint32(head, uint32(size))
+		if _, err := e.to.Write(e.scratch[:len(head)+size]); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+func (e *snappyEncoder) Close() error { return nil }

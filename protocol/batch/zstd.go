@@ -90,3 +90,18 @@ func (r *splicedReader) Read(p []byte) (int, error) {
 	r.head = r.head[n:]
 	return n, nil
 }
+
+func zstdEffort(level int) int {
+	if level == defaultLevel {
+		return int(zstd.SpeedDefault)
+	}
+	return int(zstd.EncoderLevelFromZstd(level))
+}
+
+// newZstdEncoder keeps to a window that spans a batch of the usual limit, since
+// every consumer allocates what the frame claims.
+func newZstdEncoder(effort int) (encoder, error) {
+	const window = 1 << 20
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevel(effort)), zstd.WithWindowSize(window),
+		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true))
+}
