@@ -82,6 +82,14 @@ func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
 		result.Ledger, err = s.acceptLoss(c.AcceptLoss)
 	case *metapb.Command_TrimChain:
 		err = s.trimChain(c.TrimChain)
+	case *metapb.Command_CreateDraft:
+		result.Ledger, err = s.createDraft(c.CreateDraft)
+	case *metapb.Command_SwapDraft:
+		result.Ledger, err = s.swapDraft(c.SwapDraft)
+	case *metapb.Command_DropDraft:
+		err = s.dropDraft(c.DropDraft)
+	case *metapb.Command_MarkClean:
+		err = s.markClean(c.MarkClean)
 	case *metapb.Command_AllocateProducerIds:
 		result.FirstProducerID, err = s.allocateProducerIDs(c.AllocateProducerIds)
 	default:
@@ -133,6 +141,7 @@ func copyChain(c *metapb.Chain) *metapb.Chain {
 	return &metapb.Chain{
 		TopicId: c.TopicId, Index: c.Index, Owner: c.Owner, Epoch: c.Epoch, Start: c.Start,
 		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken, Pinned: c.Pinned,
+		Draft: c.Draft, CompactedEnd: c.CompactedEnd, Clean: c.Clean, RevisitAtMs: c.RevisitAtMs,
 	}
 }
 
@@ -140,7 +149,7 @@ func copyLedger(l *metapb.Ledger) *metapb.Ledger {
 	return &metapb.Ledger{
 		Id: l.Id, TopicId: l.TopicId, Index: l.Index, State: l.State, WriteQuorum: l.WriteQuorum,
 		AckQuorum: l.AckQuorum, Fragments: l.Fragments, End: l.End, Token: l.Token, ChangedAt: l.ChangedAt,
-		Short: l.Short, Targets: l.Targets, Lost: l.Lost, Writer: l.Writer,
+		Short: l.Short, Targets: l.Targets, Lost: l.Lost, Writer: l.Writer, Compacted: l.Compacted,
 	}
 }
 

@@ -24,6 +24,17 @@ func (s *state) claimed(claim *metapb.Claim) (*metapb.Chain, error) {
 	return chain, nil
 }
 
+// inNextEpoch returns a copy of the chain with its epoch raised. No command of
+// the old epoch can swap its draft in any more, so that is removed.
+func (s *state) inNextEpoch(chain *metapb.Chain) *metapb.Chain {
+	if chain.Draft != 0 {
+		s.ledgers.delete(chain.Draft)
+	}
+	chain = copyChain(chain)
+	chain.Epoch, chain.Draft = chain.Epoch+1, 0
+	return chain
+}
+
 func (s *state) rollLedger(c *metapb.RollLedger) (*metapb.Ledger, error) {
 	chain, err := s.claimed(c.Claim)
 	if err != nil {
@@ -69,6 +80,7 @@ func (s *state) alreadyRolled(chain *metapb.Chain, c *metapb.RollLedger) (ledger
 			return stored, stored.State == metapb.Ledger_CLOSED && sameEnd(stored.End, c.Close)
 		}
 	}
+	// Compaction puts high ids early in a chain, but never a lower id after a ledger that was rolled.
 	for _, id := range slices.Backward(chain.Ledgers) {
 		if id <= c.LastLedger {
 			break
@@ -88,8 +100,8 @@ func (s *state) checkRoll(chain *metapb.Chain, c *metapb.RollLedger) error {
 	if chain.LastLedger() != c.LastLedger {
 		return refuse(ErrConflict, "the last ledger of chain %s is %d, not %d", chain.ID(), chain.LastLedger(), c.LastLedger)
 	}
-	if c.Create != nil && (s.cluster.NextLedgerId+1)>>generationShift != s.cluster.NextLedgerId>>generationShift {
-		return refuse(ErrInvalid, "this generation's ledger ids are used up")
+	if err := s.checkLedgerIDsLeft(); c.Create != nil && err != nil {
+		return err
 	}
 	last := s.Ledger(c.LastLedger)
 	switch {
@@ -120,11 +132,8 @@ func (s *state) closeLast(chain *metapb.Chain, fragments []*metapb.Fragment, end
 
 // createLedger adds an open ledger to chain, a copy that it updates.
 func (s *state) createLedger(chain *metapb.Chain, spec *metapb.NewLedger) *metapb.Ledger {
-	id := s.cluster.NextLedgerId
-	s.cluster = copyCluster(s.cluster)
-	s.cluster.NextLedgerId++
-
-	chain.Ledgers = appended(chain.Ledgers, id)
+	ledger := s.issueLedger(chain, spec, chain.ClosedEnd)
+	chain.Ledgers = appended(chain.Ledgers, ledger.Id)
 	chain.LastToken = spec.Token
 	if n := len(chain.Epochs); n == 0 || chain.Epochs[n-1].Epoch != chain.Epoch {
 		if n > 0 && chain.Epochs[n-1].Position == chain.ClosedEnd {
@@ -132,6 +141,21 @@ func (s *state) createLedger(chain *metapb.Chain, spec *metapb.NewLedger) *metap
 		}
 		chain.Epochs = appended(chain.Epochs[:n], &metapb.EpochStart{Epoch: chain.Epoch, Position: chain.ClosedEnd})
 	}
+	return ledger
+}
+
+func (s *state) checkLedgerIDsLeft() error {
+	if next := s.cluster.NextLedgerId; (next+1)>>generationShift != next>>generationShift {
+		return refuse(ErrInvalid, "this generation's ledger ids are used up")
+	}
+	return nil
+}
+
+// issueLedger stores an open ledger that starts at position, under the next id.
+func (s *state) issueLedger(chain *metapb.Chain, spec *metapb.NewLedger, position int64) *metapb.Ledger {
+	id := s.cluster.NextLedgerId
+	s.cluster = copyCluster(s.cluster)
+	s.cluster.NextLedgerId++
 	return s.putLedger(&metapb.Ledger{
 		Id:          id,
 		TopicId:     chain.TopicId,
@@ -139,7 +163,7 @@ func (s *state) createLedger(chain *metapb.Chain, spec *metapb.NewLedger) *metap
 		State:       metapb.Ledger_OPEN,
 		WriteQuorum: spec.WriteQuorum,
 		AckQuorum:   spec.AckQuorum,
-		Fragments:   []*metapb.Fragment{{FirstPosition: chain.ClosedEnd, Ensemble: spec.Ensemble}},
+		Fragments:   []*metapb.Fragment{{FirstPosition: position, Ensemble: spec.Ensemble}},
 		Token:       spec.Token,
 		Writer:      s.Node(chain.Owner).GetSession(),
 	})

@@ -15,9 +15,10 @@ const (
 )
 
 // ledgerOf returns the chain's ledger, or nil with no error if it has been removed.
+// A draft is not the chain's yet.
 func (s *state) ledgerOf(chain *metapb.Chain, id uint64) (*metapb.Ledger, error) {
 	ledger := s.Ledger(id)
-	if ledger == nil && !s.issued(id) || ledger != nil && ledger.Chain() != chain.ID() {
+	if ledger == nil && !s.issued(id) || ledger != nil && (ledger.Chain() != chain.ID() || id == chain.Draft) {
 		return nil, refuse(ErrNotFound, "ledger %d of chain %s", id, chain.ID())
 	}
 	return ledger, nil

@@ -56,8 +56,7 @@ func (s *state) registerNode(c *metapb.RegisterNode) error {
 	s.passServer(stored.GetRaftId(), node.RaftId)
 	for chain := range s.chains.fork().all() {
 		if chain.Owner == node.Id {
-			chain = copyChain(chain)
-			chain.Epoch++
+			chain = s.inNextEpoch(chain)
 			s.chains.set(chain.ID(), chain)
 		}
 	}
@@ -173,9 +172,8 @@ func (s *state) moveChains(c *metapb.MoveChains) error {
 	}
 	for _, move := range c.Moves {
 		if chain, err := s.claimed(move.Claim); err == nil {
-			chain = copyChain(chain)
+			chain = s.inNextEpoch(chain)
 			chain.Owner, chain.Pinned = move.To, move.Pin
-			chain.Epoch++
 			s.chains.set(chain.ID(), chain)
 		}
 	}

@@ -59,7 +59,15 @@ func randomCommand(t *rapid.T, v *View) proto.Message {
 	next := fragment(small(4), chain.ClosedEnd+small(2), uint64(12+small(2)))
 	create := newLedger(v.index)
 	other := metapb.TopicID{2, byte(small(3))}
+	run := chain.Ledgers[:small(int64(len(chain.Ledgers)))]
+	runFirst, runEnd := id, chain.ClosedEnd
+	if len(run) > 0 {
+		runFirst, runEnd = run[0], v.Ledger(run[len(run)-1]).GetEnd().GetPosition()
+	}
 	return rapid.SampledFrom([]proto.Message{
+		&metapb.CreateDraft{Claim: claim, FirstLedger: runFirst, Create: create},
+		swapOf(v, chain.Draft, runEnd, run...),
+		&metapb.DropDraft{Claim: claim, Draft: id + uint64(small(1))},
 		&metapb.RollLedger{Claim: claim, LastLedger: id, Close: end, Create: create},
 		&metapb.RollLedger{Claim: claim, LastLedger: id, Create: create},
 		&metapb.RollLedger{Claim: claim, LastLedger: id, Close: end},
@@ -81,6 +89,12 @@ func checkStep(before, after *View) error {
 	for chain := range after.Chains() {
 		if old := before.Chain(chain.ID()); chain.Epoch < old.GetEpoch() || chain.Start < old.GetStart() || chain.ClosedEnd < old.GetClosedEnd() {
 			return fmt.Errorf("chain went back from %v to %v", old, chain)
+		}
+		if chain.Draft != 0 {
+			if after.Ledger(chain.Draft).GetState() != metapb.Ledger_OPEN {
+				return fmt.Errorf("the draft of chain %v is not open", chain)
+			}
+			chained++
 		}
 		position := chain.ClosedEnd
 		for _, id := range slices.Backward(chain.Ledgers) {

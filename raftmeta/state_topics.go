@@ -132,6 +132,7 @@ func (s *state) deleteTopic(c *metapb.DeleteTopic) error {
 		for _, ledger := range s.Chain(chainID).Ledgers {
 			s.ledgers.delete(ledger)
 		}
+		s.ledgers.delete(s.Chain(chainID).Draft)
 		s.chains.delete(chainID)
 	}
 	s.topics.delete(id)

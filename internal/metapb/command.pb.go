@@ -45,6 +45,10 @@ type Command struct {
 	//	*Command_RemoveNode
 	//	*Command_MoveChains
 	//	*Command_AlterTopic
+	//	*Command_CreateDraft
+	//	*Command_SwapDraft
+	//	*Command_DropDraft
+	//	*Command_MarkClean
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -240,6 +244,42 @@ func (x *Command) GetAlterTopic() *AlterTopic {
 	return nil
 }
 
+func (x *Command) GetCreateDraft() *CreateDraft {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateDraft); ok {
+			return x.CreateDraft
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSwapDraft() *SwapDraft {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SwapDraft); ok {
+			return x.SwapDraft
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDropDraft() *DropDraft {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DropDraft); ok {
+			return x.DropDraft
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMarkClean() *MarkClean {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MarkClean); ok {
+			return x.MarkClean
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -312,6 +352,22 @@ type Command_AlterTopic struct {
 	AlterTopic *AlterTopic `protobuf:"bytes,33,opt,name=alter_topic,json=alterTopic,proto3,oneof"`
 }
 
+type Command_CreateDraft struct {
+	CreateDraft *CreateDraft `protobuf:"bytes,60,opt,name=create_draft,json=createDraft,proto3,oneof"`
+}
+
+type Command_SwapDraft struct {
+	SwapDraft *SwapDraft `protobuf:"bytes,61,opt,name=swap_draft,json=swapDraft,proto3,oneof"`
+}
+
+type Command_DropDraft struct {
+	DropDraft *DropDraft `protobuf:"bytes,62,opt,name=drop_draft,json=dropDraft,proto3,oneof"`
+}
+
+type Command_MarkClean struct {
+	MarkClean *MarkClean `protobuf:"bytes,63,opt,name=mark_clean,json=markClean,proto3,oneof"`
+}
+
 func (*Command_InitCluster) isCommand_Kind() {}
 
 func (*Command_RegisterNode) isCommand_Kind() {}
@@ -345,6 +401,14 @@ func (*Command_RemoveNode) isCommand_Kind() {}
 func (*Command_MoveChains) isCommand_Kind() {}
 
 func (*Command_AlterTopic) isCommand_Kind() {}
+
+func (*Command_CreateDraft) isCommand_Kind() {}
+
+func (*Command_SwapDraft) isCommand_Kind() {}
+
+func (*Command_DropDraft) isCommand_Kind() {}
+
+func (*Command_MarkClean) isCommand_Kind() {}
 
 // InitCluster names the cluster. The first one wins.
 type InitCluster struct {
@@ -1591,6 +1655,264 @@ func (x *TrimChain) GetKeepLedger() uint64 {
 	return 0
 }
 
+// CreateDraft gives a chain that has no draft one, which starts where a closed
+// ledger of the chain does. Its token marks a retry.
+type CreateDraft struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Claim         *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	FirstLedger   uint64                 `protobuf:"varint,2,opt,name=first_ledger,json=firstLedger,proto3" json:"first_ledger,omitempty"`
+	Create        *NewLedger             `protobuf:"bytes,3,opt,name=create,proto3" json:"create,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateDraft) Reset() {
+	*x = CreateDraft{}
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateDraft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateDraft) ProtoMessage() {}
+
+func (x *CreateDraft) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateDraft.ProtoReflect.Descriptor instead.
+func (*CreateDraft) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *CreateDraft) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *CreateDraft) GetFirstLedger() uint64 {
+	if x != nil {
+		return x.FirstLedger
+	}
+	return 0
+}
+
+func (x *CreateDraft) GetCreate() *NewLedger {
+	if x != nil {
+		return x.Create
+	}
+	return nil
+}
+
+// SwapDraft closes the chain's draft, and puts it in the place of a run of
+// closed ledgers that covers the same positions. Those are removed. A retry is
+// known by the draft being in the chain.
+type SwapDraft struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Draft uint64                 `protobuf:"varint,2,opt,name=draft,proto3" json:"draft,omitempty"`
+	// In order, and all older than a ledger that holds a confirmed checkpoint.
+	Originals []*SwapDraft_Original `protobuf:"bytes,3,rep,name=originals,proto3" json:"originals,omitempty"`
+	End       *LedgerEnd            `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	// Some member of the draft may lack entries.
+	Short         bool `protobuf:"varint,5,opt,name=short,proto3" json:"short,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwapDraft) Reset() {
+	*x = SwapDraft{}
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwapDraft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwapDraft) ProtoMessage() {}
+
+func (x *SwapDraft) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwapDraft.ProtoReflect.Descriptor instead.
+func (*SwapDraft) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SwapDraft) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *SwapDraft) GetDraft() uint64 {
+	if x != nil {
+		return x.Draft
+	}
+	return 0
+}
+
+func (x *SwapDraft) GetOriginals() []*SwapDraft_Original {
+	if x != nil {
+		return x.Originals
+	}
+	return nil
+}
+
+func (x *SwapDraft) GetEnd() *LedgerEnd {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *SwapDraft) GetShort() bool {
+	if x != nil {
+		return x.Short
+	}
+	return false
+}
+
+// DropDraft removes a ledger if it is still the chain's draft, and otherwise
+// does nothing. So it is safe beside a SwapDraft whose outcome is unknown.
+type DropDraft struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Claim         *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Draft         uint64                 `protobuf:"varint,2,opt,name=draft,proto3" json:"draft,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropDraft) Reset() {
+	*x = DropDraft{}
+	mi := &file_internal_metapb_command_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropDraft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropDraft) ProtoMessage() {}
+
+func (x *DropDraft) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropDraft.ProtoReflect.Descriptor instead.
+func (*DropDraft) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *DropDraft) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *DropDraft) GetDraft() uint64 {
+	if x != nil {
+		return x.Draft
+	}
+	return 0
+}
+
+// MarkClean sets a chain's clean and revisit_at_ms, unless clean would fall.
+type MarkClean struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Claim         *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Clean         int64                  `protobuf:"varint,2,opt,name=clean,proto3" json:"clean,omitempty"`
+	RevisitAtMs   int64                  `protobuf:"varint,3,opt,name=revisit_at_ms,json=revisitAtMs,proto3" json:"revisit_at_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MarkClean) Reset() {
+	*x = MarkClean{}
+	mi := &file_internal_metapb_command_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MarkClean) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MarkClean) ProtoMessage() {}
+
+func (x *MarkClean) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MarkClean.ProtoReflect.Descriptor instead.
+func (*MarkClean) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *MarkClean) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *MarkClean) GetClean() int64 {
+	if x != nil {
+		return x.Clean
+	}
+	return 0
+}
+
+func (x *MarkClean) GetRevisitAtMs() int64 {
+	if x != nil {
+		return x.RevisitAtMs
+	}
+	return 0
+}
+
 // AllocateProducerIds takes a block of ids. A retry only wastes a block.
 type AllocateProducerIds struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1601,7 +1923,7 @@ type AllocateProducerIds struct {
 
 func (x *AllocateProducerIds) Reset() {
 	*x = AllocateProducerIds{}
-	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	mi := &file_internal_metapb_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1935,7 @@ func (x *AllocateProducerIds) String() string {
 func (*AllocateProducerIds) ProtoMessage() {}
 
 func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	mi := &file_internal_metapb_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1948,7 @@ func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateProducerIds.ProtoReflect.Descriptor instead.
 func (*AllocateProducerIds) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{20}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AllocateProducerIds) GetCount() int64 {
@@ -1648,7 +1970,7 @@ type MoveChains_Move struct {
 
 func (x *MoveChains_Move) Reset() {
 	*x = MoveChains_Move{}
-	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	mi := &file_internal_metapb_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1982,7 @@ func (x *MoveChains_Move) String() string {
 func (*MoveChains_Move) ProtoMessage() {}
 
 func (x *MoveChains_Move) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	mi := &file_internal_metapb_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,12 +2019,65 @@ func (x *MoveChains_Move) GetPin() bool {
 	return false
 }
 
+type SwapDraft_Original struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ledger        uint64                 `protobuf:"varint,1,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	ChangedAt     uint64                 `protobuf:"varint,2,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwapDraft_Original) Reset() {
+	*x = SwapDraft_Original{}
+	mi := &file_internal_metapb_command_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwapDraft_Original) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwapDraft_Original) ProtoMessage() {}
+
+func (x *SwapDraft_Original) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwapDraft_Original.ProtoReflect.Descriptor instead.
+func (*SwapDraft_Original) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{21, 0}
+}
+
+func (x *SwapDraft_Original) GetLedger() uint64 {
+	if x != nil {
+		return x.Ledger
+	}
+	return 0
+}
+
+func (x *SwapDraft_Original) GetChangedAt() uint64 {
+	if x != nil {
+		return x.ChangedAt
+	}
+	return 0
+}
+
 var File_internal_metapb_command_proto protoreflect.FileDescriptor
 
 const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"\x1dinternal/metapb/command.proto\x12\n" +
-	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xd2\b\n" +
+	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xb8\n" +
+	"\n" +
 	"\aCommand\x12<\n" +
 	"\finit_cluster\x18\x01 \x01(\v2\x17.quire.meta.InitClusterH\x00R\vinitCluster\x12?\n" +
 	"\rregister_node\x18\x02 \x01(\v2\x18.quire.meta.RegisterNodeH\x00R\fregisterNode\x12<\n" +
@@ -1727,7 +2102,14 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\vmove_chains\x18  \x01(\v2\x16.quire.meta.MoveChainsH\x00R\n" +
 	"moveChains\x129\n" +
 	"\valter_topic\x18! \x01(\v2\x16.quire.meta.AlterTopicH\x00R\n" +
-	"alterTopicB\x06\n" +
+	"alterTopic\x12<\n" +
+	"\fcreate_draft\x18< \x01(\v2\x17.quire.meta.CreateDraftH\x00R\vcreateDraft\x126\n" +
+	"\n" +
+	"swap_draft\x18= \x01(\v2\x15.quire.meta.SwapDraftH\x00R\tswapDraft\x126\n" +
+	"\n" +
+	"drop_draft\x18> \x01(\v2\x15.quire.meta.DropDraftH\x00R\tdropDraft\x126\n" +
+	"\n" +
+	"mark_clean\x18? \x01(\v2\x15.quire.meta.MarkCleanH\x00R\tmarkCleanB\x06\n" +
 	"\x04kind\"\x1d\n" +
 	"\vInitCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"_\n" +
@@ -1835,7 +2217,28 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x1f\n" +
 	"\vkeep_ledger\x18\x03 \x01(\x04R\n" +
-	"keepLedger\"+\n" +
+	"keepLedger\"\x88\x01\n" +
+	"\vCreateDraft\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12!\n" +
+	"\ffirst_ledger\x18\x02 \x01(\x04R\vfirstLedger\x12-\n" +
+	"\x06create\x18\x03 \x01(\v2\x15.quire.meta.NewLedgerR\x06create\"\x8a\x02\n" +
+	"\tSwapDraft\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x14\n" +
+	"\x05draft\x18\x02 \x01(\x04R\x05draft\x12<\n" +
+	"\toriginals\x18\x03 \x03(\v2\x1e.quire.meta.SwapDraft.OriginalR\toriginals\x12'\n" +
+	"\x03end\x18\x04 \x01(\v2\x15.quire.meta.LedgerEndR\x03end\x12\x14\n" +
+	"\x05short\x18\x05 \x01(\bR\x05short\x1aA\n" +
+	"\bOriginal\x12\x16\n" +
+	"\x06ledger\x18\x01 \x01(\x04R\x06ledger\x12\x1d\n" +
+	"\n" +
+	"changed_at\x18\x02 \x01(\x04R\tchangedAt\"J\n" +
+	"\tDropDraft\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x14\n" +
+	"\x05draft\x18\x02 \x01(\x04R\x05draft\"n\n" +
+	"\tMarkClean\x12'\n" +
+	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x14\n" +
+	"\x05clean\x18\x02 \x01(\x03R\x05clean\x12\"\n" +
+	"\rrevisit_at_ms\x18\x03 \x01(\x03R\vrevisitAtMs\"+\n" +
 	"\x13AllocateProducerIds\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05countB*Z(github.com/quiremq/quire/internal/metapbb\x06proto3"
 
@@ -1851,7 +2254,7 @@ func file_internal_metapb_command_proto_rawDescGZIP() []byte {
 	return file_internal_metapb_command_proto_rawDescData
 }
 
-var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_internal_metapb_command_proto_goTypes = []any{
 	(*Command)(nil),             // 0: quire.meta.Command
 	(*InitCluster)(nil),         // 1: quire.meta.InitCluster
@@ -1873,14 +2276,19 @@ var file_internal_metapb_command_proto_goTypes = []any{
 	(*Layout)(nil),              // 17: quire.meta.Layout
 	(*AcceptLoss)(nil),          // 18: quire.meta.AcceptLoss
 	(*TrimChain)(nil),           // 19: quire.meta.TrimChain
-	(*AllocateProducerIds)(nil), // 20: quire.meta.AllocateProducerIds
-	(*MoveChains_Move)(nil),     // 21: quire.meta.MoveChains.Move
-	nil,                         // 22: quire.meta.AlterTopic.SetEntry
-	(*Node)(nil),                // 23: quire.meta.Node
-	(*Topic)(nil),               // 24: quire.meta.Topic
-	(*LedgerEnd)(nil),           // 25: quire.meta.LedgerEnd
-	(*Fragment)(nil),            // 26: quire.meta.Fragment
-	(*Gap)(nil),                 // 27: quire.meta.Gap
+	(*CreateDraft)(nil),         // 20: quire.meta.CreateDraft
+	(*SwapDraft)(nil),           // 21: quire.meta.SwapDraft
+	(*DropDraft)(nil),           // 22: quire.meta.DropDraft
+	(*MarkClean)(nil),           // 23: quire.meta.MarkClean
+	(*AllocateProducerIds)(nil), // 24: quire.meta.AllocateProducerIds
+	(*MoveChains_Move)(nil),     // 25: quire.meta.MoveChains.Move
+	nil,                         // 26: quire.meta.AlterTopic.SetEntry
+	(*SwapDraft_Original)(nil),  // 27: quire.meta.SwapDraft.Original
+	(*Node)(nil),                // 28: quire.meta.Node
+	(*Topic)(nil),               // 29: quire.meta.Topic
+	(*LedgerEnd)(nil),           // 30: quire.meta.LedgerEnd
+	(*Fragment)(nil),            // 31: quire.meta.Fragment
+	(*Gap)(nil),                 // 32: quire.meta.Gap
 }
 var file_internal_metapb_command_proto_depIdxs = []int32{
 	1,  // 0: quire.meta.Command.init_cluster:type_name -> quire.meta.InitCluster
@@ -1893,39 +2301,50 @@ var file_internal_metapb_command_proto_depIdxs = []int32{
 	14, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
 	15, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
 	19, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
-	20, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
+	24, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
 	16, // 11: quire.meta.Command.repair_ledger:type_name -> quire.meta.RepairLedger
 	18, // 12: quire.meta.Command.accept_loss:type_name -> quire.meta.AcceptLoss
 	3,  // 13: quire.meta.Command.set_node_state:type_name -> quire.meta.SetNodeState
 	4,  // 14: quire.meta.Command.remove_node:type_name -> quire.meta.RemoveNode
 	5,  // 15: quire.meta.Command.move_chains:type_name -> quire.meta.MoveChains
 	6,  // 16: quire.meta.Command.alter_topic:type_name -> quire.meta.AlterTopic
-	23, // 17: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
-	21, // 18: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
-	22, // 19: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
-	24, // 20: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
-	10, // 21: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
-	25, // 22: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
-	12, // 23: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
-	10, // 24: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
-	26, // 25: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
-	10, // 26: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
-	10, // 27: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
-	25, // 28: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
-	26, // 29: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
-	10, // 30: quire.meta.RepairLedger.claim:type_name -> quire.meta.Claim
-	17, // 31: quire.meta.RepairLedger.layout:type_name -> quire.meta.Layout
-	26, // 32: quire.meta.Layout.fragments:type_name -> quire.meta.Fragment
-	10, // 33: quire.meta.AcceptLoss.claim:type_name -> quire.meta.Claim
-	27, // 34: quire.meta.AcceptLoss.lost:type_name -> quire.meta.Gap
-	25, // 35: quire.meta.AcceptLoss.end:type_name -> quire.meta.LedgerEnd
-	10, // 36: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
-	10, // 37: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	20, // 17: quire.meta.Command.create_draft:type_name -> quire.meta.CreateDraft
+	21, // 18: quire.meta.Command.swap_draft:type_name -> quire.meta.SwapDraft
+	22, // 19: quire.meta.Command.drop_draft:type_name -> quire.meta.DropDraft
+	23, // 20: quire.meta.Command.mark_clean:type_name -> quire.meta.MarkClean
+	28, // 21: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
+	25, // 22: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
+	26, // 23: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
+	29, // 24: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
+	10, // 25: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
+	30, // 26: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
+	12, // 27: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
+	10, // 28: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
+	31, // 29: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
+	10, // 30: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
+	10, // 31: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
+	30, // 32: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
+	31, // 33: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
+	10, // 34: quire.meta.RepairLedger.claim:type_name -> quire.meta.Claim
+	17, // 35: quire.meta.RepairLedger.layout:type_name -> quire.meta.Layout
+	31, // 36: quire.meta.Layout.fragments:type_name -> quire.meta.Fragment
+	10, // 37: quire.meta.AcceptLoss.claim:type_name -> quire.meta.Claim
+	32, // 38: quire.meta.AcceptLoss.lost:type_name -> quire.meta.Gap
+	30, // 39: quire.meta.AcceptLoss.end:type_name -> quire.meta.LedgerEnd
+	10, // 40: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
+	10, // 41: quire.meta.CreateDraft.claim:type_name -> quire.meta.Claim
+	12, // 42: quire.meta.CreateDraft.create:type_name -> quire.meta.NewLedger
+	10, // 43: quire.meta.SwapDraft.claim:type_name -> quire.meta.Claim
+	27, // 44: quire.meta.SwapDraft.originals:type_name -> quire.meta.SwapDraft.Original
+	30, // 45: quire.meta.SwapDraft.end:type_name -> quire.meta.LedgerEnd
+	10, // 46: quire.meta.DropDraft.claim:type_name -> quire.meta.Claim
+	10, // 47: quire.meta.MarkClean.claim:type_name -> quire.meta.Claim
+	10, // 48: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_command_proto_init() }
@@ -1952,6 +2371,10 @@ func file_internal_metapb_command_proto_init() {
 		(*Command_RemoveNode)(nil),
 		(*Command_MoveChains)(nil),
 		(*Command_AlterTopic)(nil),
+		(*Command_CreateDraft)(nil),
+		(*Command_SwapDraft)(nil),
+		(*Command_DropDraft)(nil),
+		(*Command_MarkClean)(nil),
 	}
 	file_internal_metapb_command_proto_msgTypes[3].OneofWrappers = []any{}
 	file_internal_metapb_command_proto_msgTypes[6].OneofWrappers = []any{}
@@ -1961,7 +2384,7 @@ func file_internal_metapb_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_command_proto_rawDesc), len(file_internal_metapb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

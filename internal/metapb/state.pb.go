@@ -503,7 +503,7 @@ type Chain struct {
 	Start int64 `protobuf:"varint,5,opt,name=start,proto3" json:"start,omitempty"`
 	// The position after the last closed ledger. It outlives the data.
 	ClosedEnd int64 `protobuf:"varint,6,opt,name=closed_end,json=closedEnd,proto3" json:"closed_end,omitempty"`
-	// Oldest first. Only the last may be open or in recovery.
+	// In order of position, in which ids need not rise. Only the last may be open or in recovery.
 	Ledgers []uint64 `protobuf:"varint,7,rep,packed,name=ledgers,proto3" json:"ledgers,omitempty"`
 	// Oldest first, one for each owner epoch that created a ledger. A later
 	// epoch with the same position replaces an earlier one.
@@ -511,7 +511,16 @@ type Chain struct {
 	// The token of the ledger created last. It outlives that ledger.
 	LastToken uint64 `protobuf:"fixed64,9,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
 	// An operator chose the owner, so the balancer leaves the chain where it is.
-	Pinned        bool `protobuf:"varint,15,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Pinned bool `protobuf:"varint,15,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// An open ledger that is being written to replace closed ones, or 0. It is
+	// not among ledgers, and is removed when the epoch rises.
+	Draft uint64 `protobuf:"varint,20,opt,name=draft,proto3" json:"draft,omitempty"`
+	// No compacted ledger ends after this position.
+	CompactedEnd int64 `protobuf:"varint,21,opt,name=compacted_end,json=compactedEnd,proto3" json:"compacted_end,omitempty"`
+	// Compaction has dealt with the positions before this one.
+	Clean int64 `protobuf:"varint,22,opt,name=clean,proto3" json:"clean,omitempty"`
+	// When compaction has work even if nothing more is written, or 0.
+	RevisitAtMs   int64 `protobuf:"varint,23,opt,name=revisit_at_ms,json=revisitAtMs,proto3" json:"revisit_at_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -616,6 +625,34 @@ func (x *Chain) GetPinned() bool {
 	return false
 }
 
+func (x *Chain) GetDraft() uint64 {
+	if x != nil {
+		return x.Draft
+	}
+	return 0
+}
+
+func (x *Chain) GetCompactedEnd() int64 {
+	if x != nil {
+		return x.CompactedEnd
+	}
+	return 0
+}
+
+func (x *Chain) GetClean() int64 {
+	if x != nil {
+		return x.Clean
+	}
+	return 0
+}
+
+func (x *Chain) GetRevisitAtMs() int64 {
+	if x != nil {
+		return x.RevisitAtMs
+	}
+	return 0
+}
+
 type EpochStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         int32                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -692,7 +729,10 @@ type Ledger struct {
 	// What an operator has given up, in order. Gaps never touch.
 	Lost []*Gap `protobuf:"bytes,13,rep,name=lost,proto3" json:"lost,omitempty"`
 	// The session of the broker that created it.
-	Writer        uint64 `protobuf:"fixed64,14,opt,name=writer,proto3" json:"writer,omitempty"`
+	Writer uint64 `protobuf:"fixed64,14,opt,name=writer,proto3" json:"writer,omitempty"`
+	// It was written as a draft, and has no checkpoint. An entry covers the
+	// positions of what was dropped before it too, and may have no payload.
+	Compacted     bool `protobuf:"varint,20,opt,name=compacted,proto3" json:"compacted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -823,6 +863,13 @@ func (x *Ledger) GetWriter() uint64 {
 		return x.Writer
 	}
 	return 0
+}
+
+func (x *Ledger) GetCompacted() bool {
+	if x != nil {
+		return x.Compacted
+	}
+	return false
 }
 
 // Gap is entries that are lost, and the positions that they may have covered.
@@ -1179,7 +1226,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\bsettings\x18\x06 \x03(\v2\x1f.quire.meta.Topic.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x03\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -1192,11 +1239,15 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\x06epochs\x18\b \x03(\v2\x16.quire.meta.EpochStartR\x06epochs\x12\x1d\n" +
 	"\n" +
 	"last_token\x18\t \x01(\x06R\tlastToken\x12\x16\n" +
-	"\x06pinned\x18\x0f \x01(\bR\x06pinned\">\n" +
+	"\x06pinned\x18\x0f \x01(\bR\x06pinned\x12\x14\n" +
+	"\x05draft\x18\x14 \x01(\x04R\x05draft\x12#\n" +
+	"\rcompacted_end\x18\x15 \x01(\x03R\fcompactedEnd\x12\x14\n" +
+	"\x05clean\x18\x16 \x01(\x03R\x05clean\x12\"\n" +
+	"\rrevisit_at_ms\x18\x17 \x01(\x03R\vrevisitAtMs\">\n" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x1a\n" +
-	"\bposition\x18\x02 \x01(\x03R\bposition\"\x81\x04\n" +
+	"\bposition\x18\x02 \x01(\x03R\bposition\"\x9f\x04\n" +
 	"\x06Ledger\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x14\n" +
@@ -1214,7 +1265,8 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\x05short\x18\v \x01(\bR\x05short\x12\x18\n" +
 	"\atargets\x18\f \x03(\x06R\atargets\x12#\n" +
 	"\x04lost\x18\r \x03(\v2\x0f.quire.meta.GapR\x04lost\x12\x16\n" +
-	"\x06writer\x18\x0e \x01(\x06R\x06writer\"E\n" +
+	"\x06writer\x18\x0e \x01(\x06R\x06writer\x12\x1c\n" +
+	"\tcompacted\x18\x14 \x01(\bR\tcompacted\"E\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04OPEN\x10\x01\x12\x0f\n" +

@@ -48,6 +48,9 @@ func inUse(view *raftmeta.View, node *metapb.Node) bool {
 		if chain.Owner == node.Id {
 			return true
 		}
+		if chain.Draft != 0 && view.Ledger(chain.Draft).Names(node.Bookie) {
+			return true
+		}
 		for _, id := range chain.Ledgers {
 			if node.Bookie != 0 && view.Ledger(id).Names(node.Bookie) {
 				return true
