@@ -29,6 +29,7 @@ var partitionCodes = []struct {
 	{partition.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{partition.ErrStaleProducer, kerr.InvalidProducerEpoch},
 	{partition.ErrNoTransaction, kerr.InvalidTxnState},
+	{partition.ErrCompactOnly, kerr.PolicyViolation},
 	{batch.ErrCorrupt, kerr.CorruptMessage},
 	{batch.ErrInvalid, kerr.InvalidRecord},
 	{batch.ErrTooLarge, kerr.MessageTooLarge},

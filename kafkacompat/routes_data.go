@@ -9,5 +9,6 @@ func (b *Broker) routeData(m *protocol.Mux) {
 	protocol.HandlePipelined(m, 0, 13, b.produce)
 	protocol.HandleReply(m, 4, 18, b.fetch)
 	protocol.Handle(m, 0, 11, b.listOffsets)
+	protocol.Handle(m, 0, 2, b.deleteRecords)
 	protocol.Handle(m, 0, 4, b.offsetForLeaderEpoch)
 }

@@ -170,14 +170,14 @@ func (s *Snapshot) readStored(ctx context.Context, x Extent, position int64, max
 	return found, err
 }
 
-// SeekTime returns a position before which no timestamp is at or after t. That
-// is the position of the first entry with such a timestamp, unless the entry
-// lies before Start, and End if there is none.
-func (s *Snapshot) SeekTime(ctx context.Context, t int64) (int64, error) {
+// SeekTime returns a position such that no entry between from and it has a
+// timestamp at or after t. That is the position of the first entry with such a
+// timestamp, unless its ledger has another before from, and End if there is none.
+func (s *Snapshot) SeekTime(ctx context.Context, t, from int64) (int64, error) {
 	for i := range s.record.Ledgers {
-		if x := s.extent(i); x.MaxTime >= t && x.End > max(x.First, s.Start()) {
+		if x := s.extent(i); x.MaxTime >= t && x.End > max(x.First, from) {
 			position, err := s.chain.client.readable(x.ledger, x.lastEntry).seekTime(ctx, t)
-			return max(position, s.Start()), err
+			return max(position, from), err
 		}
 	}
 	return s.end, nil

@@ -189,7 +189,7 @@ func TestHolesDoNotPassForGaps(t *testing.T) {
 	s, err := k.Snapshot(t.Context())
 	must(t, err)
 	for want := range int64(32) {
-		if got, err := s.SeekTime(t.Context(), max(0, 10*want-5)); got != want || err != nil {
+		if got, err := s.SeekTime(t.Context(), max(0, 10*want-5), s.Start()); got != want || err != nil {
 			t.Fatalf("found position %d (%v), want %d", got, err, want)
 		}
 	}

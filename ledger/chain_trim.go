@@ -10,7 +10,11 @@ import (
 
 // Trim raises the chain's start, at most to its end, and deletes the ledgers
 // that lie wholly before it. It works on a full disk.
-func (c *Chain) Trim(ctx context.Context, start int64) error {
+func (c *Chain) Trim(ctx context.Context, start int64) error { return c.TrimSparing(ctx, start, 0) }
+
+// TrimSparing is Trim, but leaves the last ledger in place if it holds less than
+// spareBytes. It then costs one Raft command, and no rollover.
+func (c *Chain) TrimSparing(ctx context.Context, start, spareBytes int64) error {
 	s, err := c.Snapshot(ctx)
 	if err != nil {
 		return err
@@ -22,7 +26,7 @@ func (c *Chain) Trim(ctx context.Context, start int64) error {
 	if !ok {
 		return nil
 	}
-	if keep.First < start && keep.End <= start {
+	if keep.First < start && keep.End <= start && keep.Bytes >= spareBytes {
 		// The ledger with the newest checkpoint cannot go until another has one.
 		rolled := &singleWrite{done: make(chan error, 1)}
 		c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: start})

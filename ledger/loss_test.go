@@ -91,7 +91,7 @@ func TestDamageToTheOnlyCopyIsUnreadableUntilItsLossIsAccepted(t *testing.T) {
 			s, err = k.Snapshot(t.Context())
 			must(t, err)
 			for at, want := range map[int64]int64{160: 16, 165: 19, 330: 34, 391: 40} {
-				if got, err := s.SeekTime(t.Context(), at); got != want || err != nil {
+				if got, err := s.SeekTime(t.Context(), at, s.Start()); got != want || err != nil {
 					t.Errorf("time %d is at %d (%v), want %d", at, got, err, want)
 				}
 			}

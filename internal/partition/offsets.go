@@ -74,7 +74,7 @@ func (p *Partition) LargestTimestamp(ctx context.Context) (Offset, error) {
 
 func firstAtOrAfter(ctx context.Context, s *ledger.Snapshot, t int64) (Offset, error) {
 	const scanBytes = 1 << 20
-	offset, err := s.SeekTime(ctx, t)
+	offset, err := s.SeekTime(ctx, t, s.Start())
 	// The first batch is the one, unless the log starts inside a ledger.
 	for maxBytes := 0; err == nil && offset < s.End(); maxBytes = scanBytes {
 		var entries []entry.Entry

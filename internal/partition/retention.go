@@ -17,11 +17,15 @@ func (p *Partition) enforceRetention(ctx context.Context, now time.Time) error {
 	}
 	extents := s.Extents()
 	start := max(s.Start(), retainedFrom(extents, p.Settings(), now))
-	// A restart can leave a ledger that holds only a checkpoint.
-	if superseded := len(extents) > 1 && extents[0].End <= start; start == s.Start() && !superseded {
+	if start == s.Start() && !hasDeadLedger(extents, start) {
 		return nil
 	}
 	return p.chain.Trim(ctx, start)
+}
+
+// hasDeadLedger finds one that DeleteRecords spared, or that a restart left with only a checkpoint.
+func hasDeadLedger(extents []ledger.Extent, start int64) bool {
+	return len(extents) > 0 && extents[0].End <= start && (len(extents) > 1 || extents[0].First < extents[0].End)
 }
 
 // retainedFrom returns the end of the last ledger that may go, or 0. As with
