@@ -91,7 +91,7 @@ func describedConfig(req *kmsg.DescribeConfigsRequest, kind kmsg.ConfigResourceT
 	config := kmsg.NewDescribeConfigsResponseResourceConfig()
 	config.Name, config.Value = entry.Name, entry.Value
 	config.ConfigType, config.Source = kmsg.ConfigType(entry.Type), kmsg.ConfigSource(entry.Source)
-	config.ReadOnly = kind == kmsg.ConfigResourceTypeBroker
+	config.ReadOnly = entry.ReadOnly
 	// Version 0 has only this flag, which means that the resource itself sets nothing.
 	config.IsDefault = entry.Source == settings.FromDefault || kind == kmsg.ConfigResourceTypeTopic && entry.Source != settings.FromTopic
 	if req.IncludeDocumentation {

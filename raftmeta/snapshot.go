@@ -16,7 +16,7 @@ import (
 
 // A snapshot is written and read one record at a time. Numbers are big-endian.
 //
-//	"QMET" | version (4) | SnapshotHeader | nodes | topics | chains | ledgers
+//	"QMET" | version (4) | SnapshotHeader | nodes | topics | chains | ledgers | groups
 //
 // Each record is framed as
 //
@@ -37,6 +37,7 @@ func writeSnapshot(to io.Writer, v *View) error {
 		Topics:  uint64(v.topics.len()),
 		Chains:  uint64(v.chains.len()),
 		Ledgers: uint64(v.ledgers.len()),
+		Groups:  uint64(v.groups.len()),
 	})
 	for node := range v.nodes.all() {
 		w.record(node)
@@ -49,6 +50,9 @@ func writeSnapshot(to io.Writer, v *View) error {
 	}
 	for ledger := range v.ledgers.all() {
 		w.record(ledger)
+	}
+	for group := range v.groups.all() {
+		w.record(group)
 	}
 	if w.err != nil {
 		return w.err
@@ -139,6 +143,7 @@ func (r *snapshotReader) state() (*state, error) {
 		ledger.TopicId = r.sharedID(s, ledger.TopicId)
 		s.ledgers.set(ledger.Id, ledger)
 	})
+	readRecords(r, header.Groups, func(g *metapb.GroupSettings) { s.groups.set(scopedName{g.Namespace, g.Group}, g) })
 	if r.err != nil {
 		return nil, r.err
 	}

@@ -37,6 +37,7 @@ func (s *state) freeze() *View {
 		names:   s.names.fork(),
 		chains:  s.chains.fork(),
 		ledgers: s.ledgers.fork(),
+		groups:  s.groups.fork(),
 	}
 }
 
@@ -62,6 +63,12 @@ func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
 		err = s.moveChains(c.MoveChains)
 	case *metapb.Command_AlterTopic:
 		err = s.alterTopic(c.AlterTopic)
+	case *metapb.Command_SetBrokerSettings:
+		err = s.setBrokerSettings(c.SetBrokerSettings)
+	case *metapb.Command_SetGroupSettings:
+		err = s.setGroupSettings(c.SetGroupSettings)
+	case *metapb.Command_AssignReplicas:
+		err = s.assignReplicas(c.AssignReplicas)
 	case *metapb.Command_CreateTopic:
 		err = s.createTopic(c.CreateTopic)
 	case *metapb.Command_AddPartitions:
@@ -127,13 +134,14 @@ func copyCluster(c *metapb.Cluster) *metapb.Cluster {
 	return &metapb.Cluster{
 		Id: c.Id, NextLedgerId: c.NextLedgerId, NextProducerId: c.NextProducerId, DeletedTopics: c.DeletedTopics,
 		Replicated: c.Replicated, LastGivenNodeId: c.LastGivenNodeId, RetiredServers: c.RetiredServers,
+		BrokerSettings: c.BrokerSettings,
 	}
 }
 
 func copyTopic(t *metapb.Topic) *metapb.Topic {
 	return &metapb.Topic{
 		Id: t.Id, Namespace: t.Namespace, Name: t.Name,
-		Partitions: t.Partitions, WriteQuorum: t.WriteQuorum, Settings: t.Settings,
+		Partitions: t.Partitions, WriteQuorum: t.WriteQuorum, Settings: t.Settings, Revision: t.Revision,
 	}
 }
 
@@ -141,7 +149,8 @@ func copyChain(c *metapb.Chain) *metapb.Chain {
 	return &metapb.Chain{
 		TopicId: c.TopicId, Index: c.Index, Owner: c.Owner, Epoch: c.Epoch, Start: c.Start,
 		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken, Pinned: c.Pinned,
-		Draft: c.Draft, CompactedEnd: c.CompactedEnd, Clean: c.Clean, RevisitAtMs: c.RevisitAtMs,
+		Replicas: c.Replicas,
+		Draft:    c.Draft, CompactedEnd: c.CompactedEnd, Clean: c.Clean, RevisitAtMs: c.RevisitAtMs,
 	}
 }
 

@@ -137,6 +137,10 @@ func (s *state) removeNode(c *metapb.RemoveNode) error {
 		return err
 	}
 	s.nodes.delete(node.Id)
+	s.forgetReplicas(slices.Collect(s.Chains()), func(replicas []int32) bool { return slices.Contains(replicas, node.Id) })
+	if s.BrokerSettings().Of(node.Id) != nil {
+		s.putNodeSettings(node.Id, nil)
+	}
 	s.cluster = copyCluster(s.cluster)
 	s.passServer(node.RaftId, "")
 	return nil
@@ -174,6 +178,9 @@ func (s *state) moveChains(c *metapb.MoveChains) error {
 		if chain, err := s.claimed(move.Claim); err == nil {
 			chain = s.inNextEpoch(chain)
 			chain.Owner, chain.Pinned = move.To, move.Pin
+			if move.ForgetReplicas {
+				chain.Replicas = nil
+			}
 			s.chains.set(chain.ID(), chain)
 		}
 	}

@@ -87,7 +87,7 @@ func (s *state) growTopic(topic *metapb.Topic, first int32, owners []int32) erro
 
 func (s *state) putTopic(topic *metapb.Topic) {
 	s.topics.set(topic.ID(), topic)
-	s.names.set(topicName{topic.Namespace, topic.Name}, topic)
+	s.names.set(scopedName{topic.Namespace, topic.Name}, topic)
 }
 
 func (s *state) alterTopic(c *metapb.AlterTopic) error {
@@ -106,15 +106,24 @@ func (s *state) alterTopic(c *metapb.AlterTopic) error {
 	}
 	maps.Copy(settings, c.Set)
 
-	topic = copyTopic(topic)
-	topic.Settings = settings
+	altered := copyTopic(topic)
+	altered.Settings, altered.Revision = settings, s.index
 	if c.WriteQuorum != nil {
-		topic.WriteQuorum = *c.WriteQuorum
+		altered.WriteQuorum = *c.WriteQuorum
 	}
-	if err := checkTopic(topic); err != nil {
+	switch err := checkTopic(altered); {
+	case altered.WriteQuorum == topic.WriteQuorum && maps.Equal(settings, topic.Settings):
+		return nil
+	case c.Revision != nil && *c.Revision != topic.Revision:
+		return refuse(ErrConflict, "the settings of topic %q have been changed meanwhile", topic.Name)
+	case err != nil:
 		return err
 	}
-	s.putTopic(topic)
+	s.putTopic(altered)
+	if altered.WriteQuorum != topic.WriteQuorum {
+		quorum := int(s.WriteQuorum(altered.WriteQuorum))
+		s.forgetReplicas(slices.Collect(s.ChainsOf(id)), func(replicas []int32) bool { return len(replicas) != quorum })
+	}
 	return nil
 }
 
@@ -136,7 +145,7 @@ func (s *state) deleteTopic(c *metapb.DeleteTopic) error {
 		s.chains.delete(chainID)
 	}
 	s.topics.delete(id)
-	s.names.delete(topicName{topic.Namespace, topic.Name})
+	s.names.delete(scopedName{topic.Namespace, topic.Name})
 
 	s.cluster = copyCluster(s.cluster)
 	deleted := s.cluster.DeletedTopics
@@ -148,19 +157,15 @@ func checkTopic(topic *metapb.Topic) error {
 	if _, err := parseTopicID(topic.GetId()); err != nil {
 		return err
 	}
-	settingsBytes := 0
-	for key, value := range topic.Settings {
-		settingsBytes += len(key) + len(value)
-	}
-	switch {
+	switch size := settingsBytes(topic.Settings); {
 	case topic.Namespace == "" || topic.Name == "" || max(len(topic.Namespace), len(topic.Name)) > maxNameBytes:
 		return refuse(ErrInvalid, "a topic's namespace and name take 1 to %d bytes each", maxNameBytes)
 	case topic.Partitions < 1 || topic.Partitions > MaxTopicPartitions:
 		return refuse(ErrInvalid, "a topic has 1 to %d partitions, not %d", MaxTopicPartitions, topic.Partitions)
 	case topic.WriteQuorum < 0 || topic.WriteQuorum > maxEnsemble:
 		return refuse(ErrInvalid, "a write quorum is 0 to %d, not %d", maxEnsemble, topic.WriteQuorum)
-	case settingsBytes > maxSettingsBytes:
-		return refuse(ErrInvalid, "a topic's settings take at most %d bytes, not %d", maxSettingsBytes, settingsBytes)
+	case size > maxSettingsBytes:
+		return refuse(ErrInvalid, "a topic's settings take at most %d bytes, not %d", maxSettingsBytes, size)
 	}
 	return nil
 }

@@ -36,12 +36,20 @@ type View struct {
 	cluster *metapb.Cluster
 	nodes   table[int32, metapb.Node]
 	topics  table[metapb.TopicID, metapb.Topic]
-	names   table[topicName, metapb.Topic]
+	names   table[scopedName, metapb.Topic]
 	chains  table[metapb.ChainID, metapb.Chain]
 	ledgers table[uint64, metapb.Ledger]
+	groups  table[scopedName, metapb.GroupSettings]
 }
 
-type topicName struct{ namespace, name string }
+type scopedName struct{ namespace, name string }
+
+func (a scopedName) less(b scopedName) bool {
+	if a.namespace != b.namespace {
+		return a.namespace < b.namespace
+	}
+	return a.name < b.name
+}
 
 func emptyView() View {
 	return View{
@@ -50,12 +58,7 @@ func emptyView() View {
 		topics: newTable[metapb.TopicID, metapb.Topic](func(a, b metapb.TopicID) bool {
 			return bytes.Compare(a[:], b[:]) < 0
 		}),
-		names: newTable[topicName, metapb.Topic](func(a, b topicName) bool {
-			if a.namespace != b.namespace {
-				return a.namespace < b.namespace
-			}
-			return a.name < b.name
-		}),
+		names: newTable[scopedName, metapb.Topic](scopedName.less),
 		chains: newTable[metapb.ChainID, metapb.Chain](func(a, b metapb.ChainID) bool {
 			if a.Topic != b.Topic {
 				return bytes.Compare(a.Topic[:], b.Topic[:]) < 0
@@ -63,6 +66,7 @@ func emptyView() View {
 			return a.Index < b.Index
 		}),
 		ledgers: newTable[uint64, metapb.Ledger](cmp.Less[uint64]),
+		groups:  newTable[scopedName, metapb.GroupSettings](scopedName.less),
 	}
 }
 
@@ -126,12 +130,12 @@ func (v *View) Topic(id metapb.TopicID) *metapb.Topic { return v.topics.get(id) 
 
 // TopicByName returns the topic that now has that name.
 func (v *View) TopicByName(namespace, name string) *metapb.Topic {
-	return v.names.get(topicName{namespace, name})
+	return v.names.get(scopedName{namespace, name})
 }
 
 // Topics yields a namespace's topics by name.
 func (v *View) Topics(namespace string) iter.Seq[*metapb.Topic] {
-	return v.names.span(topicName{namespace: namespace}, func(n topicName) bool { return n.namespace == namespace })
+	return v.names.span(scopedName{namespace: namespace}, func(n scopedName) bool { return n.namespace == namespace })
 }
 
 // Chain returns one partition's or shard's chain.

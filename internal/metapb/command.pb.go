@@ -45,6 +45,9 @@ type Command struct {
 	//	*Command_RemoveNode
 	//	*Command_MoveChains
 	//	*Command_AlterTopic
+	//	*Command_SetBrokerSettings
+	//	*Command_SetGroupSettings
+	//	*Command_AssignReplicas
 	//	*Command_CreateDraft
 	//	*Command_SwapDraft
 	//	*Command_DropDraft
@@ -244,6 +247,33 @@ func (x *Command) GetAlterTopic() *AlterTopic {
 	return nil
 }
 
+func (x *Command) GetSetBrokerSettings() *SetBrokerSettings {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetBrokerSettings); ok {
+			return x.SetBrokerSettings
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetGroupSettings() *SetGroupSettings {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetGroupSettings); ok {
+			return x.SetGroupSettings
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAssignReplicas() *AssignReplicas {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AssignReplicas); ok {
+			return x.AssignReplicas
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetCreateDraft() *CreateDraft {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_CreateDraft); ok {
@@ -352,6 +382,18 @@ type Command_AlterTopic struct {
 	AlterTopic *AlterTopic `protobuf:"bytes,33,opt,name=alter_topic,json=alterTopic,proto3,oneof"`
 }
 
+type Command_SetBrokerSettings struct {
+	SetBrokerSettings *SetBrokerSettings `protobuf:"bytes,34,opt,name=set_broker_settings,json=setBrokerSettings,proto3,oneof"`
+}
+
+type Command_SetGroupSettings struct {
+	SetGroupSettings *SetGroupSettings `protobuf:"bytes,35,opt,name=set_group_settings,json=setGroupSettings,proto3,oneof"`
+}
+
+type Command_AssignReplicas struct {
+	AssignReplicas *AssignReplicas `protobuf:"bytes,36,opt,name=assign_replicas,json=assignReplicas,proto3,oneof"`
+}
+
 type Command_CreateDraft struct {
 	CreateDraft *CreateDraft `protobuf:"bytes,60,opt,name=create_draft,json=createDraft,proto3,oneof"`
 }
@@ -401,6 +443,12 @@ func (*Command_RemoveNode) isCommand_Kind() {}
 func (*Command_MoveChains) isCommand_Kind() {}
 
 func (*Command_AlterTopic) isCommand_Kind() {}
+
+func (*Command_SetBrokerSettings) isCommand_Kind() {}
+
+func (*Command_SetGroupSettings) isCommand_Kind() {}
+
+func (*Command_AssignReplicas) isCommand_Kind() {}
 
 func (*Command_CreateDraft) isCommand_Kind() {}
 
@@ -725,8 +773,10 @@ type AlterTopic struct {
 	Set     map[string]string      `protobuf:"bytes,2,rep,name=set,proto3" json:"set,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Applied before set.
 	Delete []string `protobuf:"bytes,3,rep,name=delete,proto3" json:"delete,omitempty"`
-	// 0 follows the cluster's default.
-	WriteQuorum   *int32 `protobuf:"varint,4,opt,name=write_quorum,json=writeQuorum,proto3,oneof" json:"write_quorum,omitempty"`
+	// 0 follows the cluster's default. Lists of replicas of another length are dropped.
+	WriteQuorum *int32 `protobuf:"varint,4,opt,name=write_quorum,json=writeQuorum,proto3,oneof" json:"write_quorum,omitempty"`
+	// If set, the topic's revision must still be this, unless nothing would change.
+	Revision      *uint64 `protobuf:"varint,5,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,6 +839,203 @@ func (x *AlterTopic) GetWriteQuorum() int32 {
 	return 0
 }
 
+func (x *AlterTopic) GetRevision() uint64 {
+	if x != nil && x.Revision != nil {
+		return *x.Revision
+	}
+	return 0
+}
+
+// SetBrokerSettings replaces a node's own settings, or the cluster's defaults.
+// It succeeds if they already are the values.
+type SetBrokerSettings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset for the cluster's defaults.
+	Node   *int32            `protobuf:"varint,1,opt,name=node,proto3,oneof" json:"node,omitempty"`
+	Values map[string]string `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The revision that the values were checked against.
+	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBrokerSettings) Reset() {
+	*x = SetBrokerSettings{}
+	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBrokerSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBrokerSettings) ProtoMessage() {}
+
+func (x *SetBrokerSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBrokerSettings.ProtoReflect.Descriptor instead.
+func (*SetBrokerSettings) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SetBrokerSettings) GetNode() int32 {
+	if x != nil && x.Node != nil {
+		return *x.Node
+	}
+	return 0
+}
+
+func (x *SetBrokerSettings) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *SetBrokerSettings) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// SetGroupSettings replaces a group's settings, or with no values removes them.
+// It succeeds if they already are the values.
+type SetGroupSettings struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Group     string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Values    map[string]string      `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The revision that the values were made from, or 0 if the group had none.
+	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetGroupSettings) Reset() {
+	*x = SetGroupSettings{}
+	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetGroupSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetGroupSettings) ProtoMessage() {}
+
+func (x *SetGroupSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetGroupSettings.ProtoReflect.Descriptor instead.
+func (*SetGroupSettings) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SetGroupSettings) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SetGroupSettings) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *SetGroupSettings) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *SetGroupSettings) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// AssignReplicas stores lists of replicas, and gives each chain to the first
+// broker of its list that takes chains. The topic's write quorum becomes the
+// length of its longest list, in which a chain with none counts the old quorum.
+type AssignReplicas struct {
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	TopicId       []byte                       `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Assignments   []*AssignReplicas_Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignReplicas) Reset() {
+	*x = AssignReplicas{}
+	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignReplicas) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignReplicas) ProtoMessage() {}
+
+func (x *AssignReplicas) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignReplicas.ProtoReflect.Descriptor instead.
+func (*AssignReplicas) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AssignReplicas) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *AssignReplicas) GetAssignments() []*AssignReplicas_Assignment {
+	if x != nil {
+		return x.Assignments
+	}
+	return nil
+}
+
 // CreateTopic adds a topic and its chains, at epoch 0. Its id marks a retry.
 type CreateTopic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -801,7 +1048,7 @@ type CreateTopic struct {
 
 func (x *CreateTopic) Reset() {
 	*x = CreateTopic{}
-	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	mi := &file_internal_metapb_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1060,7 @@ func (x *CreateTopic) String() string {
 func (*CreateTopic) ProtoMessage() {}
 
 func (x *CreateTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[7]
+	mi := &file_internal_metapb_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1073,7 @@ func (x *CreateTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTopic.ProtoReflect.Descriptor instead.
 func (*CreateTopic) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{7}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateTopic) GetTopic() *Topic {
@@ -858,7 +1105,7 @@ type AddPartitions struct {
 
 func (x *AddPartitions) Reset() {
 	*x = AddPartitions{}
-	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	mi := &file_internal_metapb_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1117,7 @@ func (x *AddPartitions) String() string {
 func (*AddPartitions) ProtoMessage() {}
 
 func (x *AddPartitions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[8]
+	mi := &file_internal_metapb_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1130,7 @@ func (x *AddPartitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitions.ProtoReflect.Descriptor instead.
 func (*AddPartitions) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{8}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AddPartitions) GetTopicId() []byte {
@@ -925,7 +1172,7 @@ type DeleteTopic struct {
 
 func (x *DeleteTopic) Reset() {
 	*x = DeleteTopic{}
-	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	mi := &file_internal_metapb_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1184,7 @@ func (x *DeleteTopic) String() string {
 func (*DeleteTopic) ProtoMessage() {}
 
 func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[9]
+	mi := &file_internal_metapb_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1197,7 @@ func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopic.ProtoReflect.Descriptor instead.
 func (*DeleteTopic) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{9}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteTopic) GetTopicId() []byte {
@@ -972,7 +1219,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_internal_metapb_command_proto_msgTypes[10]
+	mi := &file_internal_metapb_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1231,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[10]
+	mi := &file_internal_metapb_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1244,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{10}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Claim) GetTopicId() []byte {
@@ -1044,7 +1291,7 @@ type RollLedger struct {
 
 func (x *RollLedger) Reset() {
 	*x = RollLedger{}
-	mi := &file_internal_metapb_command_proto_msgTypes[11]
+	mi := &file_internal_metapb_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1303,7 @@ func (x *RollLedger) String() string {
 func (*RollLedger) ProtoMessage() {}
 
 func (x *RollLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[11]
+	mi := &file_internal_metapb_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1316,7 @@ func (x *RollLedger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollLedger.ProtoReflect.Descriptor instead.
 func (*RollLedger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{11}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RollLedger) GetClaim() *Claim {
@@ -1120,7 +1367,7 @@ type NewLedger struct {
 
 func (x *NewLedger) Reset() {
 	*x = NewLedger{}
-	mi := &file_internal_metapb_command_proto_msgTypes[12]
+	mi := &file_internal_metapb_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1379,7 @@ func (x *NewLedger) String() string {
 func (*NewLedger) ProtoMessage() {}
 
 func (x *NewLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[12]
+	mi := &file_internal_metapb_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1392,7 @@ func (x *NewLedger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewLedger.ProtoReflect.Descriptor instead.
 func (*NewLedger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{12}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NewLedger) GetToken() uint64 {
@@ -1191,7 +1438,7 @@ type AddFragment struct {
 
 func (x *AddFragment) Reset() {
 	*x = AddFragment{}
-	mi := &file_internal_metapb_command_proto_msgTypes[13]
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1450,7 @@ func (x *AddFragment) String() string {
 func (*AddFragment) ProtoMessage() {}
 
 func (x *AddFragment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[13]
+	mi := &file_internal_metapb_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1463,7 @@ func (x *AddFragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddFragment.ProtoReflect.Descriptor instead.
 func (*AddFragment) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{13}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AddFragment) GetClaim() *Claim {
@@ -1259,7 +1506,7 @@ type BeginRecovery struct {
 
 func (x *BeginRecovery) Reset() {
 	*x = BeginRecovery{}
-	mi := &file_internal_metapb_command_proto_msgTypes[14]
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1518,7 @@ func (x *BeginRecovery) String() string {
 func (*BeginRecovery) ProtoMessage() {}
 
 func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[14]
+	mi := &file_internal_metapb_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1531,7 @@ func (x *BeginRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRecovery.ProtoReflect.Descriptor instead.
 func (*BeginRecovery) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{14}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BeginRecovery) GetClaim() *Claim {
@@ -1317,7 +1564,7 @@ type FinishRecovery struct {
 
 func (x *FinishRecovery) Reset() {
 	*x = FinishRecovery{}
-	mi := &file_internal_metapb_command_proto_msgTypes[15]
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1576,7 @@ func (x *FinishRecovery) String() string {
 func (*FinishRecovery) ProtoMessage() {}
 
 func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[15]
+	mi := &file_internal_metapb_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1589,7 @@ func (x *FinishRecovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRecovery.ProtoReflect.Descriptor instead.
 func (*FinishRecovery) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{15}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FinishRecovery) GetClaim() *Claim {
@@ -1390,7 +1637,7 @@ type RepairLedger struct {
 
 func (x *RepairLedger) Reset() {
 	*x = RepairLedger{}
-	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	mi := &file_internal_metapb_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1649,7 @@ func (x *RepairLedger) String() string {
 func (*RepairLedger) ProtoMessage() {}
 
 func (x *RepairLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[16]
+	mi := &file_internal_metapb_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1662,7 @@ func (x *RepairLedger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepairLedger.ProtoReflect.Descriptor instead.
 func (*RepairLedger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{16}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RepairLedger) GetClaim() *Claim {
@@ -1471,7 +1718,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1730,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[17]
+	mi := &file_internal_metapb_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1743,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{17}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Layout) GetWriteQuorum() int32 {
@@ -1529,7 +1776,7 @@ type AcceptLoss struct {
 
 func (x *AcceptLoss) Reset() {
 	*x = AcceptLoss{}
-	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1788,7 @@ func (x *AcceptLoss) String() string {
 func (*AcceptLoss) ProtoMessage() {}
 
 func (x *AcceptLoss) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[18]
+	mi := &file_internal_metapb_command_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1801,7 @@ func (x *AcceptLoss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptLoss.ProtoReflect.Descriptor instead.
 func (*AcceptLoss) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{18}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AcceptLoss) GetClaim() *Claim {
@@ -1606,7 +1853,7 @@ type TrimChain struct {
 
 func (x *TrimChain) Reset() {
 	*x = TrimChain{}
-	mi := &file_internal_metapb_command_proto_msgTypes[19]
+	mi := &file_internal_metapb_command_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1865,7 @@ func (x *TrimChain) String() string {
 func (*TrimChain) ProtoMessage() {}
 
 func (x *TrimChain) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[19]
+	mi := &file_internal_metapb_command_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1878,7 @@ func (x *TrimChain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrimChain.ProtoReflect.Descriptor instead.
 func (*TrimChain) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{19}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TrimChain) GetClaim() *Claim {
@@ -1668,7 +1915,7 @@ type CreateDraft struct {
 
 func (x *CreateDraft) Reset() {
 	*x = CreateDraft{}
-	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	mi := &file_internal_metapb_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1927,7 @@ func (x *CreateDraft) String() string {
 func (*CreateDraft) ProtoMessage() {}
 
 func (x *CreateDraft) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[20]
+	mi := &file_internal_metapb_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1940,7 @@ func (x *CreateDraft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDraft.ProtoReflect.Descriptor instead.
 func (*CreateDraft) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{20}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CreateDraft) GetClaim() *Claim {
@@ -1735,7 +1982,7 @@ type SwapDraft struct {
 
 func (x *SwapDraft) Reset() {
 	*x = SwapDraft{}
-	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	mi := &file_internal_metapb_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1994,7 @@ func (x *SwapDraft) String() string {
 func (*SwapDraft) ProtoMessage() {}
 
 func (x *SwapDraft) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[21]
+	mi := &file_internal_metapb_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +2007,7 @@ func (x *SwapDraft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapDraft.ProtoReflect.Descriptor instead.
 func (*SwapDraft) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{21}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SwapDraft) GetClaim() *Claim {
@@ -1810,7 +2057,7 @@ type DropDraft struct {
 
 func (x *DropDraft) Reset() {
 	*x = DropDraft{}
-	mi := &file_internal_metapb_command_proto_msgTypes[22]
+	mi := &file_internal_metapb_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +2069,7 @@ func (x *DropDraft) String() string {
 func (*DropDraft) ProtoMessage() {}
 
 func (x *DropDraft) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[22]
+	mi := &file_internal_metapb_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +2082,7 @@ func (x *DropDraft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDraft.ProtoReflect.Descriptor instead.
 func (*DropDraft) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{22}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DropDraft) GetClaim() *Claim {
@@ -1864,7 +2111,7 @@ type MarkClean struct {
 
 func (x *MarkClean) Reset() {
 	*x = MarkClean{}
-	mi := &file_internal_metapb_command_proto_msgTypes[23]
+	mi := &file_internal_metapb_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +2123,7 @@ func (x *MarkClean) String() string {
 func (*MarkClean) ProtoMessage() {}
 
 func (x *MarkClean) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[23]
+	mi := &file_internal_metapb_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +2136,7 @@ func (x *MarkClean) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkClean.ProtoReflect.Descriptor instead.
 func (*MarkClean) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{23}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MarkClean) GetClaim() *Claim {
@@ -1923,7 +2170,7 @@ type AllocateProducerIds struct {
 
 func (x *AllocateProducerIds) Reset() {
 	*x = AllocateProducerIds{}
-	mi := &file_internal_metapb_command_proto_msgTypes[24]
+	mi := &file_internal_metapb_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2182,7 @@ func (x *AllocateProducerIds) String() string {
 func (*AllocateProducerIds) ProtoMessage() {}
 
 func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[24]
+	mi := &file_internal_metapb_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2195,7 @@ func (x *AllocateProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateProducerIds.ProtoReflect.Descriptor instead.
 func (*AllocateProducerIds) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{24}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AllocateProducerIds) GetCount() int64 {
@@ -1963,14 +2210,16 @@ type MoveChains_Move struct {
 	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
 	To    int32                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
 	// Becomes the chain's pinned.
-	Pin           bool `protobuf:"varint,3,opt,name=pin,proto3" json:"pin,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Pin bool `protobuf:"varint,3,opt,name=pin,proto3" json:"pin,omitempty"`
+	// Drops the chain's replicas, as an operator's later choice overrules them.
+	ForgetReplicas bool `protobuf:"varint,4,opt,name=forget_replicas,json=forgetReplicas,proto3" json:"forget_replicas,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *MoveChains_Move) Reset() {
 	*x = MoveChains_Move{}
-	mi := &file_internal_metapb_command_proto_msgTypes[25]
+	mi := &file_internal_metapb_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2231,7 @@ func (x *MoveChains_Move) String() string {
 func (*MoveChains_Move) ProtoMessage() {}
 
 func (x *MoveChains_Move) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[25]
+	mi := &file_internal_metapb_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,6 +2268,65 @@ func (x *MoveChains_Move) GetPin() bool {
 	return false
 }
 
+func (x *MoveChains_Move) GetForgetReplicas() bool {
+	if x != nil {
+		return x.ForgetReplicas
+	}
+	return false
+}
+
+type AssignReplicas_Assignment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         int32                  `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Replicas      []int32                `protobuf:"varint,2,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignReplicas_Assignment) Reset() {
+	*x = AssignReplicas_Assignment{}
+	mi := &file_internal_metapb_command_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignReplicas_Assignment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignReplicas_Assignment) ProtoMessage() {}
+
+func (x *AssignReplicas_Assignment) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_command_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignReplicas_Assignment.ProtoReflect.Descriptor instead.
+func (*AssignReplicas_Assignment) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *AssignReplicas_Assignment) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *AssignReplicas_Assignment) GetReplicas() []int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
 type SwapDraft_Original struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ledger        uint64                 `protobuf:"varint,1,opt,name=ledger,proto3" json:"ledger,omitempty"`
@@ -2029,7 +2337,7 @@ type SwapDraft_Original struct {
 
 func (x *SwapDraft_Original) Reset() {
 	*x = SwapDraft_Original{}
-	mi := &file_internal_metapb_command_proto_msgTypes[27]
+	mi := &file_internal_metapb_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2349,7 @@ func (x *SwapDraft_Original) String() string {
 func (*SwapDraft_Original) ProtoMessage() {}
 
 func (x *SwapDraft_Original) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_command_proto_msgTypes[27]
+	mi := &file_internal_metapb_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2362,7 @@ func (x *SwapDraft_Original) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapDraft_Original.ProtoReflect.Descriptor instead.
 func (*SwapDraft_Original) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_command_proto_rawDescGZIP(), []int{21, 0}
+	return file_internal_metapb_command_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *SwapDraft_Original) GetLedger() uint64 {
@@ -2076,8 +2384,7 @@ var File_internal_metapb_command_proto protoreflect.FileDescriptor
 const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"\x1dinternal/metapb/command.proto\x12\n" +
-	"quire.meta\x1a\x1binternal/metapb/state.proto\"\xb8\n" +
-	"\n" +
+	"quire.meta\x1a\x1binternal/metapb/state.proto\"\x9e\f\n" +
 	"\aCommand\x12<\n" +
 	"\finit_cluster\x18\x01 \x01(\v2\x17.quire.meta.InitClusterH\x00R\vinitCluster\x12?\n" +
 	"\rregister_node\x18\x02 \x01(\v2\x18.quire.meta.RegisterNodeH\x00R\fregisterNode\x12<\n" +
@@ -2102,7 +2409,10 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\vmove_chains\x18  \x01(\v2\x16.quire.meta.MoveChainsH\x00R\n" +
 	"moveChains\x129\n" +
 	"\valter_topic\x18! \x01(\v2\x16.quire.meta.AlterTopicH\x00R\n" +
-	"alterTopic\x12<\n" +
+	"alterTopic\x12O\n" +
+	"\x13set_broker_settings\x18\" \x01(\v2\x1d.quire.meta.SetBrokerSettingsH\x00R\x11setBrokerSettings\x12L\n" +
+	"\x12set_group_settings\x18# \x01(\v2\x1c.quire.meta.SetGroupSettingsH\x00R\x10setGroupSettings\x12E\n" +
+	"\x0fassign_replicas\x18$ \x01(\v2\x1a.quire.meta.AssignReplicasH\x00R\x0eassignReplicas\x12<\n" +
 	"\fcreate_draft\x18< \x01(\v2\x17.quire.meta.CreateDraftH\x00R\vcreateDraft\x126\n" +
 	"\n" +
 	"swap_draft\x18= \x01(\v2\x15.quire.meta.SwapDraftH\x00R\tswapDraft\x126\n" +
@@ -2134,24 +2444,50 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\n" +
 	"RemoveNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
-	"\asession\x18\x02 \x01(\x06R\asession\"\x92\x01\n" +
+	"\asession\x18\x02 \x01(\x06R\asession\"\xbb\x01\n" +
 	"\n" +
 	"MoveChains\x121\n" +
-	"\x05moves\x18\x01 \x03(\v2\x1b.quire.meta.MoveChains.MoveR\x05moves\x1aQ\n" +
+	"\x05moves\x18\x01 \x03(\v2\x1b.quire.meta.MoveChains.MoveR\x05moves\x1az\n" +
 	"\x04Move\x12'\n" +
 	"\x05claim\x18\x01 \x01(\v2\x11.quire.meta.ClaimR\x05claim\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x05R\x02to\x12\x10\n" +
-	"\x03pin\x18\x03 \x01(\bR\x03pin\"\xe3\x01\n" +
+	"\x03pin\x18\x03 \x01(\bR\x03pin\x12'\n" +
+	"\x0fforget_replicas\x18\x04 \x01(\bR\x0eforgetReplicas\"\x91\x02\n" +
 	"\n" +
 	"AlterTopic\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x121\n" +
 	"\x03set\x18\x02 \x03(\v2\x1f.quire.meta.AlterTopic.SetEntryR\x03set\x12\x16\n" +
 	"\x06delete\x18\x03 \x03(\tR\x06delete\x12&\n" +
-	"\fwrite_quorum\x18\x04 \x01(\x05H\x00R\vwriteQuorum\x88\x01\x01\x1a6\n" +
+	"\fwrite_quorum\x18\x04 \x01(\x05H\x00R\vwriteQuorum\x88\x01\x01\x12\x1f\n" +
+	"\brevision\x18\x05 \x01(\x04H\x01R\brevision\x88\x01\x01\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_write_quorum\"N\n" +
+	"\r_write_quorumB\v\n" +
+	"\t_revision\"\xcf\x01\n" +
+	"\x11SetBrokerSettings\x12\x17\n" +
+	"\x04node\x18\x01 \x01(\x05H\x00R\x04node\x88\x01\x01\x12A\n" +
+	"\x06values\x18\x02 \x03(\v2).quire.meta.SetBrokerSettings.ValuesEntryR\x06values\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
+	"\x05_node\"\xdf\x01\n" +
+	"\x10SetGroupSettings\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12@\n" +
+	"\x06values\x18\x03 \x03(\v2(.quire.meta.SetGroupSettings.ValuesEntryR\x06values\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x01\n" +
+	"\x0eAssignReplicas\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12G\n" +
+	"\vassignments\x18\x02 \x03(\v2%.quire.meta.AssignReplicas.AssignmentR\vassignments\x1a>\n" +
+	"\n" +
+	"Assignment\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x1a\n" +
+	"\breplicas\x18\x02 \x03(\x05R\breplicas\"N\n" +
 	"\vCreateTopic\x12'\n" +
 	"\x05topic\x18\x01 \x01(\v2\x11.quire.meta.TopicR\x05topic\x12\x16\n" +
 	"\x06owners\x18\x02 \x03(\x05R\x06owners\"f\n" +
@@ -2254,97 +2590,109 @@ func file_internal_metapb_command_proto_rawDescGZIP() []byte {
 	return file_internal_metapb_command_proto_rawDescData
 }
 
-var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_internal_metapb_command_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_internal_metapb_command_proto_goTypes = []any{
-	(*Command)(nil),             // 0: quire.meta.Command
-	(*InitCluster)(nil),         // 1: quire.meta.InitCluster
-	(*RegisterNode)(nil),        // 2: quire.meta.RegisterNode
-	(*SetNodeState)(nil),        // 3: quire.meta.SetNodeState
-	(*RemoveNode)(nil),          // 4: quire.meta.RemoveNode
-	(*MoveChains)(nil),          // 5: quire.meta.MoveChains
-	(*AlterTopic)(nil),          // 6: quire.meta.AlterTopic
-	(*CreateTopic)(nil),         // 7: quire.meta.CreateTopic
-	(*AddPartitions)(nil),       // 8: quire.meta.AddPartitions
-	(*DeleteTopic)(nil),         // 9: quire.meta.DeleteTopic
-	(*Claim)(nil),               // 10: quire.meta.Claim
-	(*RollLedger)(nil),          // 11: quire.meta.RollLedger
-	(*NewLedger)(nil),           // 12: quire.meta.NewLedger
-	(*AddFragment)(nil),         // 13: quire.meta.AddFragment
-	(*BeginRecovery)(nil),       // 14: quire.meta.BeginRecovery
-	(*FinishRecovery)(nil),      // 15: quire.meta.FinishRecovery
-	(*RepairLedger)(nil),        // 16: quire.meta.RepairLedger
-	(*Layout)(nil),              // 17: quire.meta.Layout
-	(*AcceptLoss)(nil),          // 18: quire.meta.AcceptLoss
-	(*TrimChain)(nil),           // 19: quire.meta.TrimChain
-	(*CreateDraft)(nil),         // 20: quire.meta.CreateDraft
-	(*SwapDraft)(nil),           // 21: quire.meta.SwapDraft
-	(*DropDraft)(nil),           // 22: quire.meta.DropDraft
-	(*MarkClean)(nil),           // 23: quire.meta.MarkClean
-	(*AllocateProducerIds)(nil), // 24: quire.meta.AllocateProducerIds
-	(*MoveChains_Move)(nil),     // 25: quire.meta.MoveChains.Move
-	nil,                         // 26: quire.meta.AlterTopic.SetEntry
-	(*SwapDraft_Original)(nil),  // 27: quire.meta.SwapDraft.Original
-	(*Node)(nil),                // 28: quire.meta.Node
-	(*Topic)(nil),               // 29: quire.meta.Topic
-	(*LedgerEnd)(nil),           // 30: quire.meta.LedgerEnd
-	(*Fragment)(nil),            // 31: quire.meta.Fragment
-	(*Gap)(nil),                 // 32: quire.meta.Gap
+	(*Command)(nil),                   // 0: quire.meta.Command
+	(*InitCluster)(nil),               // 1: quire.meta.InitCluster
+	(*RegisterNode)(nil),              // 2: quire.meta.RegisterNode
+	(*SetNodeState)(nil),              // 3: quire.meta.SetNodeState
+	(*RemoveNode)(nil),                // 4: quire.meta.RemoveNode
+	(*MoveChains)(nil),                // 5: quire.meta.MoveChains
+	(*AlterTopic)(nil),                // 6: quire.meta.AlterTopic
+	(*SetBrokerSettings)(nil),         // 7: quire.meta.SetBrokerSettings
+	(*SetGroupSettings)(nil),          // 8: quire.meta.SetGroupSettings
+	(*AssignReplicas)(nil),            // 9: quire.meta.AssignReplicas
+	(*CreateTopic)(nil),               // 10: quire.meta.CreateTopic
+	(*AddPartitions)(nil),             // 11: quire.meta.AddPartitions
+	(*DeleteTopic)(nil),               // 12: quire.meta.DeleteTopic
+	(*Claim)(nil),                     // 13: quire.meta.Claim
+	(*RollLedger)(nil),                // 14: quire.meta.RollLedger
+	(*NewLedger)(nil),                 // 15: quire.meta.NewLedger
+	(*AddFragment)(nil),               // 16: quire.meta.AddFragment
+	(*BeginRecovery)(nil),             // 17: quire.meta.BeginRecovery
+	(*FinishRecovery)(nil),            // 18: quire.meta.FinishRecovery
+	(*RepairLedger)(nil),              // 19: quire.meta.RepairLedger
+	(*Layout)(nil),                    // 20: quire.meta.Layout
+	(*AcceptLoss)(nil),                // 21: quire.meta.AcceptLoss
+	(*TrimChain)(nil),                 // 22: quire.meta.TrimChain
+	(*CreateDraft)(nil),               // 23: quire.meta.CreateDraft
+	(*SwapDraft)(nil),                 // 24: quire.meta.SwapDraft
+	(*DropDraft)(nil),                 // 25: quire.meta.DropDraft
+	(*MarkClean)(nil),                 // 26: quire.meta.MarkClean
+	(*AllocateProducerIds)(nil),       // 27: quire.meta.AllocateProducerIds
+	(*MoveChains_Move)(nil),           // 28: quire.meta.MoveChains.Move
+	nil,                               // 29: quire.meta.AlterTopic.SetEntry
+	nil,                               // 30: quire.meta.SetBrokerSettings.ValuesEntry
+	nil,                               // 31: quire.meta.SetGroupSettings.ValuesEntry
+	(*AssignReplicas_Assignment)(nil), // 32: quire.meta.AssignReplicas.Assignment
+	(*SwapDraft_Original)(nil),        // 33: quire.meta.SwapDraft.Original
+	(*Node)(nil),                      // 34: quire.meta.Node
+	(*Topic)(nil),                     // 35: quire.meta.Topic
+	(*LedgerEnd)(nil),                 // 36: quire.meta.LedgerEnd
+	(*Fragment)(nil),                  // 37: quire.meta.Fragment
+	(*Gap)(nil),                       // 38: quire.meta.Gap
 }
 var file_internal_metapb_command_proto_depIdxs = []int32{
 	1,  // 0: quire.meta.Command.init_cluster:type_name -> quire.meta.InitCluster
 	2,  // 1: quire.meta.Command.register_node:type_name -> quire.meta.RegisterNode
-	7,  // 2: quire.meta.Command.create_topic:type_name -> quire.meta.CreateTopic
-	8,  // 3: quire.meta.Command.add_partitions:type_name -> quire.meta.AddPartitions
-	9,  // 4: quire.meta.Command.delete_topic:type_name -> quire.meta.DeleteTopic
-	11, // 5: quire.meta.Command.roll_ledger:type_name -> quire.meta.RollLedger
-	13, // 6: quire.meta.Command.add_fragment:type_name -> quire.meta.AddFragment
-	14, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
-	15, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
-	19, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
-	24, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
-	16, // 11: quire.meta.Command.repair_ledger:type_name -> quire.meta.RepairLedger
-	18, // 12: quire.meta.Command.accept_loss:type_name -> quire.meta.AcceptLoss
+	10, // 2: quire.meta.Command.create_topic:type_name -> quire.meta.CreateTopic
+	11, // 3: quire.meta.Command.add_partitions:type_name -> quire.meta.AddPartitions
+	12, // 4: quire.meta.Command.delete_topic:type_name -> quire.meta.DeleteTopic
+	14, // 5: quire.meta.Command.roll_ledger:type_name -> quire.meta.RollLedger
+	16, // 6: quire.meta.Command.add_fragment:type_name -> quire.meta.AddFragment
+	17, // 7: quire.meta.Command.begin_recovery:type_name -> quire.meta.BeginRecovery
+	18, // 8: quire.meta.Command.finish_recovery:type_name -> quire.meta.FinishRecovery
+	22, // 9: quire.meta.Command.trim_chain:type_name -> quire.meta.TrimChain
+	27, // 10: quire.meta.Command.allocate_producer_ids:type_name -> quire.meta.AllocateProducerIds
+	19, // 11: quire.meta.Command.repair_ledger:type_name -> quire.meta.RepairLedger
+	21, // 12: quire.meta.Command.accept_loss:type_name -> quire.meta.AcceptLoss
 	3,  // 13: quire.meta.Command.set_node_state:type_name -> quire.meta.SetNodeState
 	4,  // 14: quire.meta.Command.remove_node:type_name -> quire.meta.RemoveNode
 	5,  // 15: quire.meta.Command.move_chains:type_name -> quire.meta.MoveChains
 	6,  // 16: quire.meta.Command.alter_topic:type_name -> quire.meta.AlterTopic
-	20, // 17: quire.meta.Command.create_draft:type_name -> quire.meta.CreateDraft
-	21, // 18: quire.meta.Command.swap_draft:type_name -> quire.meta.SwapDraft
-	22, // 19: quire.meta.Command.drop_draft:type_name -> quire.meta.DropDraft
-	23, // 20: quire.meta.Command.mark_clean:type_name -> quire.meta.MarkClean
-	28, // 21: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
-	25, // 22: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
-	26, // 23: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
-	29, // 24: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
-	10, // 25: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
-	30, // 26: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
-	12, // 27: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
-	10, // 28: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
-	31, // 29: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
-	10, // 30: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
-	10, // 31: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
-	30, // 32: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
-	31, // 33: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
-	10, // 34: quire.meta.RepairLedger.claim:type_name -> quire.meta.Claim
-	17, // 35: quire.meta.RepairLedger.layout:type_name -> quire.meta.Layout
-	31, // 36: quire.meta.Layout.fragments:type_name -> quire.meta.Fragment
-	10, // 37: quire.meta.AcceptLoss.claim:type_name -> quire.meta.Claim
-	32, // 38: quire.meta.AcceptLoss.lost:type_name -> quire.meta.Gap
-	30, // 39: quire.meta.AcceptLoss.end:type_name -> quire.meta.LedgerEnd
-	10, // 40: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
-	10, // 41: quire.meta.CreateDraft.claim:type_name -> quire.meta.Claim
-	12, // 42: quire.meta.CreateDraft.create:type_name -> quire.meta.NewLedger
-	10, // 43: quire.meta.SwapDraft.claim:type_name -> quire.meta.Claim
-	27, // 44: quire.meta.SwapDraft.originals:type_name -> quire.meta.SwapDraft.Original
-	30, // 45: quire.meta.SwapDraft.end:type_name -> quire.meta.LedgerEnd
-	10, // 46: quire.meta.DropDraft.claim:type_name -> quire.meta.Claim
-	10, // 47: quire.meta.MarkClean.claim:type_name -> quire.meta.Claim
-	10, // 48: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	7,  // 17: quire.meta.Command.set_broker_settings:type_name -> quire.meta.SetBrokerSettings
+	8,  // 18: quire.meta.Command.set_group_settings:type_name -> quire.meta.SetGroupSettings
+	9,  // 19: quire.meta.Command.assign_replicas:type_name -> quire.meta.AssignReplicas
+	23, // 20: quire.meta.Command.create_draft:type_name -> quire.meta.CreateDraft
+	24, // 21: quire.meta.Command.swap_draft:type_name -> quire.meta.SwapDraft
+	25, // 22: quire.meta.Command.drop_draft:type_name -> quire.meta.DropDraft
+	26, // 23: quire.meta.Command.mark_clean:type_name -> quire.meta.MarkClean
+	34, // 24: quire.meta.RegisterNode.node:type_name -> quire.meta.Node
+	28, // 25: quire.meta.MoveChains.moves:type_name -> quire.meta.MoveChains.Move
+	29, // 26: quire.meta.AlterTopic.set:type_name -> quire.meta.AlterTopic.SetEntry
+	30, // 27: quire.meta.SetBrokerSettings.values:type_name -> quire.meta.SetBrokerSettings.ValuesEntry
+	31, // 28: quire.meta.SetGroupSettings.values:type_name -> quire.meta.SetGroupSettings.ValuesEntry
+	32, // 29: quire.meta.AssignReplicas.assignments:type_name -> quire.meta.AssignReplicas.Assignment
+	35, // 30: quire.meta.CreateTopic.topic:type_name -> quire.meta.Topic
+	13, // 31: quire.meta.RollLedger.claim:type_name -> quire.meta.Claim
+	36, // 32: quire.meta.RollLedger.close:type_name -> quire.meta.LedgerEnd
+	15, // 33: quire.meta.RollLedger.create:type_name -> quire.meta.NewLedger
+	13, // 34: quire.meta.AddFragment.claim:type_name -> quire.meta.Claim
+	37, // 35: quire.meta.AddFragment.fragment:type_name -> quire.meta.Fragment
+	13, // 36: quire.meta.BeginRecovery.claim:type_name -> quire.meta.Claim
+	13, // 37: quire.meta.FinishRecovery.claim:type_name -> quire.meta.Claim
+	36, // 38: quire.meta.FinishRecovery.end:type_name -> quire.meta.LedgerEnd
+	37, // 39: quire.meta.FinishRecovery.replacement:type_name -> quire.meta.Fragment
+	13, // 40: quire.meta.RepairLedger.claim:type_name -> quire.meta.Claim
+	20, // 41: quire.meta.RepairLedger.layout:type_name -> quire.meta.Layout
+	37, // 42: quire.meta.Layout.fragments:type_name -> quire.meta.Fragment
+	13, // 43: quire.meta.AcceptLoss.claim:type_name -> quire.meta.Claim
+	38, // 44: quire.meta.AcceptLoss.lost:type_name -> quire.meta.Gap
+	36, // 45: quire.meta.AcceptLoss.end:type_name -> quire.meta.LedgerEnd
+	13, // 46: quire.meta.TrimChain.claim:type_name -> quire.meta.Claim
+	13, // 47: quire.meta.CreateDraft.claim:type_name -> quire.meta.Claim
+	15, // 48: quire.meta.CreateDraft.create:type_name -> quire.meta.NewLedger
+	13, // 49: quire.meta.SwapDraft.claim:type_name -> quire.meta.Claim
+	33, // 50: quire.meta.SwapDraft.originals:type_name -> quire.meta.SwapDraft.Original
+	36, // 51: quire.meta.SwapDraft.end:type_name -> quire.meta.LedgerEnd
+	13, // 52: quire.meta.DropDraft.claim:type_name -> quire.meta.Claim
+	13, // 53: quire.meta.MarkClean.claim:type_name -> quire.meta.Claim
+	13, // 54: quire.meta.MoveChains.Move.claim:type_name -> quire.meta.Claim
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_command_proto_init() }
@@ -2371,6 +2719,9 @@ func file_internal_metapb_command_proto_init() {
 		(*Command_RemoveNode)(nil),
 		(*Command_MoveChains)(nil),
 		(*Command_AlterTopic)(nil),
+		(*Command_SetBrokerSettings)(nil),
+		(*Command_SetGroupSettings)(nil),
+		(*Command_AssignReplicas)(nil),
 		(*Command_CreateDraft)(nil),
 		(*Command_SwapDraft)(nil),
 		(*Command_DropDraft)(nil),
@@ -2378,13 +2729,14 @@ func file_internal_metapb_command_proto_init() {
 	}
 	file_internal_metapb_command_proto_msgTypes[3].OneofWrappers = []any{}
 	file_internal_metapb_command_proto_msgTypes[6].OneofWrappers = []any{}
+	file_internal_metapb_command_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_command_proto_rawDesc), len(file_internal_metapb_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

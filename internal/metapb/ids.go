@@ -27,6 +27,21 @@ func (id ChainID) Claim(epoch int32) *Claim {
 	return &Claim{TopicId: id.Topic[:], Index: id.Index, Epoch: epoch}
 }
 
+// TakesChains reports whether the node, which may be nil, is a broker that can be given chains.
+func (n *Node) TakesChains() bool {
+	return n.GetBroker() && !n.Down && !n.Stopping && !n.CutOff && !n.Draining && !n.Decommissioning
+}
+
+// Of returns a node's own settings. The receiver may be nil.
+func (s *BrokerSettings) Of(node int32) map[string]string {
+	for _, n := range s.GetNodes() {
+		if n.Node == node {
+			return n.Values
+		}
+	}
+	return nil
+}
+
 // ID returns the topic's id.
 func (t *Topic) ID() TopicID { return TopicID(t.Id) }
 

@@ -73,7 +73,7 @@ func (x Ledger_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ledger_State.Descriptor instead.
 func (Ledger_State) EnumDescriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{6, 0}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type Cluster struct {
@@ -92,7 +92,8 @@ type Cluster struct {
 	LastGivenNodeId int32 `protobuf:"varint,6,opt,name=last_given_node_id,json=lastGivenNodeId,proto3" json:"last_given_node_id,omitempty"`
 	// The Raft servers of the nodes replaced or removed most recently, oldest
 	// first. The leader takes away their votes.
-	RetiredServers []string `protobuf:"bytes,7,rep,name=retired_servers,json=retiredServers,proto3" json:"retired_servers,omitempty"`
+	RetiredServers []string        `protobuf:"bytes,7,rep,name=retired_servers,json=retiredServers,proto3" json:"retired_servers,omitempty"`
+	BrokerSettings *BrokerSettings `protobuf:"bytes,8,opt,name=broker_settings,json=brokerSettings,proto3" json:"broker_settings,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -176,6 +177,199 @@ func (x *Cluster) GetRetiredServers() []string {
 	return nil
 }
 
+func (x *Cluster) GetBrokerSettings() *BrokerSettings {
+	if x != nil {
+		return x.BrokerSettings
+	}
+	return nil
+}
+
+// BrokerSettings are those that were changed at run time. They share a revision
+// because a node's own are valid only together with the defaults.
+type BrokerSettings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Raft index of the last change.
+	Revision uint64            `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	Defaults map[string]string `protobuf:"bytes,2,rep,name=defaults,proto3" json:"defaults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By node id.
+	Nodes         []*NodeSettings `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BrokerSettings) Reset() {
+	*x = BrokerSettings{}
+	mi := &file_internal_metapb_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrokerSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrokerSettings) ProtoMessage() {}
+
+func (x *BrokerSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrokerSettings.ProtoReflect.Descriptor instead.
+func (*BrokerSettings) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BrokerSettings) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *BrokerSettings) GetDefaults() map[string]string {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+func (x *BrokerSettings) GetNodes() []*NodeSettings {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type NodeSettings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          int32                  `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	Values        map[string]string      `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeSettings) Reset() {
+	*x = NodeSettings{}
+	mi := &file_internal_metapb_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeSettings) ProtoMessage() {}
+
+func (x *NodeSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeSettings.ProtoReflect.Descriptor instead.
+func (*NodeSettings) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeSettings) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *NodeSettings) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// GroupSettings are a group's own. The group need not exist.
+type GroupSettings struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Group     string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Values    map[string]string      `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The Raft index of the last change.
+	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupSettings) Reset() {
+	*x = GroupSettings{}
+	mi := &file_internal_metapb_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupSettings) ProtoMessage() {}
+
+func (x *GroupSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_metapb_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupSettings.ProtoReflect.Descriptor instead.
+func (*GroupSettings) Descriptor() ([]byte, []int) {
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GroupSettings) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *GroupSettings) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *GroupSettings) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *GroupSettings) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Kafka broker id.
@@ -210,7 +404,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_internal_metapb_state_proto_msgTypes[1]
+	mi := &file_internal_metapb_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -222,7 +416,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[1]
+	mi := &file_internal_metapb_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -235,7 +429,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{1}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Node) GetId() int32 {
@@ -355,7 +549,7 @@ type Listener struct {
 
 func (x *Listener) Reset() {
 	*x = Listener{}
-	mi := &file_internal_metapb_state_proto_msgTypes[2]
+	mi := &file_internal_metapb_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +561,7 @@ func (x *Listener) String() string {
 func (*Listener) ProtoMessage() {}
 
 func (x *Listener) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[2]
+	mi := &file_internal_metapb_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +574,7 @@ func (x *Listener) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listener.ProtoReflect.Descriptor instead.
 func (*Listener) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{2}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Listener) GetName() string {
@@ -414,15 +608,17 @@ type Topic struct {
 	Name       string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Partitions int32  `protobuf:"varint,4,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	// 0 follows the cluster's default.
-	WriteQuorum   int32             `protobuf:"varint,5,opt,name=write_quorum,json=writeQuorum,proto3" json:"write_quorum,omitempty"`
-	Settings      map[string]string `protobuf:"bytes,6,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	WriteQuorum int32             `protobuf:"varint,5,opt,name=write_quorum,json=writeQuorum,proto3" json:"write_quorum,omitempty"`
+	Settings    map[string]string `protobuf:"bytes,6,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The Raft index of the last change to the settings or the write quorum, or 0.
+	Revision      uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_internal_metapb_state_proto_msgTypes[3]
+	mi := &file_internal_metapb_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +630,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[3]
+	mi := &file_internal_metapb_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +643,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{3}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Topic) GetId() []byte {
@@ -492,6 +688,13 @@ func (x *Topic) GetSettings() map[string]string {
 	return nil
 }
 
+func (x *Topic) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // Chain is one partition's or shard's ledgers, and their owner.
 type Chain struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -512,6 +715,9 @@ type Chain struct {
 	LastToken uint64 `protobuf:"fixed64,9,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
 	// An operator chose the owner, so the balancer leaves the chain where it is.
 	Pinned bool `protobuf:"varint,15,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// The brokers that an operator wants as its owner, the preferred one first.
+	// The balancer leaves a chain that has any.
+	Replicas []int32 `protobuf:"varint,16,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
 	// An open ledger that is being written to replace closed ones, or 0. It is
 	// not among ledgers, and is removed when the epoch rises.
 	Draft uint64 `protobuf:"varint,20,opt,name=draft,proto3" json:"draft,omitempty"`
@@ -527,7 +733,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_internal_metapb_state_proto_msgTypes[4]
+	mi := &file_internal_metapb_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +745,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[4]
+	mi := &file_internal_metapb_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +758,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{4}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Chain) GetTopicId() []byte {
@@ -625,6 +831,13 @@ func (x *Chain) GetPinned() bool {
 	return false
 }
 
+func (x *Chain) GetReplicas() []int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
 func (x *Chain) GetDraft() uint64 {
 	if x != nil {
 		return x.Draft
@@ -663,7 +876,7 @@ type EpochStart struct {
 
 func (x *EpochStart) Reset() {
 	*x = EpochStart{}
-	mi := &file_internal_metapb_state_proto_msgTypes[5]
+	mi := &file_internal_metapb_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +888,7 @@ func (x *EpochStart) String() string {
 func (*EpochStart) ProtoMessage() {}
 
 func (x *EpochStart) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[5]
+	mi := &file_internal_metapb_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +901,7 @@ func (x *EpochStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpochStart.ProtoReflect.Descriptor instead.
 func (*EpochStart) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{5}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EpochStart) GetEpoch() int32 {
@@ -739,7 +952,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_internal_metapb_state_proto_msgTypes[6]
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +964,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[6]
+	mi := &file_internal_metapb_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +977,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{6}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ledger) GetId() uint64 {
@@ -885,7 +1098,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	mi := &file_internal_metapb_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1110,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[7]
+	mi := &file_internal_metapb_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1123,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{7}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Gap) GetFirstEntry() int64 {
@@ -953,7 +1166,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_internal_metapb_state_proto_msgTypes[8]
+	mi := &file_internal_metapb_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1178,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[8]
+	mi := &file_internal_metapb_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1191,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{8}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Fragment) GetFirstEntry() int64 {
@@ -1021,7 +1234,7 @@ type LedgerEnd struct {
 
 func (x *LedgerEnd) Reset() {
 	*x = LedgerEnd{}
-	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	mi := &file_internal_metapb_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1246,7 @@ func (x *LedgerEnd) String() string {
 func (*LedgerEnd) ProtoMessage() {}
 
 func (x *LedgerEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[9]
+	mi := &file_internal_metapb_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1259,7 @@ func (x *LedgerEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerEnd.ProtoReflect.Descriptor instead.
 func (*LedgerEnd) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{9}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LedgerEnd) GetLastEntry() int64 {
@@ -1102,13 +1315,14 @@ type SnapshotHeader struct {
 	Topics        uint64   `protobuf:"varint,4,opt,name=topics,proto3" json:"topics,omitempty"`
 	Chains        uint64   `protobuf:"varint,5,opt,name=chains,proto3" json:"chains,omitempty"`
 	Ledgers       uint64   `protobuf:"varint,6,opt,name=ledgers,proto3" json:"ledgers,omitempty"`
+	Groups        uint64   `protobuf:"varint,7,opt,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SnapshotHeader) Reset() {
 	*x = SnapshotHeader{}
-	mi := &file_internal_metapb_state_proto_msgTypes[10]
+	mi := &file_internal_metapb_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1334,7 @@ func (x *SnapshotHeader) String() string {
 func (*SnapshotHeader) ProtoMessage() {}
 
 func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_metapb_state_proto_msgTypes[10]
+	mi := &file_internal_metapb_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1347,7 @@ func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotHeader.ProtoReflect.Descriptor instead.
 func (*SnapshotHeader) Descriptor() ([]byte, []int) {
-	return file_internal_metapb_state_proto_rawDescGZIP(), []int{10}
+	return file_internal_metapb_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SnapshotHeader) GetIndex() uint64 {
@@ -1178,12 +1392,19 @@ func (x *SnapshotHeader) GetLedgers() uint64 {
 	return 0
 }
 
+func (x *SnapshotHeader) GetGroups() uint64 {
+	if x != nil {
+		return x.Groups
+	}
+	return 0
+}
+
 var File_internal_metapb_state_proto protoreflect.FileDescriptor
 
 const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"\x1binternal/metapb/state.proto\x12\n" +
-	"quire.meta\"\x86\x02\n" +
+	"quire.meta\"\xcb\x02\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x0enext_ledger_id\x18\x02 \x01(\x04R\fnextLedgerId\x12(\n" +
@@ -1193,7 +1414,29 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"replicated\x18\x05 \x01(\bR\n" +
 	"replicated\x12+\n" +
 	"\x12last_given_node_id\x18\x06 \x01(\x05R\x0flastGivenNodeId\x12'\n" +
-	"\x0fretired_servers\x18\a \x03(\tR\x0eretiredServers\"\xa2\x03\n" +
+	"\x0fretired_servers\x18\a \x03(\tR\x0eretiredServers\x12C\n" +
+	"\x0fbroker_settings\x18\b \x01(\v2\x1a.quire.meta.BrokerSettingsR\x0ebrokerSettings\"\xdf\x01\n" +
+	"\x0eBrokerSettings\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12D\n" +
+	"\bdefaults\x18\x02 \x03(\v2(.quire.meta.BrokerSettings.DefaultsEntryR\bdefaults\x12.\n" +
+	"\x05nodes\x18\x03 \x03(\v2\x18.quire.meta.NodeSettingsR\x05nodes\x1a;\n" +
+	"\rDefaultsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
+	"\fNodeSettings\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\x05R\x04node\x12<\n" +
+	"\x06values\x18\x02 \x03(\v2$.quire.meta.NodeSettings.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\x01\n" +
+	"\rGroupSettings\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12=\n" +
+	"\x06values\x18\x03 \x03(\v2%.quire.meta.GroupSettings.ValuesEntryR\x06values\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
@@ -1214,7 +1457,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\bListener\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\x86\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xa2\x02\n" +
 	"\x05Topic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1223,10 +1466,11 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"partitions\x18\x04 \x01(\x05R\n" +
 	"partitions\x12!\n" +
 	"\fwrite_quorum\x18\x05 \x01(\x05R\vwriteQuorum\x12;\n" +
-	"\bsettings\x18\x06 \x03(\v2\x1f.quire.meta.Topic.SettingsEntryR\bsettings\x1a;\n" +
+	"\bsettings\x18\x06 \x03(\v2\x1f.quire.meta.Topic.SettingsEntryR\bsettings\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x03\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -1239,7 +1483,8 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\x06epochs\x18\b \x03(\v2\x16.quire.meta.EpochStartR\x06epochs\x12\x1d\n" +
 	"\n" +
 	"last_token\x18\t \x01(\x06R\tlastToken\x12\x16\n" +
-	"\x06pinned\x18\x0f \x01(\bR\x06pinned\x12\x14\n" +
+	"\x06pinned\x18\x0f \x01(\bR\x06pinned\x12\x1a\n" +
+	"\breplicas\x18\x10 \x03(\x05R\breplicas\x12\x14\n" +
 	"\x05draft\x18\x14 \x01(\x04R\x05draft\x12#\n" +
 	"\rcompacted_end\x18\x15 \x01(\x03R\fcompactedEnd\x12\x14\n" +
 	"\x05clean\x18\x16 \x01(\x03R\x05clean\x12\"\n" +
@@ -1295,14 +1540,15 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"checkpoint\x18\x05 \x01(\x12R\n" +
 	"checkpoint\x12 \n" +
 	"\fclosed_at_ms\x18\x06 \x01(\x03R\n" +
-	"closedAtMs\"\xb5\x01\n" +
+	"closedAtMs\"\xcd\x01\n" +
 	"\x0eSnapshotHeader\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12-\n" +
 	"\acluster\x18\x02 \x01(\v2\x13.quire.meta.ClusterR\acluster\x12\x14\n" +
 	"\x05nodes\x18\x03 \x01(\x04R\x05nodes\x12\x16\n" +
 	"\x06topics\x18\x04 \x01(\x04R\x06topics\x12\x16\n" +
 	"\x06chains\x18\x05 \x01(\x04R\x06chains\x12\x18\n" +
-	"\aledgers\x18\x06 \x01(\x04R\aledgersB*Z(github.com/quiremq/quire/internal/metapbb\x06proto3"
+	"\aledgers\x18\x06 \x01(\x04R\aledgers\x12\x16\n" +
+	"\x06groups\x18\a \x01(\x04R\x06groupsB*Z(github.com/quiremq/quire/internal/metapbb\x06proto3"
 
 var (
 	file_internal_metapb_state_proto_rawDescOnce sync.Once
@@ -1317,36 +1563,47 @@ func file_internal_metapb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_metapb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_internal_metapb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_internal_metapb_state_proto_goTypes = []any{
 	(Ledger_State)(0),      // 0: quire.meta.Ledger.State
 	(*Cluster)(nil),        // 1: quire.meta.Cluster
-	(*Node)(nil),           // 2: quire.meta.Node
-	(*Listener)(nil),       // 3: quire.meta.Listener
-	(*Topic)(nil),          // 4: quire.meta.Topic
-	(*Chain)(nil),          // 5: quire.meta.Chain
-	(*EpochStart)(nil),     // 6: quire.meta.EpochStart
-	(*Ledger)(nil),         // 7: quire.meta.Ledger
-	(*Gap)(nil),            // 8: quire.meta.Gap
-	(*Fragment)(nil),       // 9: quire.meta.Fragment
-	(*LedgerEnd)(nil),      // 10: quire.meta.LedgerEnd
-	(*SnapshotHeader)(nil), // 11: quire.meta.SnapshotHeader
-	nil,                    // 12: quire.meta.Topic.SettingsEntry
+	(*BrokerSettings)(nil), // 2: quire.meta.BrokerSettings
+	(*NodeSettings)(nil),   // 3: quire.meta.NodeSettings
+	(*GroupSettings)(nil),  // 4: quire.meta.GroupSettings
+	(*Node)(nil),           // 5: quire.meta.Node
+	(*Listener)(nil),       // 6: quire.meta.Listener
+	(*Topic)(nil),          // 7: quire.meta.Topic
+	(*Chain)(nil),          // 8: quire.meta.Chain
+	(*EpochStart)(nil),     // 9: quire.meta.EpochStart
+	(*Ledger)(nil),         // 10: quire.meta.Ledger
+	(*Gap)(nil),            // 11: quire.meta.Gap
+	(*Fragment)(nil),       // 12: quire.meta.Fragment
+	(*LedgerEnd)(nil),      // 13: quire.meta.LedgerEnd
+	(*SnapshotHeader)(nil), // 14: quire.meta.SnapshotHeader
+	nil,                    // 15: quire.meta.BrokerSettings.DefaultsEntry
+	nil,                    // 16: quire.meta.NodeSettings.ValuesEntry
+	nil,                    // 17: quire.meta.GroupSettings.ValuesEntry
+	nil,                    // 18: quire.meta.Topic.SettingsEntry
 }
 var file_internal_metapb_state_proto_depIdxs = []int32{
-	3,  // 0: quire.meta.Node.listeners:type_name -> quire.meta.Listener
-	12, // 1: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
-	6,  // 2: quire.meta.Chain.epochs:type_name -> quire.meta.EpochStart
-	0,  // 3: quire.meta.Ledger.state:type_name -> quire.meta.Ledger.State
-	9,  // 4: quire.meta.Ledger.fragments:type_name -> quire.meta.Fragment
-	10, // 5: quire.meta.Ledger.end:type_name -> quire.meta.LedgerEnd
-	8,  // 6: quire.meta.Ledger.lost:type_name -> quire.meta.Gap
-	1,  // 7: quire.meta.SnapshotHeader.cluster:type_name -> quire.meta.Cluster
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	2,  // 0: quire.meta.Cluster.broker_settings:type_name -> quire.meta.BrokerSettings
+	15, // 1: quire.meta.BrokerSettings.defaults:type_name -> quire.meta.BrokerSettings.DefaultsEntry
+	3,  // 2: quire.meta.BrokerSettings.nodes:type_name -> quire.meta.NodeSettings
+	16, // 3: quire.meta.NodeSettings.values:type_name -> quire.meta.NodeSettings.ValuesEntry
+	17, // 4: quire.meta.GroupSettings.values:type_name -> quire.meta.GroupSettings.ValuesEntry
+	6,  // 5: quire.meta.Node.listeners:type_name -> quire.meta.Listener
+	18, // 6: quire.meta.Topic.settings:type_name -> quire.meta.Topic.SettingsEntry
+	9,  // 7: quire.meta.Chain.epochs:type_name -> quire.meta.EpochStart
+	0,  // 8: quire.meta.Ledger.state:type_name -> quire.meta.Ledger.State
+	12, // 9: quire.meta.Ledger.fragments:type_name -> quire.meta.Fragment
+	13, // 10: quire.meta.Ledger.end:type_name -> quire.meta.LedgerEnd
+	11, // 11: quire.meta.Ledger.lost:type_name -> quire.meta.Gap
+	1,  // 12: quire.meta.SnapshotHeader.cluster:type_name -> quire.meta.Cluster
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_internal_metapb_state_proto_init() }
@@ -1360,7 +1617,7 @@ func file_internal_metapb_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_metapb_state_proto_rawDesc), len(file_internal_metapb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -80,6 +80,7 @@ func (n *Node) register(ctx context.Context, p *parts) error {
 	if p.session, err = p.meta.Register(ctx, self); err != nil {
 		return fmt.Errorf("registering with the cluster: %w", err)
 	}
+	p.settings.Follow(p.session.Node, func() *metapb.BrokerSettings { return p.meta.View().BrokerSettings() })
 	if p.dir == nil {
 		return nil
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -44,20 +46,28 @@ type BrokerValues struct {
 	OffsetsRetentionCheckInterval time.Duration
 	GroupMaxSize                  int
 	OffsetMetadataMaxBytes        int
+
+	// These are for groups of the consumer protocol, whose times are in Group.
+	ConsumerGroupMaxSize int
+	// ConsumerAssignors are "uniform" and "range" in some order, or one of them. The first is the default.
+	ConsumerAssignors []string
+	// A live group may pass from the classic protocol (upgrade), and back to it (downgrade).
+	ConsumerUpgrade, ConsumerDowngrade bool
 }
 
-// Broker holds a node's settings, and the defaults that they give to topics.
-// It is safe for concurrent use.
+// Broker holds a node's settings, and the defaults that they give to topics and
+// groups. It is safe for concurrent use.
 type Broker struct {
-	overrides map[string]value
-	values    BrokerValues
-	topic     Topic
+	feed  atomic.Pointer[feed]
+	known atomic.Pointer[layers]
+	// rebuilding makes all callers see one new set of layers after a change.
+	rebuilding sync.Mutex
 }
 
 // NewBroker checks overrides, given by broker setting name, and lays them over
 // the defaults. An error is one line that names the setting and the cure.
 func NewBroker(overrides map[string]string) (*Broker, error) {
-	b := &Broker{overrides: make(map[string]value, len(overrides))}
+	static := make(map[string]value, len(overrides))
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
 		s, ok := brokerSettings[name]
 		if !ok {
@@ -67,44 +77,20 @@ func NewBroker(overrides map[string]string) (*Broker, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.overrides[name] = v
+		static[name] = v
 	}
-	for _, s := range brokerTable {
-		if v, ok := b.lookup(s.name); ok && s.apply != nil {
-			s.apply(&b.values, v)
-		}
+	l := newLayers(static, nil, 0)
+	if err := l.check(); err != nil {
+		return nil, err
 	}
-	for _, s := range topicSettings {
-		if s.apply != nil {
-			s.apply(&b.topic, b.topicDefault(s))
-		}
-	}
-	for _, pair := range [][2]string{
-		{minSessionTimeout, maxSessionTimeout},
-		{topicSettings[minCompactionLag].broker, topicSettings[maxCompactionLag].broker},
-	} {
-		low, _ := b.lookup(pair[0])
-		high, _ := b.lookup(pair[1])
-		if err := checkOrder(pair[0], low, pair[1], high); err != nil {
-			return nil, err
-		}
-	}
+	b := new(Broker)
+	b.known.Store(l)
 	return b, nil
 }
 
-// Values returns the effective settings. Call it at each use; do not keep the result.
-func (b *Broker) Values() *BrokerValues { return &b.values }
-
-// lookup returns a broker setting's override or default, if it has either.
-func (b *Broker) lookup(name string) (value, bool) {
-	if v, ok := b.overrides[name]; ok {
-		return v, true
-	}
-	if s := brokerSettings[name]; !s.optional {
-		return s.domain.parse(s.initial)
-	}
-	return value{}, false
-}
+// Values returns the effective settings, at a new address after each change.
+// Call it at each use; do not keep the result.
+func (b *Broker) Values() *BrokerValues { return &b.now().values }
 
 // settingsWithFlags are Kafka's names for what Quire takes as flags and does not report.
 var settingsWithFlags = map[string]string{
@@ -128,11 +114,4 @@ func notABrokerSetting(name string) error {
 	default:
 		return fmt.Errorf("%s is a topic setting: set it when creating the topic", name)
 	}
-}
-
-func checkOrder(lowName string, low value, highName string, high value) error {
-	if low.number > high.number {
-		return fmt.Errorf("%s (%s) is above %s (%s): lower the first or raise the second", lowName, low.text, highName, high.text)
-	}
-	return nil
 }

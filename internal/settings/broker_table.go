@@ -1,6 +1,10 @@
 package settings
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 const (
 	defaultReplicationFactor = "default.replication.factor"
@@ -19,6 +23,10 @@ type brokerSetting struct {
 	apply func(*BrokerValues, value)
 	// report gives the value of a reported setting, if it has one.
 	report func(Node) (string, bool)
+	// dynamic settings can be changed at run time. It follows from dynamicNames.
+	dynamic bool
+	// unlisted settings are described only while they are set.
+	unlisted bool
 }
 
 // brokerTable leaves out the defaults of topic settings, which follow from topicTable.
@@ -109,6 +117,31 @@ var brokerTable = []brokerSetting{
 		"The shards that groups are spread over. It counts only at a cluster's first start.",
 		func(b *BrokerValues, v value) { b.GroupShards = int32(v.number) }),
 
+	honouredBroker(sessionTimeout, intFrom(1), "45000",
+		"Under the consumer protocol, a member that is silent for this long is removed.", nil),
+	honouredBroker("group.consumer.min.session.timeout.ms", intFrom(1), "45000", "The least `consumer.session.timeout.ms` of a group.", nil),
+	honouredBroker("group.consumer.max.session.timeout.ms", intFrom(1), "60000", "The most `consumer.session.timeout.ms` of a group.", nil),
+	honouredBroker(heartbeatInterval, intFrom(1), "5000",
+		"Under the consumer protocol, how often members are told to send a heartbeat.", nil),
+	honouredBroker("group.consumer.min.heartbeat.interval.ms", intFrom(1), "5000", "The least `consumer.heartbeat.interval.ms` of a group.", nil),
+	honouredBroker("group.consumer.max.heartbeat.interval.ms", intFrom(1), "15000", "The most `consumer.heartbeat.interval.ms` of a group.", nil),
+	honouredBroker(assignmentInterval, intFrom(0), "1000",
+		"Under the consumer protocol, the least time between two assignments of a group.", nil),
+	honouredBroker("group.consumer.min.assignment.interval.ms", intFrom(0), "0", "The least `consumer.assignment.interval.ms` of a group.", nil),
+	honouredBroker("group.consumer.max.assignment.interval.ms", intFrom(0), "15000", "The most `consumer.assignment.interval.ms` of a group.", nil),
+	honouredBroker("group.consumer.max.size", intFrom(1), maxInt,
+		"The most members in a group of the consumer protocol.",
+		func(b *BrokerValues, v value) { b.ConsumerGroupMaxSize = int(v.number) }),
+	honouredBroker("group.consumer.assignors", assignors, "uniform,range",
+		"The assignors that members of the consumer protocol may ask for. The first is the default.",
+		func(b *BrokerValues, v value) { b.ConsumerAssignors = strings.Split(v.text, ",") }),
+	honouredBroker("group.consumer.migration.policy", anyCase(oneOf("bidirectional", "upgrade", "downgrade", "disabled")), "bidirectional",
+		"Whether a group with members may pass from the classic protocol to the consumer protocol (upgrade), and back (downgrade).",
+		func(b *BrokerValues, v value) {
+			b.ConsumerUpgrade = v.text == "bidirectional" || v.text == "upgrade"
+			b.ConsumerDowngrade = v.text == "bidirectional" || v.text == "downgrade"
+		}),
+
 	{setting: setting{name: "remote.log.storage.system.enable", domain: boolean, initial: "false", support: pinned, doc: noTiering}},
 
 	reportedBroker("node.id", Int, "--node-id", Node.id),
@@ -157,12 +190,13 @@ var topicSettings, brokerSettings = index()
 func index() (map[string]*topicSetting, map[string]*brokerSetting) {
 	topics, brokers := map[string]*topicSetting{}, map[string]*brokerSetting{}
 	for i := range brokerTable {
+		brokerTable[i].dynamic = slices.Contains(dynamicNames, brokerTable[i].name)
 		brokers[brokerTable[i].name] = &brokerTable[i]
 	}
 	for i := range topicTable {
 		topics[topicTable[i].name] = &topicTable[i]
 		for _, row := range topicTable[i].brokerRows() {
-			brokers[row.name] = &brokerSetting{setting: row}
+			brokers[row.name] = &brokerSetting{setting: row, dynamic: row.name == topicTable[i].broker}
 		}
 	}
 	return topics, brokers

@@ -12,18 +12,24 @@ type Source int8
 
 // The sources, from the strongest to the weakest.
 const (
-	FromTopic   Source = 1
-	FromBroker  Source = 4
-	FromDefault Source = 5
+	FromTopic Source = 1
+	FromGroup Source = 8
+	// FromThisBroker and FromCluster were set at run time, for one broker or for all.
+	FromThisBroker Source = 2
+	FromCluster    Source = 3
+	FromStart      Source = 4
+	FromDefault    Source = 5
 )
 
-// Entry describes one setting of a topic or a broker.
+// Entry describes one setting of a topic, a group or a broker.
 type Entry struct {
 	Name   string
 	Value  *string // nil if the setting has none
 	Type   Type
 	Source Source
 	Doc    string
+	// ReadOnly settings cannot be changed at run time.
+	ReadOnly bool
 	// Synonyms are the values that compete to be Value, the strongest first.
 	Synonyms []Synonym
 }
@@ -54,10 +60,10 @@ func (n Node) listeners() (string, bool) { return strings.Join(n.Listeners, ",")
 // The write quorum counts as an override only if it was given as a setting.
 // Tools copy and compare a topic's overrides, and expect no replication factor there.
 func (b *Broker) DescribeTopic(overrides map[string]string, writeQuorum int32) []Entry {
-	entries := make([]Entry, 0, len(topicSettings))
+	l, entries := b.now(), make([]Entry, 0, len(topicSettings))
 	for _, name := range slices.Sorted(maps.Keys(topicSettings)) {
 		s := topicSettings[name]
-		text := b.topicValue(overrides, name).text
+		text := l.topicValue(overrides, name).text
 		if name == WriteQuorum {
 			text = strconv.Itoa(int(writeQuorum))
 		}
@@ -66,42 +72,77 @@ func (b *Broker) DescribeTopic(overrides map[string]string, writeQuorum int32) [
 			synonyms = append(synonyms, Synonym{name, text, FromTopic})
 		}
 		if s.broker != "" {
-			synonyms = append(synonyms, b.synonyms(s.broker, s.fallbacks)...)
+			synonyms = append(synonyms, l.synonyms(s.broker, s.fallbacks)...)
 		}
 		entries = append(entries, s.entry(&text, synonyms))
 	}
 	return entries
 }
 
+// DescribeGroup returns every setting of a group, by name.
+func (b *Broker) DescribeGroup(overrides map[string]string) []Entry {
+	l, entries := b.now(), make([]Entry, 0, len(groupTable))
+	for _, s := range groupTable {
+		text := l.groupValue(&s, overrides).text
+		var synonyms []Synonym
+		if _, ok := overrides[s.name]; ok {
+			synonyms = append(synonyms, Synonym{s.name, text, FromGroup})
+		}
+		entries = append(entries, s.row().entry(&text, append(synonyms, l.synonyms(s.broker, nil)...)))
+	}
+	return entries
+}
+
 // DescribeBroker returns every setting of the node, by name.
 func (b *Broker) DescribeBroker(node Node) []Entry {
-	entries := make([]Entry, 0, len(brokerSettings))
+	l, entries := b.now(), make([]Entry, 0, len(brokerSettings))
 	for _, name := range slices.Sorted(maps.Keys(brokerSettings)) {
 		s := brokerSettings[name]
-		synonyms := b.synonyms(name, nil)
+		synonyms := l.synonyms(name, nil)
 		if s.report != nil {
 			if text, ok := s.report(node); ok {
-				synonyms = append(synonyms, Synonym{name, text, FromBroker})
+				synonyms = append(synonyms, Synonym{name, text, FromStart})
 			}
 		}
 		if name == defaultReplicationFactor {
 			synonyms = append(synonyms, Synonym{name, strconv.Itoa(int(node.WriteQuorum)), FromDefault})
 		}
-		var text *string
-		if len(synonyms) > 0 {
-			text = &synonyms[0].Value
+		if len(synonyms) > 0 || !s.unlisted {
+			entries = append(entries, s.describe(synonyms))
 		}
-		entries = append(entries, s.entry(text, synonyms))
 	}
 	return entries
 }
 
+// DescribeCluster returns the settings that were set at run time for all brokers, by name.
+func (b *Broker) DescribeCluster() []Entry {
+	l := b.now()
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(l.cluster)) {
+		synonyms := l.synonyms(name, nil)
+		synonyms = slices.DeleteFunc(synonyms, func(s Synonym) bool { return s.Source != FromCluster })
+		entries = append(entries, brokerSettings[name].describe(synonyms))
+	}
+	return entries
+}
+
+func (s *brokerSetting) describe(synonyms []Synonym) Entry {
+	entry := s.entry(nil, synonyms)
+	entry.ReadOnly = !s.dynamic
+	if len(synonyms) > 0 {
+		entry.Value = &synonyms[0].Value
+	}
+	return entry
+}
+
 // synonyms lists the overrides of a broker setting and its fallbacks, then its default.
-func (b *Broker) synonyms(name string, fallbacks []fallback) []Synonym {
+func (l *layers) synonyms(name string, fallbacks []fallback) []Synonym {
 	var synonyms []Synonym
 	add := func(name string) {
-		if v, ok := b.overrides[name]; ok {
-			synonyms = append(synonyms, Synonym{name, v.text, FromBroker})
+		for _, layer := range l.strongestFirst() {
+			if v, ok := layer.values[name]; ok {
+				synonyms = append(synonyms, Synonym{name, v.text, layer.source})
+			}
 		}
 	}
 	add(name)

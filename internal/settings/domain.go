@@ -82,6 +82,10 @@ var (
 		return slices.Equal(items, []string{"*"}) || all(items, replicaPair.MatchString)
 	})
 
+	assignors = notEmpty(listOf("a list of uniform and range", func(items []string) bool {
+		return all(items, func(item string) bool { return item == "uniform" || item == "range" })
+	}))
+
 	cleanupPolicies = listOf("a list of compact and delete, which may be empty", func(items []string) bool {
 		return all(items, func(item string) bool { return item == "compact" || item == "delete" })
 	})
@@ -110,6 +114,17 @@ func oneOf(choices ...string) domain {
 	summary := strings.Join(choices[:last], ", ") + " or " + choices[last]
 	return domain{String, summary, func(text string) (value, bool) {
 		return value{text: text}, slices.Contains(choices, text)
+	}}
+}
+
+func anyCase(d domain) domain {
+	return domain{d.typ, d.summary, func(text string) (value, bool) { return d.read(strings.ToLower(text)) }}
+}
+
+func notEmpty(d domain) domain {
+	return domain{d.typ, d.summary, func(text string) (value, bool) {
+		v, ok := d.read(text)
+		return v, ok && text != ""
 	}}
 }
 

@@ -57,7 +57,7 @@ func renderManual(b *Broker) string {
 	topicRows := func(kind support) {
 		for _, name := range slices.Sorted(maps.Keys(topicSettings)) {
 			if s := topicSettings[name]; s.support == kind {
-				row(code(name), shown(&s.setting, b.topicDefault(s).text), accepted(&s.setting), brokerNames(s), s.doc)
+				row(code(name), shown(&s.setting, b.now().topicDefault(s).text), accepted(&s.setting), brokerNames(s), s.doc)
 			}
 		}
 	}

@@ -115,10 +115,11 @@ func TestBrokerValues(t *testing.T) {
 		RetentionCheckInterval: forever, ProducerIDExpiration: 9 * ms,
 		GroupInitialRebalanceDelay: 10 * ms, GroupMinSessionTimeout: 11 * ms, GroupMaxSessionTimeout: 12 * ms,
 		OffsetsRetention: 13 * time.Minute, OffsetsRetentionCheckInterval: 14 * ms, GroupMaxSize: 15, OffsetMetadataMaxBytes: 16,
+		ConsumerGroupMaxSize: 1<<31 - 1, ConsumerAssignors: []string{"uniform", "range"}, ConsumerUpgrade: true, ConsumerDowngrade: true,
 		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
 		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}
-	if *got != want {
+	if !reflect.DeepEqual(*got, want) {
 		t.Errorf("got %+v\nwant %+v", *got, want)
 	}
 	if factor := mustBroker(t, nil).Values().DefaultReplicationFactor; factor != 0 {
@@ -231,10 +232,10 @@ func TestDescribeGivesSourcesStrongestFirst(t *testing.T) {
 	for _, want := range []Entry{
 		{Name: "segment.bytes", Value: new("3000000"), Source: FromTopic, Synonyms: []Synonym{
 			{"segment.bytes", "3000000", FromTopic},
-			{"log.segment.bytes", "2000000", FromBroker},
+			{"log.segment.bytes", "2000000", FromStart},
 			{"log.segment.bytes", "268435456", FromDefault},
 		}},
-		{Name: "retention.ms", Value: new("3600000"), Source: FromBroker, Synonyms: []Synonym{{"log.retention.hours", "1", FromBroker}}},
+		{Name: "retention.ms", Value: new("3600000"), Source: FromStart, Synonyms: []Synonym{{"log.retention.hours", "1", FromStart}}},
 		{Name: WriteQuorum, Value: new("3"), Source: FromDefault},
 	} {
 		got := find(t, entries, want.Name)

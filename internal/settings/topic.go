@@ -31,10 +31,11 @@ type Topic struct {
 
 // Topic returns the effective settings of a topic whose overrides came from CheckTopic.
 func (b *Broker) Topic(overrides map[string]string) *Topic {
+	l := b.now()
 	if len(overrides) == 0 {
-		return &b.topic
+		return &l.topic
 	}
-	t := b.topic
+	t := l.topic
 	for name, text := range overrides {
 		if s, ok := topicSettings[name]; ok && s.apply != nil {
 			if v, ok := s.domain.parse(text); ok {
@@ -63,7 +64,8 @@ func (b *Broker) CheckTopic(overrides map[string]string) (map[string]string, err
 		}
 		checked[name] = v.text
 	}
-	low, high := b.topicValue(checked, minCompactionLag), b.topicValue(checked, maxCompactionLag)
+	l := b.now()
+	low, high := l.topicValue(checked, minCompactionLag), l.topicValue(checked, maxCompactionLag)
 	if err := checkOrder(minCompactionLag, low, maxCompactionLag, high); err != nil {
 		return nil, err
 	}
@@ -71,23 +73,23 @@ func (b *Broker) CheckTopic(overrides map[string]string) (map[string]string, err
 }
 
 // topicValue returns the effective value of the topic setting with that name.
-func (b *Broker) topicValue(overrides map[string]string, name string) value {
+func (l *layers) topicValue(overrides map[string]string, name string) value {
 	s := topicSettings[name]
 	if text, ok := overrides[name]; ok {
 		if v, ok := s.domain.parse(text); ok {
 			return v
 		}
 	}
-	return b.topicDefault(s)
+	return l.topicDefault(s)
 }
 
 // topicDefault returns the value of s for a topic that does not override it.
-func (b *Broker) topicDefault(s *topicSetting) value {
-	if v, ok := b.overrides[s.broker]; ok {
+func (l *layers) topicDefault(s *topicSetting) value {
+	if v, ok := l.override(s.broker); ok {
 		return v
 	}
 	for _, f := range s.fallbacks {
-		if v, ok := b.lookup(f.name); ok {
+		if v, ok := l.lookup(f.name); ok {
 			return number(max(v.number*f.unit.Milliseconds(), -1))
 		}
 	}
