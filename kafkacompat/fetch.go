@@ -9,6 +9,7 @@ import (
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol"
 )
@@ -40,10 +41,11 @@ func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.Fetch
 	}
 	deadline := time.Now().Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
 	f := b.readFetch(ctx, call, req, false)
-	if f.shouldWait() {
+	// What wakes a fetch may be of no use to it, as the records of an open transaction are.
+	for woken := true; woken && ctx.Err() == nil && f.shouldWait(); {
 		// A parked request holds no records and no budget.
 		f.release()
-		woken := f.awaitMinBytes(ctx, deadline)
+		woken = f.awaitMinBytes(ctx, deadline) && time.Now().Before(deadline)
 		// A broker that is cut off from Raft is not told when it is deposed.
 		_, led := b.meta.Leader()
 		// A stopping server still answers, and ctx has ended by then.
@@ -57,11 +59,11 @@ type fetchRead struct {
 	req  *kmsg.FetchRequest
 	resp *kmsg.FetchResponse
 	// batches has the records of each partition that has some, in the reply's order.
-	batches   [][]entry.Entry
-	snapshots []ledger.Snapshot
-	bytes     int
-	maxBytes  int
-	misses    int
+	batches  [][]entry.Entry
+	contents []partition.Contents
+	bytes    int
+	maxBytes int
+	misses   int
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
 	// doubtEnd has a partition with nothing new prove that it is still ours.
@@ -113,27 +115,51 @@ func (f *fetchRead) readPartition(ctx, ownership context.Context, topic topicRef
 	if err != nil {
 		return err
 	}
-	s, err := p.Reading(ownership, asked.FetchOffset, f.doubtEnd)
+	contents, err := p.Reading(ownership, asked.FetchOffset, f.doubtEnd)
 	if err != nil {
 		return err
 	}
-	if asked.FetchOffset < s.End() {
-		batches, err := f.readRecords(ctx, &s, asked.FetchOffset, int(asked.PartitionMaxBytes))
-		if err != nil {
-			return err
-		}
-		if len(batches) > 0 {
-			f.batches, out.RecordBatches = append(f.batches, batches), recordsPlaceholder
-		}
-		f.urgent = f.urgent || len(batches) == 0 || batches[len(batches)-1].End < s.End()
+	if err := f.readVisible(ctx, &contents, asked, out); err != nil {
+		return err
 	}
-	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = s.End(), s.End(), s.Start()
-	if f.req.IsolationLevel == readCommitted {
+	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = contents.End(), contents.Stable(), contents.Start()
+	if f.shouldWait() {
+		f.contents = append(f.contents, contents)
+	}
+	return nil
+}
+
+// readVisible adds the batches that the request's isolation level lets it see.
+func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Contents,
+	asked *kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition,
+) error {
+	visible, committed := contents.Snapshot, f.req.IsolationLevel == readCommitted
+	if committed {
+		visible = visible.Before(contents.Stable())
 		out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 	}
-	if f.shouldWait() {
-		f.snapshots = append(f.snapshots, s)
+	if asked.FetchOffset >= visible.End() {
+		return nil
 	}
+	batches, err := f.readRecords(ctx, &visible, asked.FetchOffset, int(asked.PartitionMaxBytes))
+	if err != nil || len(batches) == 0 {
+		f.urgent = true
+		return err
+	}
+	end := batches[len(batches)-1].End
+	if committed {
+		aborted, err := contents.Aborted(ctx, asked.FetchOffset, end)
+		if err != nil {
+			entry.Release(batches)
+			return err
+		}
+		for _, a := range aborted {
+			out.AbortedTransactions = append(out.AbortedTransactions,
+				kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: a.ProducerID, FirstOffset: a.First})
+		}
+	}
+	f.batches, out.RecordBatches = append(f.batches, batches), recordsPlaceholder
+	f.urgent = f.urgent || end < visible.End()
 	return nil
 }
 
@@ -169,10 +195,14 @@ func (f *fetchRead) shouldWait() bool {
 func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) bool {
 	watcher := ledger.NewWatcher(int(f.req.MinBytes) - f.bytes)
 	defer watcher.Stop()
-	for i := range f.snapshots {
-		watcher.Watch(&f.snapshots[i])
+	for i := range f.contents {
+		if c := &f.contents[i]; f.req.IsolationLevel == readCommitted {
+			c.WatchStable(watcher)
+		} else {
+			watcher.Watch(&c.Snapshot)
+		}
 	}
-	f.snapshots = nil // Each pins a view of the metadata.
+	f.contents = nil // Each pins a view of the metadata.
 	select {
 	case <-watcher.Ready():
 	case <-time.After(time.Until(deadline)):

@@ -26,7 +26,7 @@ var specialTimestampSince = map[int64]int16{
 	earliestLocalTimestamp: 8, latestTieredTimestamp: 9, earliestPendingUploadTimestamp: 11,
 }
 
-// listOffsets serves versions 0-11: 0 answers with a list, and 4 has leader epochs.
+// listOffsets serves versions 0-11: 0 answers with a list, 2 has the isolation level, and 4 has leader epochs.
 func (b *Broker) listOffsets(ctx context.Context, call *protocol.Call, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	type topicPartition struct {
 		topic string
@@ -47,7 +47,7 @@ func (b *Broker) listOffsets(ctx context.Context, call *protocol.Call, req *kmsg
 		for _, p := range asked.Partitions {
 			found, err := partition.NoOffset, error(kerr.InvalidRequest)
 			if mentions[topicPartition{asked.Topic, p.Partition}] == 1 {
-				found, err = listOffset(ctx, topic, &p, req.Version)
+				found, err = listOffset(ctx, topic, &p, req)
 			}
 			out := kmsg.NewListOffsetsResponseTopicPartition()
 			out.Partition, out.ErrorCode = p.Partition, partitionCodeFor(err, req.Version >= 3)
@@ -62,7 +62,8 @@ func (b *Broker) listOffsets(ctx context.Context, call *protocol.Call, req *kmsg
 	return resp
 }
 
-func listOffset(ctx context.Context, topic topicRef, asked *kmsg.ListOffsetsRequestTopicPartition, version int16) (partition.Offset, error) {
+func listOffset(ctx context.Context, topic topicRef, asked *kmsg.ListOffsetsRequestTopicPartition, req *kmsg.ListOffsetsRequest) (partition.Offset, error) {
+	version, committed := req.Version, req.IsolationLevel == readCommitted
 	if since, special := specialTimestampSince[asked.Timestamp]; asked.Timestamp < 0 && (!special || version < since) {
 		return partition.NoOffset, kerr.UnsupportedVersion
 	}
@@ -72,14 +73,31 @@ func listOffset(ctx context.Context, topic topicRef, asked *kmsg.ListOffsetsRequ
 	}
 	switch asked.Timestamp {
 	case latestTimestamp:
+		if committed {
+			return p.LastStable(ctx)
+		}
 		return p.Latest(ctx)
 	case earliestTimestamp, earliestLocalTimestamp:
 		return p.Earliest(ctx)
-	case largestTimestamp:
-		return p.LargestTimestamp(ctx)
 	case latestTieredTimestamp, earliestPendingUploadTimestamp:
 		return partition.NoOffset, nil
 	default:
-		return p.FirstAtOrAfter(ctx, asked.Timestamp)
+		return lookUpByTime(ctx, p, asked.Timestamp, committed)
 	}
+}
+
+// lookUpByTime hides from a reader of committed records what it could not fetch yet.
+func lookUpByTime(ctx context.Context, p *partition.Partition, timestamp int64, committed bool) (found partition.Offset, err error) {
+	if timestamp == largestTimestamp {
+		found, err = p.LargestTimestamp(ctx)
+	} else {
+		found, err = p.FirstAtOrAfter(ctx, timestamp)
+	}
+	if err != nil || !committed {
+		return found, err
+	}
+	if stable, err := p.LastStable(ctx); err != nil || found.Offset >= stable.Offset {
+		return partition.NoOffset, err
+	}
+	return found, nil
 }

@@ -28,8 +28,9 @@ type State interface {
 	Restore(checkpoint []byte) error
 	// Replay applies a Data entry that follows the checkpoint. The entry is valid during the call.
 	Replay(e *entry.Entry) error
-	// Checkpoint encodes the state as of every write staged so far.
-	Checkpoint() []byte
+	// Checkpoint encodes the state as of every write staged so far, for the
+	// ledger that starts at the position given.
+	Checkpoint(ledgerFirst int64) []byte
 	// Policy may be called at any time.
 	Policy() Policy
 }
@@ -76,7 +77,7 @@ type Chain struct {
 
 	end       int64 // the position after the last confirmed entry
 	confirmed int64 // payload bytes confirmed in this object's life
-	watchers  []*Watcher
+	watchers  []watch
 	lastRead  time.Time
 
 	ownerChecks ownerChecks

@@ -69,15 +69,28 @@ func (c *Chain) replay(ctx context.Context, view *raftmeta.View, record *metapb.
 	l := view.Ledger(record.LastLedger())
 	r := c.client.readable(l, l.End.LastEntry)
 	r.silent = silent
-	switch {
-	case !breaksReplay(l.Lost, l.End):
-		replay := replayer{state: c.state}
-		return r.each(ctx, l.End.Checkpoint, replay.feed)
-	case c.forStateLog:
+	if c.forStateLog && breaksReplay(l.Lost, l.End) {
 		return c.replayAcrossGaps(ctx, view, record)
-	default:
-		return c.replayAfterGaps(ctx, r)
 	}
+	return replayLedger(ctx, r, c.state)
+}
+
+// replayLedger brings a state to the end of a closed ledger.
+func replayLedger(ctx context.Context, r reader, state State) error {
+	if breaksReplay(r.ledger.Lost, r.ledger.End) {
+		return replayAfterGaps(ctx, r, state)
+	}
+	replay := replayer{state: state}
+	return r.each(ctx, r.ledger.End.Checkpoint, replay.feed)
+}
+
+// StateAfter brings a state of the caller's to the end of one of the snapshot's
+// closed ledgers. Like a takeover, it reads a bounded amount.
+func (s *Snapshot) StateAfter(ctx context.Context, x Extent, state State) error {
+	if x.ledger.End == nil {
+		return fmt.Errorf("%w: ledger %d is not closed", ErrUnavailable, x.ledger.Id)
+	}
+	return replayLedger(ctx, s.chain.client.readable(x.ledger, x.ledger.End.LastEntry), state)
 }
 
 // replayer feeds a state the entries from the start of a complete checkpoint on.

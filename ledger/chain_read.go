@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"iter"
 	"sort"
 	"time"
 
@@ -32,20 +33,25 @@ type Extent struct {
 	MaxTime int64
 	// WrittenAt is no earlier than the last write.
 	WrittenAt time.Time
+	// Compacted is set for a ledger that has replaced others.
+	Compacted bool
 
 	ledger    *metapb.Ledger
 	lastEntry int64
 }
 
+// Ledger returns the ledger's id.
+func (x Extent) Ledger() uint64 { return x.ledger.Id }
+
 // Snapshot loads the chain if need be, and returns what it holds now. An owner
 // that has been deposed unawares returns too early an end: see Confirm.
-func (c *Chain) Snapshot(ctx context.Context) (Snapshot, error) { return c.snapshot(ctx, false) }
+func (c *Chain) Snapshot(ctx context.Context) (Snapshot, error) {
+	return c.Inspect(ctx, false, func(int64) {})
+}
 
-// SnapshotToRead is Snapshot for a reader who will be back for more, and so has
-// the chain's next entries cached.
-func (c *Chain) SnapshotToRead(ctx context.Context) (Snapshot, error) { return c.snapshot(ctx, true) }
-
-func (c *Chain) snapshot(ctx context.Context, reading bool) (Snapshot, error) {
+// Inspect is Snapshot, and calls look with the snapshot's end while the state is
+// locked. A reader who will be back for more has the chain's next entries cached.
+func (c *Chain) Inspect(ctx context.Context, reading bool, look func(end int64)) (Snapshot, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.awaitLoadedLocked(ctx); err != nil {
@@ -54,6 +60,7 @@ func (c *Chain) snapshot(ctx context.Context, reading bool) (Snapshot, error) {
 	if reading {
 		c.lastRead = time.Now()
 	}
+	look(c.end)
 	s := Snapshot{chain: c, view: c.client.meta.View(), end: c.end, confirmed: c.confirmed}
 	if c.open != nil {
 		s.open, s.writtenAt = c.open.writer.LastConfirmed(), c.open.writtenAt
@@ -69,6 +76,12 @@ func (s *Snapshot) Start() int64 { return s.record.Start }
 // End returns the position after the last confirmed entry.
 func (s *Snapshot) End() int64 { return s.end }
 
+// Before returns the snapshot without what lies from an entry's first position on.
+func (s Snapshot) Before(position int64) Snapshot {
+	s.end = min(s.end, position)
+	return s
+}
+
 // Epochs returns where each owner epoch that wrote to the chain began, oldest first.
 func (s *Snapshot) Epochs() []*metapb.EpochStart { return s.record.Epochs }
 
@@ -81,9 +94,21 @@ func (s *Snapshot) Extents() []Extent {
 	return extents
 }
 
+// ExtentsFrom yields the ledgers from the one that covers position on.
+func (s *Snapshot) ExtentsFrom(position int64) iter.Seq[Extent] {
+	return func(yield func(Extent) bool) {
+		for i := s.indexOf(position); i < len(s.record.Ledgers) && yield(s.extent(i)); i++ {
+		}
+	}
+}
+
+func (s *Snapshot) indexOf(position int64) int {
+	return sort.Search(len(s.record.Ledgers), func(i int) bool { return s.extent(i).End > position })
+}
+
 func (s *Snapshot) extent(i int) Extent {
 	l := s.view.Ledger(s.record.Ledgers[i])
-	x := Extent{First: l.FirstPosition(), End: l.FirstPosition(), MaxTime: entry.NoTime, ledger: l, lastEntry: entry.None}
+	x := Extent{First: l.FirstPosition(), End: l.FirstPosition(), MaxTime: entry.NoTime, Compacted: l.Compacted, ledger: l, lastEntry: entry.None}
 	switch {
 	case l.Id == s.open.Ledger:
 		x.End, x.Bytes, x.MaxTime, x.lastEntry = s.open.End, s.open.Bytes, s.open.MaxTime, s.open.ID
@@ -118,7 +143,7 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 		if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
 			break
 		}
-		x := s.extent(sort.Search(len(s.record.Ledgers), func(i int) bool { return s.extent(i).End > position }))
+		x := s.extent(s.indexOf(position))
 		if gap := x.gapAt(position); gap != nil {
 			filler, ok := s.chain.state.(GapFiller)
 			if !ok {

@@ -16,11 +16,11 @@ func breaksReplay(gaps []*metapb.Gap, end *metapb.LedgerEnd) bool {
 
 // replayAfterGaps builds the state from nothing but what follows the last gap.
 // State from before it would refuse the writes that follow the lost ones.
-func (c *Chain) replayAfterGaps(ctx context.Context, r reader) error {
-	if err := c.state.Restore(nil); err != nil {
+func replayAfterGaps(ctx context.Context, r reader, state State) error {
+	if err := state.Restore(nil); err != nil {
 		return err
 	}
-	replay := replayer{state: c.state, restored: true, lenient: true}
+	replay := replayer{state: state, restored: true, lenient: true}
 	return r.each(ctx, r.ledger.Lost[len(r.ledger.Lost)-1].LastEntry+1, replay.feed)
 }
 

@@ -293,7 +293,7 @@ func TestReadObeysItsLimit(t *testing.T) {
 func TestATailReaderIsWokenAndServedFromTheCache(t *testing.T) {
 	c := newCluster(t, 1)
 	k := c.takeOver(Policy{})
-	s, err := k.SnapshotToRead(t.Context())
+	s, err := k.Inspect(t.Context(), true, func(int64) {})
 	must(t, err)
 	k.write(1) // between the snapshot and the watch
 	w := NewWatcher(30)

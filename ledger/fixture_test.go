@@ -290,8 +290,8 @@ func (k *counter) Policy() Policy {
 	return policy
 }
 
-func (k *counter) Checkpoint() []byte     { return padded(k.count, k.checkpointBytes) }
-func (k *counter) Restore(b []byte) error { k.count, k.replayed = unpadded(b), 0; return nil }
+func (k *counter) Checkpoint(int64) []byte { return padded(k.count, k.checkpointBytes) }
+func (k *counter) Restore(b []byte) error  { k.count, k.replayed = unpadded(b), 0; return nil }
 
 func (k *counter) Replay(e *entry.Entry) error {
 	if k.skipsGaps {

@@ -65,7 +65,7 @@ func (l *openLedger) checkpointIfDue() {
 	if l.untilCheckpoint > 0 {
 		return
 	}
-	checkpoint := l.chain.state.Checkpoint()
+	checkpoint := l.chain.state.Checkpoint(l.record.FirstPosition())
 	l.untilCheckpoint = max(minReplayCost, replayCostRatio*len(checkpoint))
 	l.writer.AppendCheckpoint(checkpoint, checkpointPartBytes)
 }
@@ -196,6 +196,6 @@ func (l *openLedger) Confirmed(e *entry.Entry) {
 	c.end = e.End
 	c.confirmed += int64(len(e.Payload))
 	for _, w := range c.watchers {
-		w.credit(int64(len(e.Payload)))
+		w.advance(int64(len(e.Payload)), c.end)
 	}
 }

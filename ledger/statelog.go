@@ -236,7 +236,7 @@ func (m *stateMachine) Restore(checkpoint []byte) error {
 
 func (m *stateMachine) Replay(e *entry.Entry) error { return eachRecord(e.Payload, m.Apply) }
 
-func (m *stateMachine) Checkpoint() []byte {
+func (m *stateMachine) Checkpoint(int64) []byte {
 	list := newRecordList(int(m.snapshotBytes.Load()))
 	m.Snapshot(func(record []byte) { list = appendRecord(list, record) })
 	m.snapshotBytes.Store(int64(len(list)))

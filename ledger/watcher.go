@@ -22,18 +22,28 @@ func NewWatcher(bytes int) *Watcher {
 
 // Watch counts what the snapshot's chain has confirmed, and will confirm, since it was taken.
 // A chain counts once, however often it is given.
-func (w *Watcher) Watch(s *Snapshot) {
+func (w *Watcher) Watch(s *Snapshot) { w.WatchUntil(s, nil) }
+
+// WatchUntil counts no bytes of the chain, and instead makes the watcher ready once
+// reached holds for its confirmed end. That is called with the chain's lock held.
+func (w *Watcher) WatchUntil(s *Snapshot, reached func(end int64) bool) {
 	c := s.chain
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slices.Contains(c.watchers, w) {
+	if w.indexIn(c) >= 0 {
 		return
 	}
-	w.chains, c.watchers = append(w.chains, c), append(c.watchers, w)
-	w.credit(c.confirmed - s.confirmed)
+	added := watch{Watcher: w, reached: reached}
+	w.chains, c.watchers = append(w.chains, c), append(c.watchers, added)
 	if !c.loaded || c.closed || (c.end != s.end && c.confirmed == s.confirmed) {
 		w.wake() // The chain has failed, or has grown by a recovery.
+	} else {
+		added.advance(c.confirmed-s.confirmed, c.end)
 	}
+}
+
+func (w *Watcher) indexIn(c *Chain) int {
+	return slices.IndexFunc(c.watchers, func(other watch) bool { return other.Watcher == w })
 }
 
 // Ready delivers once enough has been confirmed, or a chain has failed or closed.
@@ -43,15 +53,21 @@ func (w *Watcher) Ready() <-chan struct{} { return w.ready }
 func (w *Watcher) Stop() {
 	for _, c := range w.chains {
 		c.mu.Lock()
-		i := slices.Index(c.watchers, w)
+		i := w.indexIn(c)
 		c.watchers = slices.Delete(c.watchers, i, i+1)
 		c.mu.Unlock()
 	}
 	w.chains = nil
 }
 
-func (w *Watcher) credit(bytes int64) {
-	if w.missing.Add(-bytes) <= 0 {
+// watch is a watcher as one chain sees it.
+type watch struct {
+	*Watcher
+	reached func(end int64) bool
+}
+
+func (w watch) advance(bytes, end int64) {
+	if w.reached == nil && w.missing.Add(-bytes) <= 0 || w.reached != nil && w.reached(end) {
 		w.wake()
 	}
 }

@@ -3,6 +3,7 @@ package partition
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/quiremq/quire/internal/buffer"
@@ -19,6 +20,8 @@ type Append struct {
 	// Buffer is the memory behind Batch, which the caller holds until Waiter is told.
 	Buffer *buffer.Buffer
 	Waiter Waiter
+	// StartsAtZero holds a producer that is new to the partition to sequence 0.
+	StartsAtZero bool
 
 	// The outcome, valid once Waiter is told. A retried batch gets the original's.
 	BaseOffset int64
@@ -27,6 +30,8 @@ type Append struct {
 	Err        error
 
 	partition *Partition
+	// admitted is set on a batch that has come through AppendInTransaction.
+	admitted bool
 }
 
 // Waiter learns that an Append has its outcome.
@@ -65,10 +70,14 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 		w.AppendTime = b.MaxTimestamp()
 	}
 
+	if w.Err != nil {
+		p.refusals.note(b, time.Now().UnixMilli())
+		return ledger.Record{}, false
+	}
 	var nowMs int64
 	if b.ProducerID() >= 0 {
 		nowMs = time.Now().UnixMilli()
-		original, err := p.admit(b, nowMs)
+		original, err := w.check(nowMs)
 		if original != nil {
 			w.BaseOffset = original.baseOffset
 			if b.LogAppendTime() {
@@ -80,7 +89,7 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 		}
 	}
 	b.Stamp(offset, p.epoch)
-	p.producers.note(b, nowMs)
+	p.note(b, nowMs)
 	return ledger.Record{
 		Payload: b, Buffer: w.Buffer, Positions: int64(b.Count()), MaxTime: max(b.MaxTimestamp(), entry.NoTime),
 	}, true
@@ -96,14 +105,21 @@ func (w *chainWrite) Done(err error) {
 	w.Waiter.Appended()
 }
 
-// admit decides on an idempotent producer's batch, and returns the original if it is a retry.
-func (p *Partition) admit(b batch.Batch, nowMs int64) (*storedBatch, error) {
-	if b.Transactional() {
+// check decides on an idempotent producer's batch, and returns the original if it is a retry.
+func (w *chainWrite) check(nowMs int64) (*storedBatch, error) {
+	p, b := w.partition, w.Batch
+	known := p.producers.byID[b.ProducerID()]
+	switch begins := b.Transactional() && (known == nil || !known.inTransaction()); {
+	case b.Transactional() && !w.admitted:
 		return nil, ErrNoTransaction
-	}
-	if known := p.producers.byID[b.ProducerID()]; known != nil {
+	case begins && len(p.transactions.unstable) >= maxOpenTransactions:
+		p.refusals.note(b, nowMs)
+		return nil, fmt.Errorf("%w: the partition has %d open transactions", ledger.ErrBusy, maxOpenTransactions)
+	case known != nil:
 		p.refusals.forget(b.ProducerID())
 		return known.check(b)
+	case w.StartsAtZero && b.BaseSequence() != 0:
+		return nil, outOfOrder(b.BaseSequence(), 0)
 	}
 	return nil, p.refusals.check(b, nowMs)
 }

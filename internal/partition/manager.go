@@ -30,9 +30,10 @@ type Config struct {
 // Manager holds the partitions that this broker owns. One that has never been
 // written to or asked for costs it nothing.
 type Manager struct {
-	cfg       Config
-	stopLoops context.CancelFunc
-	loops     sync.WaitGroup
+	cfg           Config
+	stopLoops     context.CancelFunc
+	loops         sync.WaitGroup
+	closedIndexes closedIndexes
 
 	mu         sync.RWMutex
 	partitions map[metapb.ChainID]*Partition
@@ -97,7 +98,7 @@ func (m *Manager) refresh(id metapb.ChainID, epoch int32, topic *metapb.Topic) (
 		if p != nil {
 			p.chain.Abandon()
 		}
-		p = &Partition{id: id, epoch: epoch}
+		p = &Partition{id: id, epoch: epoch, closedIndexes: &m.closedIndexes}
 		p.chain = m.cfg.Ledgers.NewChain(id, epoch, (*chainState)(p))
 		m.partitions[id] = p
 	}

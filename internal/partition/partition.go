@@ -1,21 +1,20 @@
 // Package partition is a Kafka partition on a chain of ledgers: offsets, leader
-// epochs, idempotent producers, look-up by time and retention.
+// epochs, producers and their transactions, look-up by time and retention.
 //
 // Invariants:
 //   - A record batch is one entry, and its offsets are the entry's positions.
 //   - Producer state describes every batch given an offset, confirmed or not,
 //     and is dropped and reloaded with the chain if one of them fails.
+//   - A transactional batch is written only where its marker is sure to follow.
 //
-// A partition has no lock of its own: its chain's guards the producer state.
+// The chain's lock guards the state of producers and transactions.
 package partition
 
 import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
@@ -35,7 +34,12 @@ var (
 	ErrStaleProducer = errors.New("producer epoch is stale")
 	// ErrNoTransaction refuses a transactional batch that belongs to no open transaction.
 	ErrNoTransaction = errors.New("the producer has no open transaction")
+	// ErrStaleMarker refuses an operator's marker for a transaction that has since ended.
+	ErrStaleMarker = errors.New("the producer has a later marker")
 )
+
+// ID names a partition by its topic's id.
+type ID = metapb.ChainID
 
 // NoEpoch stands for an unknown leader epoch.
 const NoEpoch int32 = -1
@@ -47,8 +51,12 @@ type Partition struct {
 	chain  *ledger.Chain
 	config atomic.Pointer[topicConfig]
 
-	producers producers
-	refusals  refusals
+	producers    producers
+	transactions transactions
+	refusals     refusals
+
+	admissions    admissions
+	closedIndexes *closedIndexes // the manager's
 }
 
 // topicConfig is a topic's effective settings, and what they were derived from.
@@ -84,18 +92,13 @@ func (p *Partition) confirmedSnapshot(ctx context.Context) (ledger.Snapshot, err
 // chainState is the partition as its chain sees it.
 type chainState Partition
 
-func (s *chainState) Restore(checkpoint []byte) error { return s.producers.restore(checkpoint) }
-
-func (s *chainState) Replay(e *entry.Entry) error {
-	s.producers.note(batch.Batch(e.Payload), time.Now().UnixMilli())
-	return nil
-}
-
-func (s *chainState) Checkpoint() []byte { return s.producers.checkpoint() }
-
 func (s *chainState) FillGap(end int64) []byte { return batch.Empty(end - 1) }
 
 func (s *chainState) Policy() ledger.Policy {
 	config := s.config.Load()
-	return policyOf(config.record, config.Topic)
+	policy := policyOf(config.record, config.Topic)
+	if s.transactions.crowded.Load() {
+		policy.RollBytes = 0
+	}
+	return policy
 }

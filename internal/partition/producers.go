@@ -7,14 +7,11 @@ import (
 	"math"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/quiremq/quire/internal/partition/internal/statepb"
+	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/protocol/batch"
 )
 
 const (
-	checkpointVersion = 1
 	// retainedBatches is how many batches a Kafka producer may have in flight.
 	retainedBatches = 5
 	// maxProducers bounds a partition's state. Beyond it the longest silent expire early.
@@ -29,8 +26,22 @@ type producers struct {
 type producer struct {
 	epoch int16
 	// lastWriteMs is by the broker's clock: records with old timestamps must not expire their producer.
-	lastWriteMs int64
-	batches     []storedBatch // oldest first, never empty
+	lastWriteMs   int64
+	lastTimestamp int64
+	batches       []storedBatch // oldest first; none if only a marker has come in this epoch
+	// transactionFirst is where its open transaction began, or noOffset.
+	transactionFirst int64
+	lastMarker       serial.Number
+}
+
+func (p *producer) inTransaction() bool { return p.transactionFirst != noOffset }
+
+// lastBatch is all -1 if there is none.
+func (p *producer) lastBatch() storedBatch {
+	if len(p.batches) == 0 {
+		return storedBatch{-1, -1, -1, -1}
+	}
+	return p.batches[len(p.batches)-1]
 }
 
 type storedBatch struct {
@@ -56,10 +67,13 @@ func (p *producer) check(b batch.Batch) (*storedBatch, error) {
 				return stored, nil
 			}
 		}
-		expected = sequenceAfter(p.batches[len(p.batches)-1].lastSequence, 1)
+		expected = sequenceAfter(p.lastBatch().lastSequence, 1)
 	}
 	if first != expected {
 		return nil, outOfOrder(first, expected)
+	}
+	if p.inTransaction() && !b.Transactional() {
+		return nil, fmt.Errorf("%w: the batch is not marked as part of the one that is open", ErrNoTransaction)
 	}
 	return nil, nil //nolint:nilnil // The next batch has neither an original nor a fault.
 }
@@ -68,24 +82,36 @@ func outOfOrder(got, expected int32) error {
 	return fmt.Errorf("%w: got %d, expected %d", ErrOutOfOrder, got, expected)
 }
 
-// note applies a batch that has its offsets. Live writes and replay both come here.
-func (ps *producers) note(b batch.Batch, nowMs int64) {
+// note applies a batch or marker that has its offsets. Live writes and replay both come here.
+func (p *Partition) note(b batch.Batch, nowMs int64) {
 	id := b.ProducerID()
 	if id < 0 {
 		return
 	}
-	p := ps.byID[id]
-	if p == nil {
-		p = ps.add(id)
+	known := p.producers.byID[id]
+	if known == nil {
+		known = p.producers.add(id)
 	}
-	stored := storedBatch{b.BaseSequence(), lastSequence(b), b.BaseOffset(), b.MaxTimestamp()}
-	switch {
-	case b.ProducerEpoch() != p.epoch:
-		p.batches = p.batches[:0]
-	case len(p.batches) == retainedBatches:
-		p.batches = slices.Delete(p.batches, 0, 1)
+	if b.ProducerEpoch() != known.epoch {
+		known.batches = known.batches[:0]
 	}
-	p.epoch, p.lastWriteMs, p.batches = b.ProducerEpoch(), nowMs, append(p.batches, stored)
+	known.epoch, known.lastWriteMs, known.lastTimestamp = b.ProducerEpoch(), nowMs, b.MaxTimestamp()
+
+	if commit, number, isMarker := b.Marker(); isMarker {
+		if known.inTransaction() {
+			p.transactions.end(id, known.transactionFirst, b.BaseOffset(), commit)
+		}
+		known.transactionFirst, known.lastMarker = noOffset, serial.Number(number)
+		return
+	}
+	if b.Transactional() && !known.inTransaction() {
+		known.transactionFirst = b.BaseOffset()
+		p.transactions.begin(b.BaseOffset())
+	}
+	if len(known.batches) == retainedBatches {
+		known.batches = slices.Delete(known.batches, 0, 1)
+	}
+	known.batches = append(known.batches, storedBatch{b.BaseSequence(), lastSequence(b), b.BaseOffset(), b.MaxTimestamp()})
 }
 
 func (ps *producers) add(id int64) *producer {
@@ -95,70 +121,26 @@ func (ps *producers) add(id int64) *producer {
 	if ps.byID == nil {
 		ps.byID = make(map[int64]*producer)
 	}
-	p := new(producer)
+	p := &producer{transactionFirst: noOffset, lastMarker: serial.None}
 	ps.byID[id] = p
 	return p
 }
 
 func (ps *producers) evictLongestSilent(n int) {
-	lastOffset := func(id int64) int64 {
-		batches := ps.byID[id].batches
-		return batches[len(batches)-1].baseOffset
-	}
-	ids := slices.SortedFunc(maps.Keys(ps.byID), func(a, b int64) int { return cmp.Compare(lastOffset(a), lastOffset(b)) })
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(ps.byID)), func(id int64) bool { return ps.byID[id].inTransaction() })
+	slices.SortFunc(ids, func(i, j int64) int {
+		a, b := ps.byID[i], ps.byID[j]
+		return cmp.Or(cmp.Compare(a.lastWriteMs, b.lastWriteMs), cmp.Compare(a.lastBatch().baseOffset, b.lastBatch().baseOffset))
+	})
 	for _, id := range ids[:n] {
 		delete(ps.byID, id)
 	}
 }
 
-// expire forgets the producers that have not written since cutoffMs.
+// expire forgets the producers that have not written since cutoffMs, and have no open transaction.
 func (ps *producers) expire(cutoffMs int64) {
-	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return p.lastWriteMs < cutoffMs })
+	maps.DeleteFunc(ps.byID, func(_ int64, p *producer) bool { return p.lastWriteMs < cutoffMs && !p.inTransaction() })
 	if len(ps.byID) == 0 {
 		ps.byID = nil
 	}
-}
-
-func (ps *producers) checkpoint() []byte {
-	stored := &statepb.Checkpoint{Version: checkpointVersion, Producers: make([]*statepb.Producer, 0, len(ps.byID))}
-	for id, p := range ps.byID {
-		batches := make([]*statepb.Batch, len(p.batches))
-		for i, b := range p.batches {
-			batches[i] = &statepb.Batch{
-				FirstSequence: b.firstSequence, LastSequence: b.lastSequence,
-				BaseOffset: b.baseOffset, MaxTimestamp: b.maxTimestamp,
-			}
-		}
-		stored.Producers = append(stored.Producers, &statepb.Producer{
-			Id: id, Epoch: int32(p.epoch), LastWriteMs: p.lastWriteMs, Batches: batches,
-		})
-	}
-	encoded, err := proto.Marshal(stored)
-	if err != nil {
-		panic(fmt.Sprintf("partition: a message of integers does not encode: %v", err))
-	}
-	return encoded
-}
-
-func (ps *producers) restore(checkpoint []byte) error {
-	var stored statepb.Checkpoint
-	if err := proto.Unmarshal(checkpoint, &stored); err != nil {
-		return fmt.Errorf("decode the partition's checkpoint: %w", err)
-	}
-	if stored.Version > checkpointVersion {
-		return fmt.Errorf("the partition's checkpoint has format %d, and this release reads %d: run a newer release",
-			stored.Version, checkpointVersion)
-	}
-	ps.byID = nil
-	for _, s := range stored.Producers {
-		if len(s.Batches) == 0 || len(s.Batches) > retainedBatches {
-			return fmt.Errorf("the partition's checkpoint has %d batches for producer %d", len(s.Batches), s.Id)
-		}
-		p := ps.add(s.Id)
-		p.epoch, p.lastWriteMs = int16(s.Epoch), s.LastWriteMs
-		for _, b := range s.Batches {
-			p.batches = append(p.batches, storedBatch{b.FirstSequence, b.LastSequence, b.BaseOffset, b.MaxTimestamp})
-		}
-	}
-	return nil
 }

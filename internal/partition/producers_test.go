@@ -81,22 +81,23 @@ func TestACheckpointRestoresEveryProducer(t *testing.T) {
 	for i := range int32(21) {
 		l.expect(t, header(int64(i%3), 1, i/3, 1), int64(i), nil)
 	}
-	var restored producers
-	if err := restored.restore(l.producers.checkpoint()); err != nil || !reflect.DeepEqual(restored, l.producers) {
-		t.Fatalf("got %+v, %v", restored, err)
+	var restored chainState
+	if err := restored.Restore((*chainState)(&l.Partition).Checkpoint(0)); err != nil || !reflect.DeepEqual(restored.producers, l.producers) {
+		t.Fatalf("got %+v, %v", restored.producers, err)
 	}
 	newer, _ := proto.Marshal(&statepb.Checkpoint{Version: checkpointVersion + 1})
-	if err := restored.restore(newer); err == nil || !strings.Contains(err.Error(), "newer release") {
+	if err := restored.Restore(newer); err == nil || !strings.Contains(err.Error(), "newer release") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func TestProducersAreBoundedAndExpire(t *testing.T) {
-	var ps producers
+	var p Partition
+	ps := &p.producers
 	for id := range int64(maxProducers + 1) {
 		b := header(id, 0, 0, 1)
 		b.Stamp(id, 0)
-		ps.note(b, id)
+		p.note(b, id)
 	}
 	if len(ps.byID) > maxProducers || ps.byID[0] != nil || ps.byID[maxProducers-1] == nil {
 		t.Fatalf("%d producers are kept, or not the most recent", len(ps.byID))

@@ -28,6 +28,7 @@ type Checkpoint struct {
 	// Raised by any change that an older release must not overlook.
 	Version       uint32      `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Producers     []*Producer `protobuf:"bytes,2,rep,name=producers,proto3" json:"producers,omitempty"`
+	Aborts        *Aborts     `protobuf:"bytes,3,opt,name=aborts,proto3" json:"aborts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +77,80 @@ func (x *Checkpoint) GetProducers() []*Producer {
 	return nil
 }
 
+func (x *Checkpoint) GetAborts() *Aborts {
+	if x != nil {
+		return x.Aborts
+	}
+	return nil
+}
+
+// Aborts is the aborted index of the checkpoint's ledger so far.
+type Aborts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ledger's first offset.
+	Since int64 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	// The log has no abort marker at this offset or after.
+	QuietFrom int64 `protobuf:"varint,2,opt,name=quiet_from,json=quietFrom,proto3" json:"quiet_from,omitempty"`
+	// Four numbers for each abort, in the order of their markers: the producer's
+	// id; the marker's offset less that of the one before, or less since; the
+	// marker's offset less the first record's; and the offset after the marker
+	// less the last stable offset at that point.
+	List          []int64 `protobuf:"varint,3,rep,packed,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Aborts) Reset() {
+	*x = Aborts{}
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Aborts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Aborts) ProtoMessage() {}
+
+func (x *Aborts) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Aborts.ProtoReflect.Descriptor instead.
+func (*Aborts) Descriptor() ([]byte, []int) {
+	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Aborts) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Aborts) GetQuietFrom() int64 {
+	if x != nil {
+		return x.QuietFrom
+	}
+	return 0
+}
+
+func (x *Aborts) GetList() []int64 {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
 type Producer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -83,14 +158,20 @@ type Producer struct {
 	// By the owner's clock.
 	LastWriteMs int64 `protobuf:"varint,3,opt,name=last_write_ms,json=lastWriteMs,proto3" json:"last_write_ms,omitempty"`
 	// Oldest first.
-	Batches       []*Batch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
+	Batches []*Batch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
+	// Of its last batch or marker.
+	LastTimestamp int64 `protobuf:"zigzag64,5,opt,name=last_timestamp,json=lastTimestamp,proto3" json:"last_timestamp,omitempty"`
+	// Where its open transaction began.
+	TransactionFirst *int64 `protobuf:"varint,6,opt,name=transaction_first,json=transactionFirst,proto3,oneof" json:"transaction_first,omitempty"`
+	// The serial number in its last marker.
+	LastMarker    *int32 `protobuf:"varint,7,opt,name=last_marker,json=lastMarker,proto3,oneof" json:"last_marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Producer) Reset() {
 	*x = Producer{}
-	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[1]
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +183,7 @@ func (x *Producer) String() string {
 func (*Producer) ProtoMessage() {}
 
 func (x *Producer) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[1]
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +196,7 @@ func (x *Producer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Producer.ProtoReflect.Descriptor instead.
 func (*Producer) Descriptor() ([]byte, []int) {
-	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP(), []int{1}
+	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Producer) GetId() int64 {
@@ -146,6 +227,27 @@ func (x *Producer) GetBatches() []*Batch {
 	return nil
 }
 
+func (x *Producer) GetLastTimestamp() int64 {
+	if x != nil {
+		return x.LastTimestamp
+	}
+	return 0
+}
+
+func (x *Producer) GetTransactionFirst() int64 {
+	if x != nil && x.TransactionFirst != nil {
+		return *x.TransactionFirst
+	}
+	return 0
+}
+
+func (x *Producer) GetLastMarker() int32 {
+	if x != nil && x.LastMarker != nil {
+		return *x.LastMarker
+	}
+	return 0
+}
+
 type Batch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	FirstSequence int32                  `protobuf:"varint,1,opt,name=first_sequence,json=firstSequence,proto3" json:"first_sequence,omitempty"`
@@ -158,7 +260,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[2]
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -170,7 +272,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[2]
+	mi := &file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -183,7 +285,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP(), []int{2}
+	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Batch) GetFirstSequence() int32 {
@@ -218,16 +320,28 @@ var File_internal_partition_internal_statepb_checkpoint_proto protoreflect.FileD
 
 const file_internal_partition_internal_statepb_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"4internal/partition/internal/statepb/checkpoint.proto\x12\x0fquire.partition\"_\n" +
+	"4internal/partition/internal/statepb/checkpoint.proto\x12\x0fquire.partition\"\x90\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x127\n" +
-	"\tproducers\x18\x02 \x03(\v2\x19.quire.partition.ProducerR\tproducers\"\x86\x01\n" +
+	"\tproducers\x18\x02 \x03(\v2\x19.quire.partition.ProducerR\tproducers\x12/\n" +
+	"\x06aborts\x18\x03 \x01(\v2\x17.quire.partition.AbortsR\x06aborts\"Q\n" +
+	"\x06Aborts\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x03R\x05since\x12\x1d\n" +
+	"\n" +
+	"quiet_from\x18\x02 \x01(\x03R\tquietFrom\x12\x12\n" +
+	"\x04list\x18\x03 \x03(\x03R\x04list\"\xab\x02\n" +
 	"\bProducer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\"\n" +
 	"\rlast_write_ms\x18\x03 \x01(\x03R\vlastWriteMs\x120\n" +
-	"\abatches\x18\x04 \x03(\v2\x16.quire.partition.BatchR\abatches\"\x99\x01\n" +
+	"\abatches\x18\x04 \x03(\v2\x16.quire.partition.BatchR\abatches\x12%\n" +
+	"\x0elast_timestamp\x18\x05 \x01(\x12R\rlastTimestamp\x120\n" +
+	"\x11transaction_first\x18\x06 \x01(\x03H\x00R\x10transactionFirst\x88\x01\x01\x12$\n" +
+	"\vlast_marker\x18\a \x01(\x05H\x01R\n" +
+	"lastMarker\x88\x01\x01B\x14\n" +
+	"\x12_transaction_firstB\x0e\n" +
+	"\f_last_marker\"\x99\x01\n" +
 	"\x05Batch\x12%\n" +
 	"\x0efirst_sequence\x18\x01 \x01(\x05R\rfirstSequence\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x05R\flastSequence\x12\x1f\n" +
@@ -247,20 +361,22 @@ func file_internal_partition_internal_statepb_checkpoint_proto_rawDescGZIP() []b
 	return file_internal_partition_internal_statepb_checkpoint_proto_rawDescData
 }
 
-var file_internal_partition_internal_statepb_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_internal_partition_internal_statepb_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_internal_partition_internal_statepb_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil), // 0: quire.partition.Checkpoint
-	(*Producer)(nil),   // 1: quire.partition.Producer
-	(*Batch)(nil),      // 2: quire.partition.Batch
+	(*Aborts)(nil),     // 1: quire.partition.Aborts
+	(*Producer)(nil),   // 2: quire.partition.Producer
+	(*Batch)(nil),      // 3: quire.partition.Batch
 }
 var file_internal_partition_internal_statepb_checkpoint_proto_depIdxs = []int32{
-	1, // 0: quire.partition.Checkpoint.producers:type_name -> quire.partition.Producer
-	2, // 1: quire.partition.Producer.batches:type_name -> quire.partition.Batch
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 0: quire.partition.Checkpoint.producers:type_name -> quire.partition.Producer
+	1, // 1: quire.partition.Checkpoint.aborts:type_name -> quire.partition.Aborts
+	3, // 2: quire.partition.Producer.batches:type_name -> quire.partition.Batch
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_internal_partition_internal_statepb_checkpoint_proto_init() }
@@ -268,13 +384,14 @@ func file_internal_partition_internal_statepb_checkpoint_proto_init() {
 	if File_internal_partition_internal_statepb_checkpoint_proto != nil {
 		return
 	}
+	file_internal_partition_internal_statepb_checkpoint_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_partition_internal_statepb_checkpoint_proto_rawDesc), len(file_internal_partition_internal_statepb_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,105 @@
+package partition
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/quiremq/quire/internal/serial"
+)
+
+// admissions decides whether a transactional batch may be written. One that
+// followed its transaction's marker would begin a transaction that nobody ends.
+//
+// So a producer's batches wait until its coordinator has vouched for an open
+// transaction that includes the partition, and pass freely from then until the
+// marker. Batches and markers are submitted under mu, which makes that order the
+// log's. Nothing here is stored: a new owner asks the coordinator again.
+type admissions struct {
+	mu         sync.Mutex
+	byProducer map[int64][]*Admission // one for each epoch
+}
+
+// Admission is a producer's request to write to a partition within a transaction.
+type Admission struct {
+	ProducerID    int64
+	ProducerEpoch int16
+
+	partition *Partition
+	// granted is the transaction's number, or serial.None while batches wait.
+	granted serial.Number
+	waiting []*Append
+	// ended is the latest transaction whose marker came while batches waited.
+	ended serial.Number
+}
+
+// AppendInTransaction is Append for a transactional batch. If it returns an
+// admission, the caller must ask the producer's coordinator and then call Decide.
+func (p *Partition) AppendInTransaction(a *Append) *Admission {
+	as, id, epoch := &p.admissions, a.Batch.ProducerID(), a.Batch.ProducerEpoch()
+	a.admitted = true
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	for _, known := range as.byProducer[id] {
+		switch {
+		case known.ProducerEpoch != epoch:
+			continue
+		case known.granted == serial.None:
+			known.waiting = append(known.waiting, a)
+		default:
+			p.Append(a)
+		}
+		return nil
+	}
+	asked := &Admission{ProducerID: id, ProducerEpoch: epoch, partition: p, granted: serial.None, waiting: []*Append{a}, ended: serial.None}
+	if as.byProducer == nil {
+		as.byProducer = make(map[int64][]*Admission)
+	}
+	as.byProducer[id] = append(as.byProducer[id], asked)
+	return asked
+}
+
+// Partition returns the partition that is to be written to.
+func (a *Admission) Partition() ID { return a.partition.id }
+
+// Decide lets the waiting batches into the open transaction with that number,
+// or refuses them. The answer must be to a question put after the admission was made.
+func (a *Admission) Decide(open serial.Number, refusal error) {
+	as := &a.partition.admissions
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	if refusal == nil && !open.After(a.ended) {
+		refusal = ErrNoTransaction
+	}
+	if refusal == nil {
+		a.granted = open
+	} else {
+		as.dropLocked(a.ProducerID, func(other *Admission) bool { return other == a })
+	}
+	for _, waiting := range a.waiting {
+		// A refusal goes through the chain too, so that no later batch overtakes it.
+		waiting.Err = refusal
+		a.partition.Append(waiting)
+	}
+	a.waiting = nil
+}
+
+// closeLocked withdraws the admissions that a marker ends.
+func (as *admissions) closeLocked(m *Marker) {
+	as.dropLocked(m.ProducerID, func(a *Admission) bool {
+		if a.granted != serial.None {
+			return m.ByOperator || !a.granted.After(m.Serial)
+		}
+		if !m.ByOperator {
+			a.ended = serial.Latest(a.ended, m.Serial)
+		}
+		return false
+	})
+}
+
+func (as *admissions) dropLocked(producerID int64, drop func(*Admission) bool) {
+	if left := slices.DeleteFunc(as.byProducer[producerID], drop); len(left) > 0 {
+		as.byProducer[producerID] = left
+	} else {
+		delete(as.byProducer, producerID)
+	}
+}
