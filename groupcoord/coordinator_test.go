@@ -11,6 +11,7 @@ import (
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/raftmeta"
 	"github.com/quiremq/quire/raftmeta/metatest"
@@ -81,6 +82,18 @@ func (f *fixture) wantOpenLogs(want int) {
 	}
 }
 
+func (f *fixture) onlyChain() *metapb.Chain {
+	view := f.meta.View()
+	return view.Chain(metapb.ChainID{Topic: view.TopicByName(raftmeta.SystemNamespace, raftmeta.GroupShardsTopic).ID()})
+}
+
+func (f *fixture) hold(chain *metapb.Chain) *driver {
+	f.t.Helper()
+	s, err := f.shards.At(f.t.Context(), f.meta.View(), chain)
+	f.want(err, nil)
+	return s
+}
+
 func (f *fixture) join(ctx context.Context) error {
 	_, err := f.Join(ctx, Join{Group: billing, SessionTimeout: 10 * time.Second, RebalanceTimeout: time.Minute,
 		ProtocolType: "consumer", Protocols: []Protocol{{Name: "range"}}})
@@ -100,7 +113,7 @@ func TestGroupsStayOnTheirShards(t *testing.T) {
 		{Namespace: "public/default", Name: "billing"}: 47,
 		{Namespace: "acme/prod", Name: "billing"}:      27,
 	} {
-		if got := shardIndex(id, 50); got != want {
+		if got := shard.Index(id.Namespace, id.Name, 50); got != want {
 			t.Errorf("%v is on shard %d, but stored on %d", id, got, want)
 		}
 	}
@@ -110,8 +123,8 @@ func TestShardsLoadAFewAtATimeUnlessWanted(t *testing.T) {
 	var gate chan struct{}
 	slow := func() faults { gate = make(chan struct{}); return faults{openGate: gate} }
 	withCoordinator(t, 50, slow, func(f *fixture) {
-		if opens, _ := f.storage.counts(); len(opens) != backgroundLoads {
-			f.t.Fatalf("%d shards are loading, want %d", len(opens), backgroundLoads)
+		if opens, _ := f.storage.counts(); len(opens) != shard.BackgroundLoads {
+			f.t.Fatalf("%d shards are loading, want %d", len(opens), shard.BackgroundLoads)
 		}
 		listed := inBackground(func() error { _, err := f.List(f.t.Context(), billing.Namespace); return err })
 		if opens, _ := f.storage.counts(); len(opens) != 50 {
@@ -131,8 +144,8 @@ func TestLoadingShardNeverAnswersThatThereIsNoCommit(t *testing.T) {
 		f.want(err, ErrLoading)
 		_, err = f.List(f.t.Context(), billing.Namespace)
 		f.want(err, ErrLoading)
-		if waited := time.Since(began); waited != loadPatience {
-			f.t.Errorf("two requests waited %v in all, want %v", waited, loadPatience)
+		if waited := time.Since(began); waited != shard.LoadPatience {
+			f.t.Errorf("two requests waited %v in all, want %v", waited, shard.LoadPatience)
 		}
 		close(gate)
 		synctest.Wait()
@@ -155,11 +168,11 @@ func TestFailingShardIsReloadedWithBackOffAndNoRequest(t *testing.T) {
 	withCoordinator(t, 1, func() faults { return faults{open: ledger.ErrUnavailable} }, func(f *fixture) {
 		time.Sleep(time.Minute)
 		opens, _ := f.storage.counts()
-		if last := opens[len(opens)-1].Sub(opens[len(opens)-2]); len(opens) > 15 || last != maxBackoff {
+		if last := opens[len(opens)-1].Sub(opens[len(opens)-2]); len(opens) > 15 || last != shard.MaxBackoff {
 			f.t.Errorf("%d attempts in a minute, the last after %v", len(opens), last)
 		}
 		f.storage.set(faults{})
-		time.Sleep(maxBackoff)
+		time.Sleep(shard.MaxBackoff)
 		f.wantOpenLogs(1)
 	})
 }
@@ -205,10 +218,10 @@ func TestLostOwnershipReleasesParkedCallersAndTheLog(t *testing.T) {
 func TestNewEpochUnderTheSameOwnerReloadsTheShard(t *testing.T) {
 	withCoordinator(t, 1, healthy, func(f *fixture) {
 		f.want(f.commit(1), nil)
-		old := chainOf(f.meta.View(), billing)
+		old := f.onlyChain()
 		before := f.hold(old)
 		after := f.hold(&metapb.Chain{TopicId: old.TopicId, Owner: old.Owner, Epoch: old.Epoch + 1})
-		if before.life.Err() == nil || f.hold(old) != after {
+		if before.Life().Err() == nil || f.hold(old) != after {
 			f.t.Fatal("the old epoch's shard is still in use")
 		}
 		f.wantOffset(1)
@@ -226,7 +239,7 @@ func TestTimerEndsSessionsAndStopsWhenIdle(t *testing.T) {
 
 		time.Sleep(20 * time.Second) // one session, then the other
 		synctest.Wait()
-		s := f.hold(chainOf(f.meta.View(), billing))
+		s := f.hold(f.onlyChain())
 		s.mu.Lock()
 		waiters, timerAt := len(s.waiters), s.timerAt
 		s.mu.Unlock()
@@ -252,7 +265,7 @@ func TestDeletedTopicsCursorsAreRemoved(t *testing.T) {
 	withCoordinator(t, 1, healthy, func(f *fixture) {
 		f.want(f.commit(1), nil)
 		f.want(f.meta.DeleteTopic(f.t.Context(), f.orders.Topic), nil)
-		time.Sleep(2 * reviewPause)
+		time.Sleep(2 * shard.ReviewPause)
 		f.wantOffset(-1)
 	})
 }

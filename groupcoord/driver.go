@@ -3,17 +3,67 @@ package groupcoord
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/groupcoord/internal/machine"
+	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/ledger"
 )
 
+// driver runs the machine of one tenure of a shard.
+type driver struct {
+	*shard.Tenure
+	c *Coordinator
+
+	mu         sync.Mutex
+	machine    *machine.Machine
+	serving    bool
+	lastTicket machine.Ticket
+	waiters    map[machine.Ticket]chan<- machine.Reply
+	timer      *time.Timer
+	timerAt    time.Time // zero while the timer is not running
+}
+
+func (c *Coordinator) newDriver(t *shard.Tenure) *driver {
+	return &driver{Tenure: t, c: c, machine: machine.New(uuid.NewString), waiters: make(map[machine.Ticket]chan<- machine.Reply)}
+}
+
+func (s *driver) Apply(record []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Apply(record)
+}
+
+func (s *driver) Snapshot(emit func(record []byte)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.machine.Snapshot(emit)
+}
+
+func (s *driver) Start() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serving = true
+	s.stepLocked(0, machine.Start{})
+	s.stepLocked(0, machine.DropTopics{})
+}
+
+func (s *driver) Retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	s.machine = nil
+}
+
 // ask steps a request and waits for its reply. If ctx ends first the request
 // stands, as it would if the client had vanished without a word.
-func (s *shard) ask(ctx context.Context, in machine.Input) (machine.Reply, error) {
+func (s *driver) ask(ctx context.Context, in machine.Input) (machine.Reply, error) {
 	replied := make(chan machine.Reply, 1)
 	s.mu.Lock()
 	s.lastTicket++
@@ -26,7 +76,7 @@ func (s *shard) ask(ctx context.Context, in machine.Input) (machine.Reply, error
 	select {
 	case reply := <-replied:
 		return reply, reply.Err
-	case <-s.life.Done():
+	case <-s.Life().Done():
 		err = ErrNotCoordinator
 	case <-ctx.Done():
 		err = ctx.Err()
@@ -38,34 +88,18 @@ func (s *shard) ask(ctx context.Context, in machine.Input) (machine.Reply, error
 }
 
 // read runs look on the machine.
-func (s *shard) read(look func(*machine.Machine)) error {
+func (s *driver) read(look func(*machine.Machine)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() != nil {
+	if s.Life().Err() != nil {
 		return ErrNotCoordinator
 	}
 	look(s.machine)
 	return nil
 }
 
-// confirm makes sure that no other owner has accepted a commit. A read that
-// follows it sees every commit that was acknowledged before it began.
-func (s *shard) confirm(ctx context.Context) error {
-	err := s.stateLog.Confirm(ctx)
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case !errors.Is(err, ledger.ErrNotOwner):
-		return ErrUnavailable // It may pass, and a reload would end the rebalances under way.
-	}
-	s.fail("a group shard cannot confirm that it is the owner; reloading it", err)
-	return ErrNotCoordinator
-}
-
 // notify steps an event. A shard that is not serving has no use for it.
-func (s *shard) notify(in machine.Input) {
+func (s *driver) notify(in machine.Input) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stepLocked(0, in)
@@ -73,24 +107,22 @@ func (s *shard) notify(in machine.Input) {
 
 // stepLocked runs one step and does what it says. Appending under the lock
 // keeps the log in the order of the steps.
-func (s *shard) stepLocked(ticket machine.Ticket, in machine.Input) {
-	if !s.serving || s.life.Err() != nil {
+func (s *driver) stepLocked(ticket machine.Ticket, in machine.Input) {
+	if !s.serving || s.Life().Err() != nil {
 		return
 	}
 	env := machine.Env{Now: time.Now(), Settings: s.c.settings.Values(), Topics: s.c.meta.View()}
 	writes := s.deliverLocked(s.machine.Step(env, ticket, in))
 	for i := 0; i < len(writes); i++ {
-		err := s.appendLocked(writes[i])
+		written := machine.Written{Write: writes[i]}
+		err := s.Append(written.Write.Record, func() { s.notify(written) })
 		switch {
 		case err == nil:
 			continue
-		case errors.Is(err, ledger.ErrBusy):
-			err = ErrUnavailable
+		case errors.Is(err, ErrNotCoordinator):
+			return
 		case errors.Is(err, ledger.ErrTooLarge):
 			err = ErrTooLarge
-		default:
-			s.fail("a group shard's log has failed; reloading it", err)
-			return
 		}
 		refused := machine.Written{Write: writes[i], Refusal: err}
 		writes = append(writes, s.deliverLocked(s.machine.Step(env, 0, refused))...)
@@ -98,18 +130,8 @@ func (s *shard) stepLocked(ticket machine.Ticket, in machine.Input) {
 	s.setTimerLocked(env.Now)
 }
 
-func (s *shard) appendLocked(w *machine.Write) error {
-	return s.stateLog.Append([][]byte{w.Record}, func(err error) {
-		if err != nil {
-			s.fail("a group shard's log has failed; reloading it", err)
-			return
-		}
-		s.notify(machine.Written{Write: w})
-	})
-}
-
 // deliverLocked hands out a step's replies and notes, and returns its writes.
-func (s *shard) deliverLocked(out machine.Output) []*machine.Write {
+func (s *driver) deliverLocked(out machine.Output) []*machine.Write {
 	for _, reply := range out.Replies {
 		if replied, ok := s.waiters[reply.Ticket]; ok {
 			delete(s.waiters, reply.Ticket)
@@ -122,7 +144,7 @@ func (s *shard) deliverLocked(out machine.Output) []*machine.Write {
 	return out.Writes
 }
 
-func (s *shard) setTimerLocked(now time.Time) {
+func (s *driver) setTimerLocked(now time.Time) {
 	at := s.machine.NextAlarm()
 	switch {
 	case at.Equal(s.timerAt):
@@ -136,7 +158,7 @@ func (s *shard) setTimerLocked(now time.Time) {
 	s.timerAt = at
 }
 
-func (s *shard) tick() {
+func (s *driver) tick() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timerAt = time.Time{}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/ledger"
 )
 
@@ -56,7 +57,7 @@ func pass(ctx context.Context, gate chan struct{}) error {
 	}
 }
 
-func (s *fakeStorage) openLog(ctx context.Context, id metapb.ChainID, m ledger.StateMachine) (stateLog, error) {
+func (s *fakeStorage) openLog(ctx context.Context, id metapb.ChainID, m ledger.StateMachine) (shard.Log, error) {
 	s.mu.Lock()
 	s.opens = append(s.opens, time.Now())
 	f, records := s.faults, s.records[id]

@@ -74,7 +74,7 @@ func (c *Coordinator) readConfirmed(ctx context.Context, id GroupID, look func(*
 	if err != nil {
 		return err
 	}
-	if err := s.confirm(ctx); err != nil {
+	if err := s.Confirm(ctx); err != nil {
 		return err
 	}
 	return s.read(look)
@@ -95,23 +95,12 @@ func (c *Coordinator) Describe(ctx context.Context, id GroupID) (Description, er
 // List returns, by name, the namespace's groups that this node coordinates. It
 // fails rather than leave out a shard.
 func (c *Coordinator) List(ctx context.Context, namespace string) ([]Summary, error) {
-	shards := c.ownedShards()
-	if c.running.Err() != nil {
-		return nil, ErrUnavailable
-	}
-	for _, s := range shards {
-		s.hurry()
-	}
 	var groups []Summary
-	for _, s := range shards {
-		err := s.await(ctx)
-		if err == nil {
-			err = s.read(func(m *machine.Machine) { groups = append(groups, m.List(namespace)...) })
-		}
-		if err != nil {
-			// There is no other coordinator to send the caller to.
-			return nil, cmp.Or(ctx.Err(), ErrLoading)
-		}
+	err := c.shards.Each(ctx, func(s *driver) error {
+		return s.read(func(m *machine.Machine) { groups = append(groups, m.List(namespace)...) })
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(groups, func(a, b Summary) int { return cmp.Compare(a.Group.Name, b.Group.Name) })
 	return groups, nil

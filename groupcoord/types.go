@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/quiremq/quire/groupcoord/internal/machine"
+	"github.com/quiremq/quire/internal/shard"
 )
 
 // Groups and their subscriptions.
@@ -56,9 +57,9 @@ func NoCursor() Cursor { return machine.NoCursor() }
 // Errors that pass: find the coordinator again, and retry.
 var (
 	// ErrNotCoordinator leaves the outcome of a request unknown.
-	ErrNotCoordinator = errors.New("this node does not coordinate the group")
-	ErrLoading        = errors.New("the group's shard is still loading")
-	ErrUnavailable    = errors.New("the group's coordinator cannot take the request now")
+	ErrNotCoordinator = shard.ErrNotCoordinator
+	ErrLoading        = shard.ErrLoading
+	ErrUnavailable    = shard.ErrUnavailable
 )
 
 // Refusals of a request as it stands.

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/kafkacompat"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol"
@@ -18,7 +18,7 @@ import (
 )
 
 func (n *Node) startBroker(ctx context.Context, p *parts) error {
-	if err := createGroupShards(ctx, p.meta, p.settings.Values().GroupShards); err != nil {
+	if err := shard.Create(ctx, p.meta, raftmeta.GroupShardsTopic, p.settings.Values().GroupShards); err != nil {
 		return err
 	}
 	p.ledgers = ledger.NewClient(ledger.Config{
@@ -52,20 +52,6 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups,
 		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
 	}), p.settings.Values(), p.budget)
-	return nil
-}
-
-// createGroupShards fixes the number of shards for good, as groups hash onto them.
-func createGroupShards(ctx context.Context, meta *raftmeta.Store, shards int32) error {
-	if meta.View().TopicByName(raftmeta.SystemNamespace, raftmeta.GroupShardsTopic) != nil {
-		return nil
-	}
-	_, err := meta.CreateTopic(ctx, raftmeta.TopicSpec{
-		Namespace: raftmeta.SystemNamespace, Name: raftmeta.GroupShardsTopic, Partitions: shards,
-	})
-	if err != nil && !errors.Is(err, raftmeta.ErrExists) {
-		return fmt.Errorf("creating the group coordinator's shards: %w", err)
-	}
 	return nil
 }
 
