@@ -30,6 +30,8 @@ type BrokerValues struct {
 	RetentionCheckInterval time.Duration
 	ProducerIDExpiration   time.Duration
 
+	Cleaner Cleaner
+
 	RepairBytesPerSecond int64
 	RepairGrace          time.Duration
 	AuditInterval        time.Duration
@@ -53,6 +55,15 @@ type BrokerValues struct {
 	ConsumerAssignors []string
 	// A live group may pass from the classic protocol (upgrade), and back to it (downgrade).
 	ConsumerUpgrade, ConsumerDowngrade bool
+}
+
+// Cleaner holds the log.cleaner.* settings that are not defaults of topic settings.
+type Cleaner struct {
+	Enabled        bool
+	Threads        int
+	Backoff        time.Duration
+	KeyBytes       int64
+	BytesPerSecond int64
 }
 
 // Broker holds a node's settings, and the defaults that they give to topics and

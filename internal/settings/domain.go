@@ -34,6 +34,12 @@ func number(n int64) value { return value{text: strconv.FormatInt(n, 10), number
 
 func (v value) isTrue() bool { return v.text == "true" }
 
+// float reads a Double.
+func (v value) float() float64 {
+	f, _ := strconv.ParseFloat(v.text, 64) // Its domain has parsed it.
+	return f
+}
+
 func (v value) contains(item string) bool {
 	return slices.Contains(strings.Split(v.text, ","), item)
 }
@@ -69,7 +75,12 @@ var (
 
 	ratio = domain{Double, "a number from 0 to 1", func(text string) (value, bool) {
 		f, err := strconv.ParseFloat(text, 64)
-		return value{text: formatRatio(f)}, err == nil && f >= 0 && f <= 1
+		return value{text: formatDouble(f)}, err == nil && f >= 0 && f <= 1
+	}}
+
+	positiveDouble = domain{Double, "a number above 0", func(text string) (value, bool) {
+		f, err := strconv.ParseFloat(text, 64)
+		return value{text: formatDouble(f)}, err == nil && f > 0 && f <= math.MaxFloat64
 	}}
 
 	gzipLevel = domain{Int, "a whole number from 1 to 9, or -1", func(text string) (value, bool) {
@@ -150,13 +161,14 @@ func all(items []string, valid func(string) bool) bool {
 	return !slices.ContainsFunc(items, func(item string) bool { return !valid(item) })
 }
 
-// formatRatio spells a number from 0 to 1 as Java does, so that tools that
+// formatDouble spells a number that is not negative as Java does, so that tools that
 // compare settings as text see the same as on Kafka.
-func formatRatio(f float64) string {
+func formatDouble(f float64) string {
 	digits, exponent := strconv.FormatFloat(f, 'f', -1, 64), ""
-	if f > 0 && f < 0.001 {
-		digits, exponent, _ = strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E-")
-		exponent = "E-" + strings.TrimLeft(exponent, "0")
+	if f > 0 && f < 0.001 || f >= 1e7 {
+		digits, exponent, _ = strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E")
+		power, _ := strconv.Atoi(exponent)
+		exponent = "E" + strconv.Itoa(power)
 	}
 	if !strings.Contains(digits, ".") {
 		digits += ".0"

@@ -107,6 +107,7 @@ func TestBrokerValues(t *testing.T) {
 		"group.max.size": "15", "offset.metadata.max.bytes": " 16 ",
 		"quire.repair.bytes.per.second": "21", "quire.repair.grace.ms": "22", "quire.repair.audit.interval.ms": "23",
 		"quire.scrub.bytes.per.second": "24", "quire.scrub.interval.ms": "25",
+		"log.cleaner.backoff.ms": "26", "log.cleaner.dedupe.buffer.size": "27", "log.cleaner.io.max.bytes.per.second": "2.8e7",
 	}).Values()
 	const ms = time.Millisecond
 	want := BrokerValues{
@@ -116,6 +117,7 @@ func TestBrokerValues(t *testing.T) {
 		GroupInitialRebalanceDelay: 10 * ms, GroupMinSessionTimeout: 11 * ms, GroupMaxSessionTimeout: 12 * ms,
 		OffsetsRetention: 13 * time.Minute, OffsetsRetentionCheckInterval: 14 * ms, GroupMaxSize: 15, OffsetMetadataMaxBytes: 16,
 		ConsumerGroupMaxSize: 1<<31 - 1, ConsumerAssignors: []string{"uniform", "range"}, ConsumerUpgrade: true, ConsumerDowngrade: true,
+		Cleaner:     Cleaner{Enabled: true, Threads: 1, Backoff: 26 * ms, KeyBytes: 27, BytesPerSecond: 28_000_000},
 		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
 		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}
@@ -158,6 +160,7 @@ func TestTopicOverridesBeatBrokerSettings(t *testing.T) {
 		"message.timestamp.after.max.ms": "4", "min.insync.replicas": "5", EnsembleSize: "6",
 	})
 	want := Topic{
+		DeleteRetentionMs: 86400000, MaxCompactionLagMs: 1<<63 - 1, MinCleanableDirtyRatio: 0.5,
 		Compact: true, LogAppendTime: true, RetentionMs: 1, RetentionBytes: -1, SegmentBytes: 2000000, SegmentMs: 3600000,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4, MaxMessageBytes: 200, MinInSyncReplicas: 5, EnsembleSize: 6,
 	}

@@ -12,13 +12,18 @@ const maxValueBytes = 1<<15 - 1
 // Topic holds the effective settings of a topic.
 type Topic struct {
 	Delete        bool // retention applies
-	Compact       bool // records need keys
+	Compact       bool // compaction applies, and records need keys
 	LogAppendTime bool
 
 	RetentionMs    int64 // -1: unlimited
 	RetentionBytes int64 // -1: unlimited
 	SegmentBytes   int64
 	SegmentMs      int64
+
+	DeleteRetentionMs      int64
+	MinCompactionLagMs     int64
+	MaxCompactionLagMs     int64
+	MinCleanableDirtyRatio float64
 
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64

@@ -12,10 +12,10 @@ const (
 	minCompactionLag = "min.compaction.lag.ms"
 	maxCompactionLag = "max.compaction.lag.ms"
 
-	maxLong = "9223372036854775807"
-	maxInt  = "2147483647"
+	maxLong   = "9223372036854775807"
+	maxInt    = "2147483647"
+	maxDouble = "1.7976931348623157E308"
 
-	noCompaction = "Compaction does not run."
 	noRecoding   = "Batches are stored as their producer compressed them."
 	noSegments   = "Ledgers share one log and one index, and have no files of their own."
 	noTiering    = "Quire has no tiered storage."
@@ -45,8 +45,8 @@ type fallback struct {
 var topicTable = []topicSetting{
 	{
 		setting: setting{name: "cleanup.policy", domain: cleanupPolicies, initial: "delete",
-			doc: "With delete, retention removes old ledgers. With compact, every record needs a key; " +
-				"compaction does not run, so compact alone keeps every record."},
+			doc: "With delete, retention removes old ledgers. With compact, every record needs a key, " +
+				"and [compaction](compaction.md) removes those that a later one replaces."},
 		broker: "log.cleanup.policy",
 		apply:  func(t *Topic, v value) { t.Delete, t.Compact = v.contains("delete"), v.contains("compact") },
 	},
@@ -65,6 +65,30 @@ var topicTable = []topicSetting{
 			doc: "A partition's oldest ledger is removed while the rest hold this many bytes. -1 sets no limit."},
 		broker: "log.retention.bytes",
 		apply:  func(t *Topic, v value) { t.RetentionBytes = max(v.number, -1) },
+	},
+	{
+		setting: setting{name: "delete.retention.ms", domain: longFrom(0), initial: "86400000",
+			doc: "How long compaction keeps a tombstone or a transaction's marker after the records that it concerns have gone."},
+		broker: "log.cleaner.delete.retention.ms",
+		apply:  func(t *Topic, v value) { t.DeleteRetentionMs = v.number },
+	},
+	{
+		setting: setting{name: minCompactionLag, domain: longFrom(0), initial: "0",
+			doc: "A ledger is not compacted until its newest record is this old."},
+		broker: "log.cleaner.min.compaction.lag.ms",
+		apply:  func(t *Topic, v value) { t.MinCompactionLagMs = v.number },
+	},
+	{
+		setting: setting{name: maxCompactionLag, domain: longFrom(1), initial: maxLong,
+			doc: "A record that is this old is compacted whatever the dirty ratio, also in the open ledger."},
+		broker: "log.cleaner.max.compaction.lag.ms",
+		apply:  func(t *Topic, v value) { t.MaxCompactionLagMs = v.number },
+	},
+	{
+		setting: setting{name: "min.cleanable.dirty.ratio", domain: ratio, initial: "0.5",
+			doc: "A partition is compacted once more than this share of its bytes has never been."},
+		broker: "log.cleaner.min.cleanable.ratio",
+		apply:  func(t *Topic, v value) { t.MinCleanableDirtyRatio = v.float() },
 	},
 	{
 		setting: setting{name: "segment.bytes", domain: intFrom(1 << 20), initial: "268435456",
@@ -132,10 +156,6 @@ var topicTable = []topicSetting{
 	inertTopic("compression.gzip.level", "compression.gzip.level", gzipLevel, "-1", noRecoding),
 	inertTopic("compression.lz4.level", "compression.lz4.level", wholeNumbers(Int, 1, 17), "9", noRecoding),
 	inertTopic("compression.zstd.level", "compression.zstd.level", wholeNumbers(Int, -131072, 22), "3", noRecoding),
-	inertTopic("delete.retention.ms", "log.cleaner.delete.retention.ms", longFrom(0), "86400000", noCompaction),
-	inertTopic(minCompactionLag, "log.cleaner.min.compaction.lag.ms", longFrom(0), "0", noCompaction),
-	inertTopic(maxCompactionLag, "log.cleaner.max.compaction.lag.ms", longFrom(1), maxLong, noCompaction),
-	inertTopic("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio", ratio, "0.5", noCompaction),
 	inertTopic("flush.messages", "log.flush.interval.messages", longFrom(1), maxLong, alwaysSynced),
 	inertTopic("flush.ms", "log.flush.interval.ms", longFrom(0), "", alwaysSynced,
 		fallback{"log.flush.scheduler.interval.ms", longFrom(0), time.Millisecond, maxLong}),
