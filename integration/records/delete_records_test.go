@@ -2,6 +2,7 @@ package records
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -94,5 +95,34 @@ func TestDeleteRecordsTakesManyPartitionsAndTheLastMentionOfEach(t *testing.T) {
 	want(t, "the partitions answered", len(got), partitions)
 	for _, p := range got {
 		want(t, "a low watermark", p.LowWatermark, int64(p.Partition))
+	}
+}
+
+func TestLookupsByTimeSeeOnlyWhatIsLeft(t *testing.T) {
+	tp := start(t).createTopic(1)
+	var times []int64
+	for i, batch := range [][]int64{{20, 95, 30}, {90, 5, 25}, {40, 70, 50}, {60}, {85, 15}, {70, 10, 70}, {65}, {35}} {
+		if i == 3 || i == 6 { // the next batch starts a new ledger
+			tp.restart()
+		}
+		tp.appendAt(int64(len(times)), timed(batch, codecs[[]string{"none", "gzip", "zstd"}[i%3]]))
+		times = append(times, batch...)
+	}
+	for first := range len(times) + 1 {
+		tp.deleteBefore(int64(first), int64(first), nil)
+		left, largest := times[first:], int64(0)
+		firstFrom := func(target int64) found {
+			if i := slices.IndexFunc(left, func(time int64) bool { return time >= target }); i >= 0 {
+				return found{int64(first + i), base + left[i]}
+			}
+			return found{-1, -1}
+		}
+		for target := int64(0); target <= 100; target += 10 {
+			want(t, fmt.Sprintf("time %d in %v", target, left), foundIn(tp.listOffset(base+target)), firstFrom(target))
+		}
+		for _, time := range left {
+			largest = max(largest, time)
+		}
+		want(t, fmt.Sprint("the largest of ", left), foundIn(tp.listOffset(largestTimestamp)), firstFrom(largest))
 	}
 }

@@ -2,13 +2,10 @@ package partition
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 // Offset is the answer to a look-up.
@@ -43,67 +40,6 @@ func (p *Partition) Latest(ctx context.Context) (Offset, error) {
 		return NoOffset, err
 	}
 	return Offset{Offset: s.End(), Timestamp: -1, Epoch: p.epoch}, nil
-}
-
-// FirstAtOrAfter returns the first record, in offset order, whose timestamp is t or later.
-func (p *Partition) FirstAtOrAfter(ctx context.Context, t int64) (Offset, error) {
-	s, err := p.confirmedSnapshot(ctx)
-	if err != nil {
-		return NoOffset, err
-	}
-	return firstAtOrAfter(ctx, &s, t)
-}
-
-// LargestTimestamp returns the first record that has the partition's largest timestamp.
-func (p *Partition) LargestTimestamp(ctx context.Context) (Offset, error) {
-	s, err := p.confirmedSnapshot(ctx)
-	if err != nil {
-		return NoOffset, err
-	}
-	largest := entry.NoTime
-	for _, x := range s.Extents() {
-		if x.End > s.Start() {
-			largest = max(largest, x.MaxTime)
-		}
-	}
-	if largest == entry.NoTime {
-		return NoOffset, nil
-	}
-	return firstAtOrAfter(ctx, &s, largest)
-}
-
-func firstAtOrAfter(ctx context.Context, s *ledger.Snapshot, t int64) (Offset, error) {
-	const scanBytes = 1 << 20
-	offset, err := s.SeekTime(ctx, t, s.Start())
-	// The first batch is the one, unless the log starts inside a ledger.
-	for maxBytes := 0; err == nil && offset < s.End(); maxBytes = scanBytes {
-		var entries []entry.Entry
-		if entries, err = s.Read(ctx, offset, maxBytes, true); err != nil {
-			break
-		}
-		var found Offset
-		found, err = searchBatches(entries, t, offset)
-		offset = entries[len(entries)-1].End
-		entry.Release(entries)
-		if found != NoOffset {
-			return found, nil
-		}
-	}
-	return NoOffset, err
-}
-
-func searchBatches(entries []entry.Entry, t, minOffset int64) (Offset, error) {
-	for i := range entries {
-		b := batch.Batch(entries[i].Payload)
-		offset, timestamp, ok, err := b.FirstAtOrAfter(t, minOffset)
-		if err != nil {
-			return NoOffset, fmt.Errorf("search the batch at offset %d: %w", entries[i].First, err)
-		}
-		if ok {
-			return Offset{Offset: offset, Timestamp: timestamp, Epoch: b.LeaderEpoch()}, nil
-		}
-	}
-	return NoOffset, nil
 }
 
 // EpochEnd returns the nearest known leader epoch at or below the one given,
