@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -66,8 +67,23 @@ func (c *Conn) Write(raw []byte) {
 // that replies come in the order in which Send wrote the requests.
 func (c *Conn) Receive(req kmsg.Request) kmsg.Response {
 	c.tb.Helper()
+	return c.decode(req, c.ReadFrame())
+}
+
+// ReceiveUnlessClosed is Receive, except that it returns nil if the broker hangs up instead.
+func (c *Conn) ReceiveUnlessClosed(req kmsg.Request) kmsg.Response {
+	c.tb.Helper()
+	size, err := c.readSize()
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		return nil
+	}
+	c.check("waiting for a reply", err)
+	return c.decode(req, c.readBody(size))
+}
+
+func (c *Conn) decode(req kmsg.Request, frame []byte) kmsg.Response {
+	c.tb.Helper()
 	name := kmsg.NameForKey(req.Key())
-	frame := c.ReadFrame()
 	correlationID, body := int32(binary.BigEndian.Uint32(frame)), frame[4:]
 	if len(c.awaited) > 0 {
 		if correlationID != c.awaited[0] {
@@ -89,9 +105,20 @@ func (c *Conn) Receive(req kmsg.Request) kmsg.Response {
 // ReadFrame returns the next reply undecoded, from its correlation id on.
 func (c *Conn) ReadFrame() []byte {
 	c.tb.Helper()
+	size, err := c.readSize()
+	c.check("waiting for a reply", err)
+	return c.readBody(size)
+}
+
+func (c *Conn) readSize() (size int32, err error) {
+	c.tb.Helper()
 	c.check("setting a deadline", c.socket.SetReadDeadline(time.Now().Add(Patience)))
-	var size int32
-	c.check("waiting for a reply", binary.Read(c.socket, binary.BigEndian, &size))
+	err = binary.Read(c.socket, binary.BigEndian, &size)
+	return size, err
+}
+
+func (c *Conn) readBody(size int32) []byte {
+	c.tb.Helper()
 	if size < 4 || size > maxReplyBytes {
 		c.tb.Fatalf("a reply claims to have %d bytes", size)
 	}

@@ -1,0 +1,70 @@
+package differential
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// difference is one way in which Quire is not Kafka. There are three grounds
+// for one: the architecture forces it, Quire serves more, or doing as Kafka
+// does would give up safety or a bound. Anything else is a bug.
+type difference struct {
+	subject, quire, reason string
+	// matches are the mismatches that it excuses, each of which must occur. It has
+	// none if only a cluster, a fault, much time or much data would show it.
+	matches []match
+}
+
+type match struct {
+	field string
+	holds test
+}
+
+type test func(mismatch) bool
+
+// in returns a match for each field. A field that starts with a dot is a sibling of the first.
+func in(fields string, tests ...test) (matches []match) {
+	names := strings.Fields(fields)
+	for _, field := range names {
+		if strings.HasPrefix(field, ".") {
+			field = names[0][:strings.LastIndexByte(names[0], '.')] + field
+		}
+		matches = append(matches, match{field, func(m mismatch) bool {
+			return !slices.ContainsFunc(tests, func(holds test) bool { return !holds(m) })
+		}})
+	}
+	return matches
+}
+
+func are(kafka, quire any) test {
+	return func(m mismatch) bool { return m.kafka == kafka && m.quire == quire }
+}
+
+func onlyKafkaHas(m mismatch) bool { return m.quire == absent }
+func onlyQuireHas(m mismatch) bool { return m.kafka == absent }
+
+// under holds within a list item that has one of these keys.
+func under(keys ...string) test {
+	return func(m mismatch) bool {
+		return slices.ContainsFunc(m.keys, func(key string) bool { return slices.Contains(keys, key) })
+	}
+}
+
+// codes holds beside these two error codes, of which nil is success.
+func codes(kafka, quire *kerr.Error) test {
+	is := func(parent reflect.Value, want *kerr.Error) bool {
+		got := parent.FieldByName("ErrorCode").Int()
+		return want == nil && got == 0 || want != nil && got == int64(want.Code)
+	}
+	return func(m mismatch) bool { return is(m.kafkaParent, kafka) && is(m.quireParent, quire) }
+}
+
+func asking[Req kmsg.Request](holds func(Req) bool) test {
+	return func(m mismatch) bool { return holds(m.request.(Req)) }
+}
+
+func lastKey(m mismatch) string { return m.keys[len(m.keys)-1] }

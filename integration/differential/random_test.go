@@ -1,0 +1,5 @@
+package differential
+
+import "testing"
+
+func (su *suite) runRandom(t *testing.T) {}
