@@ -14,6 +14,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/kafkacompat/internal/fetchsession"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -42,7 +43,8 @@ type Broker struct {
 
 	fetchBudget *buffer.Budget
 	// largestFetch keeps a few slow consumers from holding the whole budget.
-	largestFetch int
+	largestFetch  int
+	fetchSessions *fetchsession.Cache
 }
 
 // New returns a broker with all of its routes.
@@ -51,6 +53,7 @@ func New(cfg Config) *Broker {
 		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
 		log: cfg.Log, mux: protocol.NewMux(),
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
+		fetchSessions: newFetchSessions(&cfg),
 	}
 	b.routeData(b.mux)
 	b.routeAdmin(b.mux)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/internal/buffer"
@@ -31,25 +30,31 @@ const (
 )
 
 // fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
-// epochs, 13 names topics by id and 16 has leader hints. No session is ever
-// created, so clients send full requests.
+// epochs, 13 names topics by id and 16 has leader hints.
 func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
-	if incremental := req.Version >= 7 && req.SessionEpoch != 0 && req.SessionEpoch != -1; incremental {
-		resp := kmsg.NewPtrFetchResponse()
-		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
-		return protocol.Reply{Body: resp}
+	now := time.Now()
+	poll, refusal := b.fetchSessions.Begin(req, now)
+	if refusal != nil {
+		return refuseFetch(0, refusal)
 	}
-	deadline := time.Now().Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
-	f := b.readFetch(ctx, call, req, false)
+	deadline := now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
+	f := b.readFetch(ctx, call, poll.Due(b.meta.View().Index(), false, now), false)
 	// What wakes a fetch may be of no use to it, as the records of an open transaction are.
-	for woken := true; woken && ctx.Err() == nil && f.shouldWait(); {
+	for woken := poll.HasPartitions(); woken && ctx.Err() == nil && f.shouldWait(); {
 		// A parked request holds no records and no budget.
 		f.release()
-		woken = f.awaitMinBytes(ctx, deadline) && time.Now().Before(deadline)
+		woken = f.awaitMinBytes(ctx, deadline, poll.Stirred())
+		now = time.Now()
+		woken = woken && now.Before(deadline)
 		// A broker that is cut off from Raft is not told when it is deposed.
 		_, led := b.meta.Leader()
+		doubtEnd := !woken && !led
 		// A stopping server still answers, and ctx has ended by then.
-		f = b.readFetch(context.WithoutCancel(ctx), call, req, !woken && !led)
+		f = b.readFetch(context.WithoutCancel(ctx), call, poll.Due(b.meta.View().Index(), doubtEnd, now), doubtEnd)
+	}
+	if refusal := poll.Finish(f.resp, callerTopics{b, call}, now); refusal != nil {
+		f.release()
+		return refuseFetch(req.SessionID, refusal)
 	}
 	return protocol.Reply{Segments: encodeFetch(f.resp, f.batches), Release: f.release}
 }
@@ -188,11 +193,11 @@ func (f *fetchRead) readRecords(ctx context.Context, s *ledger.Snapshot, offset 
 }
 
 func (f *fetchRead) shouldWait() bool {
-	return !f.urgent && f.req.MaxWaitMillis > 0 && f.bytes < int(f.req.MinBytes) && len(f.req.Topics) > 0
+	return !f.urgent && f.req.MaxWaitMillis > 0 && f.bytes < int(f.req.MinBytes)
 }
 
 // awaitMinBytes reports false if the time ran out.
-func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) bool {
+func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time, stirred <-chan struct{}) bool {
 	watcher := ledger.NewWatcher(int(f.req.MinBytes) - f.bytes)
 	defer watcher.Stop()
 	for i := range f.contents {
@@ -205,6 +210,7 @@ func (f *fetchRead) awaitMinBytes(ctx context.Context, deadline time.Time) bool 
 	f.contents = nil // Each pins a view of the metadata.
 	select {
 	case <-watcher.Ready():
+	case <-stirred:
 	case <-time.After(time.Until(deadline)):
 		return false
 	case <-ctx.Done():

@@ -78,6 +78,7 @@ type Chain struct {
 	end       int64 // the position after the last confirmed entry
 	confirmed int64 // payload bytes confirmed in this object's life
 	watchers  []watch
+	sleepers  []Sleeper
 	lastRead  time.Time
 
 	ownerChecks ownerChecks
@@ -141,9 +142,7 @@ func (c *Chain) closeLocked() {
 	c.closed = true
 	c.client.held.remove(c)
 	c.refuseQueuedLocked(ErrNotOwner)
-	for _, w := range c.watchers {
-		w.wake()
-	}
+	c.wakeReadersLocked()
 	c.broadcastLocked()
 }
 
@@ -226,9 +225,7 @@ func (c *Chain) unloadLocked(cause error) {
 		// The cause is only quoted: it may be an error that means "not written".
 		c.staged.Pop().Done(fmt.Errorf("%w: %s", ErrOutcomeUnknown, cause.Error()))
 	}
-	for _, w := range c.watchers {
-		w.wake()
-	}
+	c.wakeReadersLocked()
 	c.broadcastLocked()
 }
 

@@ -198,4 +198,5 @@ func (l *openLedger) Confirmed(e *entry.Entry) {
 	for _, w := range c.watchers {
 		w.advance(int64(len(e.Payload)), c.end)
 	}
+	c.wakeSleepersLocked()
 }

@@ -143,7 +143,7 @@ func TestLongPollEndsWhenItsTopicIsDeleted(t *testing.T) {
 }
 
 func TestWithoutASessionEveryPartitionIsListed(t *testing.T) {
-	tp := start(t).createTopic(3)
+	tp := start(t, "max.incremental.fetch.session.cache.slots", "0").createTopic(3)
 	tp.appendAt(0, counted(1))
 	req := tp.fetchRequest(fetchVersion, 0, 0, 0)
 	for _, req.SessionEpoch = range []int32{-1, 0} {

@@ -24,6 +24,7 @@ type BrokerValues struct {
 	MaxFrameBytes         int
 	MaxConnections        int
 	FetchMaxBytes         int
+	FetchSessions         int
 	MaxExpandedBatchBytes int64
 	ConnectionsMaxIdle    time.Duration
 

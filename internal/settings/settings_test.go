@@ -112,7 +112,7 @@ func TestBrokerValues(t *testing.T) {
 	const ms = time.Millisecond
 	want := BrokerValues{
 		NumPartitions: 2, DefaultReplicationFactor: 3, GroupShards: 4, DeleteTopics: true,
-		MaxFrameBytes: 5, MaxConnections: 6, FetchMaxBytes: 7000, MaxExpandedBatchBytes: 8, ConnectionsMaxIdle: forever,
+		MaxFrameBytes: 5, MaxConnections: 6, FetchMaxBytes: 7000, FetchSessions: 1000, MaxExpandedBatchBytes: 8, ConnectionsMaxIdle: forever,
 		RetentionCheckInterval: forever, ProducerIDExpiration: 9 * ms,
 		GroupInitialRebalanceDelay: 10 * ms, GroupMinSessionTimeout: 11 * ms, GroupMaxSessionTimeout: 12 * ms,
 		OffsetsRetention: 13 * time.Minute, OffsetsRetentionCheckInterval: 14 * ms, GroupMaxSize: 15, OffsetMetadataMaxBytes: 16,
