@@ -35,8 +35,8 @@ type State interface {
 	Policy() Policy
 }
 
-// GapFiller is a State whose readers must be told of positions that an operator
-// has given up, or they would wait at a gap that nothing follows yet.
+// GapFiller is a State whose readers must be told of positions that were given
+// up or compacted away, or they would wait at a gap that nothing follows yet.
 type GapFiller interface {
 	// FillGap returns the payload that stands for the positions up to, but without, end.
 	FillGap(end int64) []byte

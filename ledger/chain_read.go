@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"iter"
+	"slices"
 	"sort"
 	"time"
 
@@ -124,33 +125,34 @@ func (s *Snapshot) extent(i int) Extent {
 
 // Read returns the Data entries from the one that covers position on, up to
 // maxBytes of payload. With atLeastOne the first may exceed that. The caller
-// releases them. Positions that were given up are passed over, or if the state is
-// a GapFiller come as one entry whose id is entry.None.
+// releases them.
+//
+// Positions that were given up or compacted away are passed over. If they reach
+// to the end and the state is a GapFiller, a last entry whose id is entry.None
+// stands for them.
 func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLeastOne bool) ([]entry.Entry, error) {
 	if position < s.Start() || position > s.end {
 		return nil, ErrOutOfRange
 	}
 	var entries []entry.Entry
-	filled := maxBytes <= 0 && !atLeastOne
+	filled, taken := maxBytes <= 0 && !atLeastOne, position
 	take := func(e *entry.Entry) bool {
 		if filled = filled || e.End > s.end || (len(e.Payload) > maxBytes && !atLeastOne); filled {
 			return false
 		}
-		position, maxBytes, atLeastOne = e.End, maxBytes-len(e.Payload), false
+		position, taken, maxBytes, atLeastOne = e.End, e.End, maxBytes-len(e.Payload), false
 		return true
 	}
 	for position < s.end && !filled {
-		if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
-			break
+		// The cache has entries as they were written, which compaction may since have changed.
+		if position >= s.record.CompactedEnd {
+			if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
+				break
+			}
 		}
 		x := s.extent(s.indexOf(position))
 		if gap := x.gapAt(position); gap != nil {
-			filler, ok := s.chain.state.(GapFiller)
-			if !ok {
-				position = gap.EndPosition
-			} else if e := fill(x.ledger.Id, gap, filler); take(&e) {
-				entries = append(entries, e)
-			}
+			position = gap.EndPosition
 			continue
 		}
 		found, err := s.readStored(ctx, x, position, maxBytes)
@@ -159,16 +161,32 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 		}
 		largest := 0
 		for i := range found {
-			if e := &found[i]; e.Kind == entry.Data && take(e) {
+			e := &found[i]
+			if x.Compacted && len(e.Payload) == 0 && !filled {
+				position = e.End
+			} else if e.Kind == entry.Data && take(e) {
 				entries, largest = append(entries, *e), max(largest, len(e.Payload))
-			} else {
-				e.Buffer.Release()
+				continue
 			}
+			e.Buffer.Release()
 		}
 		// Asking again for so little would most likely read an entry only to drop it.
-		filled = filled || err != nil || maxBytes < largest
+		filled = filled || err != nil || max(maxBytes, 0) < largest
+	}
+	if filler, ok := s.chain.state.(GapFiller); ok && position >= s.end && taken < s.end {
+		e := entry.Entry{Header: entry.Header{ID: entry.None, Kind: entry.Data, First: taken, End: s.end}, Payload: filler.FillGap(s.end)}
+		if take(&e) {
+			entries = append(entries, e)
+		}
 	}
 	return entries, nil
+}
+
+// Superseded reports whether some of the snapshot's ledgers have since been
+// replaced or deleted. A read that has failed may then succeed on a new snapshot.
+func (s *Snapshot) Superseded() bool {
+	view := s.chain.client.meta.View()
+	return slices.ContainsFunc(s.record.Ledgers, func(id uint64) bool { return view.Ledger(id) == nil })
 }
 
 func (x Extent) gapAt(position int64) *metapb.Gap {
@@ -178,13 +196,6 @@ func (x Extent) gapAt(position int64) *metapb.Gap {
 		}
 	}
 	return nil
-}
-
-func fill(ledger uint64, gap *metapb.Gap, filler GapFiller) entry.Entry {
-	return entry.Entry{
-		Header:  entry.Header{Ledger: ledger, ID: entry.None, Kind: entry.Data, First: gap.FirstPosition, End: gap.EndPosition},
-		Payload: filler.FillGap(gap.EndPosition),
-	}
 }
 
 func (s *Snapshot) readStored(ctx context.Context, x Extent, position int64, maxBytes int) ([]entry.Entry, error) {

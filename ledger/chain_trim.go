@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 // Trim raises the chain's start, at most to its end, and deletes the ledgers
@@ -28,9 +30,7 @@ func (c *Chain) TrimSparing(ctx context.Context, start, spareBytes int64) error 
 	}
 	if keep.First < start && keep.End <= start && keep.Bytes >= spareBytes {
 		// The ledger with the newest checkpoint cannot go until another has one.
-		rolled := &singleWrite{done: make(chan error, 1)}
-		c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: start})
-		if err := rolled.wait(ctx); err != nil {
+		if err := c.RollPast(ctx, start); err != nil {
 			return err
 		}
 		if s, err = c.Snapshot(ctx); err != nil {
@@ -41,7 +41,19 @@ func (c *Chain) TrimSparing(ctx context.Context, start, spareBytes int64) error 
 	_, err = c.client.propose(ctx, &metapb.Command{Kind: &metapb.Command_TrimChain{TrimChain: &metapb.TrimChain{
 		Claim: c.id.Claim(c.epoch), Start: max(start, s.Start()), KeepLedger: keep.ledger.Id,
 	}}})
+	if errors.Is(err, raftmeta.ErrConflict) && c.client.meta.View().Ledger(keep.ledger.Id) == nil {
+		// It has been rolled over and replaced meanwhile.
+		return c.TrimSparing(ctx, start, spareBytes)
+	}
 	return err
+}
+
+// RollPast has the newest checkpoint in a ledger that starts at position, which
+// must not be above the end, or later. It works on a full disk.
+func (c *Chain) RollPast(ctx context.Context, position int64) error {
+	rolled := &singleWrite{done: make(chan error, 1)}
+	c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: position})
+	return rolled.wait(ctx)
 }
 
 // newestCheckpoint returns the last ledger that holds a confirmed checkpoint.

@@ -6,7 +6,8 @@
 // Invariants:
 //   - A write is reported done only once it is synced on an ack quorum, and
 //     writes are reported in order.
-//   - Readers see confirmed entries only, and what one has seen never changes.
+//   - Readers see confirmed entries only, and what one has seen changes only
+//     when the owner swaps in a Draft.
 //   - After any failed add a chain drops its state, and reloads it as a new
 //     owner would: fence, recover, close, replay.
 //   - A write that could go on never waits long for Raft.
