@@ -40,6 +40,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 
 	p.partitions = partition.NewManager(partition.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("partition"),
+		CompactionBytes: p.budget.compaction,
 	})
 	n.onStop("the partitions", p.partitions.Close)
 

@@ -30,6 +30,8 @@ type budgets struct {
 	entries int64
 	// bookieQueue is how far another bookie may fall behind before it is skipped.
 	bookieQueue int64
+	// compaction is for the map of keys, which exists only during a pass.
+	compaction int64
 }
 
 func budgetsFor(explicit config.Size, machine int64) budgets {
@@ -38,7 +40,9 @@ func budgetsFor(explicit config.Size, machine int64) budgets {
 		memory = min(machine, int64(explicit), maxExplicitMemory)
 	}
 	share := max(memory, int64(config.MinMemory)) / budgetShare
-	return budgets{requests: share, fetches: share, tailCache: share, bookie: share, entries: share, bookieQueue: 4 * share}
+	return budgets{
+		requests: share, fetches: share, tailCache: share, bookie: share, entries: share, bookieQueue: 4 * share, compaction: 4 * share,
+	}
 }
 
 // heapLimit is where the collector starts to work harder. It has no cap of its

@@ -25,6 +25,8 @@ type Config struct {
 	Ledgers  *ledger.Client
 	Settings *settings.Broker
 	Log      *zap.Logger
+	// CompactionBytes caps log.cleaner.dedupe.buffer.size.
+	CompactionBytes int64
 }
 
 // Manager holds the partitions that this broker owns. One that has never been
@@ -41,7 +43,7 @@ type Manager struct {
 	closed     bool
 }
 
-// NewManager starts following the metadata, and enforcing retention.
+// NewManager starts following the metadata, enforcing retention and compacting.
 func NewManager(cfg Config) *Manager {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &Manager{
@@ -53,6 +55,7 @@ func NewManager(cfg Config) *Manager {
 	m.loops.Go(func() { m.followMetadata(ctx, m.takeOverGained) })
 	m.loops.Go(func() { every(ctx, m.retentionInterval, m.enforceRetention) })
 	m.loops.Go(func() { every(ctx, m.producerExpiryInterval, m.expireProducers) })
+	m.loops.Go(func() { m.runCompactor(ctx) })
 	return m
 }
 

@@ -1,5 +1,6 @@
 // Package partition is a Kafka partition on a chain of ledgers: offsets, leader
-// epochs, producers and their transactions, look-up by time and retention.
+// epochs, producers and their transactions, look-up by time, retention and
+// compaction.
 //
 // Invariants:
 //   - A record batch is one entry, and its offsets are the entry's positions.
@@ -57,6 +58,8 @@ type Partition struct {
 
 	admissions    admissions
 	closedIndexes *closedIndexes // the manager's
+
+	compaction compactionMemory
 }
 
 // topicConfig is a topic's effective settings, and what they were derived from.

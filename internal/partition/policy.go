@@ -21,11 +21,15 @@ func Policies(broker *settings.Broker) func(*metapb.Topic) ledger.Policy {
 
 func policyOf(record *metapb.Topic, topic *settings.Topic) ledger.Policy {
 	const longestMs = int64(1<<63-1) / int64(time.Millisecond)
+	rollMs := min(topic.SegmentMs, longestMs)
+	if topic.Compact {
+		rollMs = min(rollMs, topic.MaxCompactionLagMs)
+	}
 	return ledger.Policy{
 		WriteQuorum:  int(record.WriteQuorum),
 		MinAcks:      topic.MinInSyncReplicas,
 		EnsembleSize: topic.EnsembleSize,
 		RollBytes:    topic.SegmentBytes,
-		RollAfter:    time.Duration(min(topic.SegmentMs, longestMs)) * time.Millisecond,
+		RollAfter:    time.Duration(rollMs) * time.Millisecond,
 	}
 }

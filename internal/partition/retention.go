@@ -40,12 +40,8 @@ func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time)
 		remaining += x.Bytes
 	}
 	for _, x := range extents {
-		newestMs := x.MaxTime
-		if newestMs == entry.NoTime {
-			newestMs = x.WrittenAt.UnixMilli()
-		}
 		remaining -= x.Bytes
-		tooOld := topic.RetentionMs >= 0 && now.UnixMilli()-newestMs > topic.RetentionMs
+		tooOld := topic.RetentionMs >= 0 && now.UnixMilli()-newestMs(x) > topic.RetentionMs
 		tooMuch := topic.RetentionBytes >= 0 && remaining >= topic.RetentionBytes
 		if empty := x.First == x.End; !empty && !tooOld && !tooMuch {
 			break
@@ -53,6 +49,14 @@ func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time)
 		start = x.End
 	}
 	return start
+}
+
+// newestMs dates a ledger by its largest timestamp, or without one by its last write.
+func newestMs(x ledger.Extent) int64 {
+	if x.MaxTime == entry.NoTime {
+		return x.WrittenAt.UnixMilli()
+	}
+	return x.MaxTime
 }
 
 // expireProducers forgets the producers that have been silent for too long.

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// lookUpAttempts is how often a look-up starts again while the log's start moves under it.
-	lookUpAttempts = 4
-	scanBytes      = 1 << 20
+	// ReadAttempts is how often a read is started while records are deleted or compacted under it.
+	ReadAttempts = 4
+	scanBytes    = 1 << 20
 )
 
 // FirstAtOrAfter returns the first record, in offset order, whose timestamp is t
@@ -61,27 +61,27 @@ func (o Offset) losesTo(timestamp, offset int64) bool {
 	return timestamp > o.Timestamp || timestamp == o.Timestamp && offset < o.Offset
 }
 
-// lookUp searches again if records were deleted meanwhile. It never answers that
-// an offset is out of range, which no client expects of a look-up.
+// lookUp searches again if records were deleted or compacted meanwhile. It never
+// answers that an offset is out of range, which no client expects of a look-up.
 func (p *Partition) lookUp(ctx context.Context, search func(*ledger.Snapshot) (Offset, error)) (Offset, error) {
 	s, err := p.confirmedSnapshot(ctx)
 	if err != nil {
 		return NoOffset, err
 	}
-	for range lookUpAttempts {
+	for range ReadAttempts {
 		found, searchErr := search(&s)
 		if searchErr == nil {
 			return found, nil
 		}
-		start := s.Start()
+		start, superseded := s.Start(), s.Superseded()
 		if s, err = p.chain.Snapshot(ctx); err != nil {
 			return NoOffset, err
 		}
-		if s.Start() == start {
+		if s.Start() == start && !superseded {
 			return NoOffset, searchErr
 		}
 	}
-	return NoOffset, fmt.Errorf("%w: the log's start keeps moving", ledger.ErrUnavailable)
+	return NoOffset, fmt.Errorf("%w: the log keeps changing", ledger.ErrUnavailable)
 }
 
 // liveExtents returns the ledgers that hold offsets, cut off at the log's start.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -36,7 +37,7 @@ func (m *Manager) followMetadata(ctx context.Context, pass func(context.Context)
 		if finished {
 			rest = min(max(restFactor*time.Since(began), shortestRest), longestRest)
 		}
-		if !sleep(ctx, rest) {
+		if !pace.Sleep(ctx, rest) {
 			return
 		}
 		if finished {
@@ -49,19 +50,13 @@ func (m *Manager) followMetadata(ctx context.Context, pass func(context.Context)
 	}
 }
 
+// every runs pass after each interval, which may be changed while it lasts.
 func every(ctx context.Context, interval func() time.Duration, pass func(context.Context)) {
-	for sleep(ctx, interval()) {
-		pass(ctx)
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+	for last := time.Now(); pace.Sleep(ctx, min(interval()-time.Since(last), longestRest)); {
+		if time.Since(last) >= interval() {
+			pass(ctx)
+			last = time.Now()
+		}
 	}
 }
 
