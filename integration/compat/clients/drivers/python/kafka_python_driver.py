@@ -1,0 +1,135 @@
+"""Drives kafka-python."""
+
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import chain
+from queue import SimpleQueue
+from typing import TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from contract import record_line, records, serve
+
+Result = TypeVar("Result")
+
+
+class Reader:
+    """Polls without pause, as an application does, on the one thread that may use the consumer.
+
+    kafka-python 3.0 loses an assignment that arrives between two polls, from Apache Kafka too.
+    """
+
+    def __init__(self, consumer: KafkaConsumer) -> None:
+        self.consumer, self.thread, self.closed = consumer, ThreadPoolExecutor(1), False
+        self.arrived: SimpleQueue[str | Exception] = SimpleQueue()
+        self.thread.submit(self.poll)
+
+    def poll(self) -> None:
+        try:
+            if not self.closed:
+                for r in chain.from_iterable(self.consumer.poll(1000).values()):
+                    self.arrived.put(record_line(r.partition, r.offset, r.timestamp, r.key, r.value, r.headers))
+                self.thread.submit(self.poll)
+        except Exception as error:
+            self.arrived.put(error)
+
+    def call(self, action: Callable[[KafkaConsumer], Result]) -> Result:
+        return self.thread.submit(action, self.consumer).result()
+
+
+class Driver:
+    def __init__(self, bootstrap: str) -> None:
+        self.bootstrap = bootstrap.split(",")
+
+    def producer(self, transactional_id: str | None = None) -> None:
+        self.writer = KafkaProducer(bootstrap_servers=self.bootstrap, transactional_id=transactional_id)
+        if transactional_id:
+            self.writer.init_transactions()
+
+    def send(self, topic: str, *pairs: str) -> None:
+        for future in [self.writer.send(topic, value, key, [("echo", value)]) for key, value in records(pairs)]:
+            future.get()
+
+    def begin(self) -> None:
+        self.writer.begin_transaction()
+
+    def commit(self) -> None:
+        self.writer.commit_transaction()
+
+    def abort(self) -> None:
+        self.writer.abort_transaction()
+
+    def send_offsets(self) -> None:
+        position = self.reader.call(lambda c: {p: OffsetAndMetadata(c.position(p), "", -1) for p in c.assignment()})
+        self.writer.send_offsets_to_transaction(position, self.reader.consumer.group_metadata())
+
+    def subscribe(self, group: str, topic: str, _protocol: str, mode: str) -> None:
+        extra = {"isolation_level": "read_committed", "enable_auto_commit": False} if mode == "transactional" else {}
+        self.reader = Reader(
+            KafkaConsumer(topic, bootstrap_servers=self.bootstrap, group_id=group, auto_offset_reset="earliest", **extra)
+        )
+
+    def poll(self) -> Iterable[str]:
+        while not self.reader.arrived.empty():
+            item = self.reader.arrived.get()
+            if isinstance(item, Exception):
+                raise item
+            yield item
+
+    def commit_offsets(self) -> None:
+        self.reader.call(KafkaConsumer.commit)
+
+    def leave(self) -> None:
+        self.reader.closed = True
+        self.reader.call(KafkaConsumer.close)
+
+    @cached_property
+    def admin(self) -> KafkaAdminClient:
+        return KafkaAdminClient(bootstrap_servers=self.bootstrap)
+
+    def brokers(self) -> Iterable[int]:
+        return [broker["broker_id"] for broker in self.admin.describe_cluster()["brokers"]]
+
+    def create_topic(self, topic: str, partitions: str, replicas: str, key: str, value: str) -> None:
+        options = {"num_partitions": int(partitions), "replication_factor": int(replicas), "configs": {key: value}}
+        self.admin.create_topics({topic: options})
+
+    def topics(self) -> Iterable[str]:
+        return list(self.admin.list_topics())
+
+    def partitions(self, topic: str) -> Iterable[int]:
+        return [p["partition_index"] for p in self.admin.describe_topics([topic])[0]["partitions"]]
+
+    def grow_topic(self, topic: str, partitions: str) -> None:
+        self.admin.create_partitions({topic: int(partitions)})
+
+    def config(self, topic: str, key: str) -> Iterable[str]:
+        described = self.admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
+        return [described["topic"][topic][key]["value"]]
+
+    def set_config(self, topic: str, key: str, value: str) -> None:
+        self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, {key: value})])
+
+    def delete_records(self, topic: str, partition: str, offset: str) -> None:
+        self.admin.delete_records({TopicPartition(topic, int(partition)): int(offset)})
+
+    def delete_topic(self, topic: str) -> None:
+        self.admin.delete_topics([topic])
+
+    def groups(self) -> Iterable[str]:
+        return [group["group_id"] for group in self.admin.list_groups()]
+
+    def members(self, group: str) -> Iterable[str]:
+        return [member["member_id"] for member in self.admin.describe_groups([group])[group]["members"]]
+
+    def committed(self, group: str, topic: str, partition: str) -> Iterable[int]:
+        return [self.admin.list_group_offsets(group)[group][TopicPartition(topic, int(partition))].offset]
+
+    def delete_group(self, group: str) -> None:
+        self.admin.delete_groups([group])
+
+
+serve(Driver(sys.argv[1]))
