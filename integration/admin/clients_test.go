@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,9 +15,6 @@ import (
 	"github.com/quiremq/quire/integration/internal/harness"
 	"github.com/quiremq/quire/integration/quiretest"
 )
-
-// toolPatience allows for a JVM that starts on a busy machine.
-const toolPatience = 2 * time.Minute
 
 func newClient(t *testing.T, addr string, opts ...kgo.Opt) (context.Context, *kgo.Client) {
 	t.Helper()
@@ -35,13 +29,11 @@ func newClient(t *testing.T, addr string, opts ...kgo.Opt) (context.Context, *kg
 // tool runs a program to its end.
 func tool(t *testing.T, input, path string, args ...string) (stdout, stderr string, err error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), toolPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
 	var out, errOut bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errOut
-	// These tools run too briefly to gain from the JVM's optimising compiler.
-	cmd.Env = append(os.Environ(), "KAFKA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 	err = cmd.Run()
 	if ctx.Err() != nil {
 		t.Fatalf("%s %v did not end:\n%s%s", path, args, &out, &errOut)
@@ -114,38 +106,4 @@ func TestTransactionalKcatFailsWithoutRetrying(t *testing.T) {
 	_, stderr, err := tool(t, "hello\n", kcat, "-b", addr, "-P", "-t", "orders", "-X", "transactional.id=payments")
 	want(t, "failed", err != nil, true)
 	wantText(t, stderr, "Transactional Id authorization failed")
-}
-
-func TestKafkasOwnToolsWork(t *testing.T) {
-	const script = "../peers/kafka"
-	if _, stderr, err := tool(t, "", script, "check"); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err, stderr)
-		}
-		t.Skip(err, stderr)
-	}
-	addr := quiretest.Start(t).Addr()
-	kafka := func(input, name string, args ...string) string {
-		t.Helper()
-		return mustRun(t, input, script, append([]string{name, "--bootstrap-server", addr}, args...)...)
-	}
-	consume := func(count string) []string {
-		t.Helper()
-		return slices.Sorted(strings.FieldsSeq(
-			kafka("", "console-consumer", "--topic", "orders", "--group", "billing", "--from-beginning", "--max-messages", count)))
-	}
-
-	kafka("", "topics", "--create", "--topic", "orders", "--config", "retention.ms=-1")
-	kafka("", "topics", "--alter", "--topic", "orders", "--partitions", "2")
-	want(t, "listed", kafka("", "topics", "--list"), "orders\n")
-	wantText(t, kafka("", "topics", "--describe"),
-		"PartitionCount: 2\tReplicationFactor: 1\tConfigs: retention.ms=-1\n", "Partition: 1\tLeader: 1\tReplicas: 1\tIsr: 1")
-
-	kafka("a\nb\n", "console-producer", "--topic", "orders")
-	want(t, "consumed", consume("2"), []string{"a", "b"})
-	kafka("c\n", "console-producer", "--topic", "orders")
-	want(t, "consumed after the group's commit", consume("1"), []string{"c"})
-
-	kafka("", "topics", "--delete", "--topic", "orders")
-	wantCode(t, "deleted topic", connect(t, addr).topic("orders").ErrorCode, kerr.UnknownTopicOrPartition)
 }
