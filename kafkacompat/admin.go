@@ -23,6 +23,8 @@ const (
 	implicitTimeout = 10 * time.Second
 	// catchUpTimeout limits the wait of a request that can do with a stale view.
 	catchUpTimeout = 500 * time.Millisecond
+	// peerTimeout limits the wait for another node, which may be down and not yet marked so.
+	peerTimeout = 2 * time.Second
 )
 
 // catchUp brings this node's view up to what any other has answered, because a
@@ -36,6 +38,14 @@ func (b *Broker) catchUp(ctx context.Context) {
 	}
 }
 
+// spread waits for the other nodes to learn of this one's changes, because the
+// requests that carry records never catch up.
+func (b *Broker) spread(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	b.meta.Spread(ctx)
+}
+
 // rejection is the answer for one item of an admin request that was not carried out.
 type rejection struct {
 	code    int16
@@ -43,11 +53,14 @@ type rejection struct {
 }
 
 func reject(kind *kerr.Error, format string, args ...any) *rejection {
-	message := fmt.Sprintf(format, args...)
+	return &rejection{kind.Code, clip(fmt.Sprintf(format, args...))}
+}
+
+func clip(message string) string {
 	if len(message) > maxRejectionBytes {
-		message = strings.ToValidUTF8(message[:maxRejectionBytes], "") + "..."
+		return strings.ToValidUTF8(message[:maxRejectionBytes], "") + "..."
 	}
-	return &rejection{kind.Code, message}
+	return message
 }
 
 // fields returns the error code and message of a reply. A nil rejection is success.
@@ -118,6 +131,10 @@ func distinct[Item any, Key comparable](items []Item, key func(Item) Key) (first
 
 func rejectMissing() *rejection {
 	return reject(kerr.UnknownTopicOrPartition, "The topic does not exist.")
+}
+
+func rejectMissingPartition() *rejection {
+	return reject(kerr.UnknownTopicOrPartition, "The topic or the partition does not exist.")
 }
 
 func rejectRepeat() *rejection {

@@ -68,7 +68,7 @@ func (c adminCluster) replicas(name string) (all [][]int32) {
 	return all
 }
 
-func TestReplicasAreTheOwnerAndTheBrokersNextInLine(t *testing.T) {
+func TestReplicasAreAsAssignedOrElseTheOwnerAndTheBrokersNextInLine(t *testing.T) {
 	c := newAdminCluster(t, 2, 5, 9)
 	c.register(&metapb.Node{Id: 3, Bookie: 3})
 
@@ -92,8 +92,11 @@ func TestReplicasAreTheOwnerAndTheBrokersNextInLine(t *testing.T) {
 	if code := grow(5, 2); code != 0 {
 		t.Fatal(kerr.ErrorForCode(code))
 	}
-	if got, want := fmt.Sprint(c.replicas("orders")), "[[2 5] [9 2] [5 9]]"; got != want {
-		t.Errorf("replicas are %s, want %s", got, want)
+	if got, want := fmt.Sprint(c.replicas("orders")), "[[2 9] [9 5] [5 2]]"; got != want {
+		t.Errorf("assigned replicas are %s, want %s", got, want)
+	}
+	if code := c.create("plain", 2); code != 0 || !slices.Contains([]string{"[[2 5]]", "[[5 9]]", "[[9 2]]"}, fmt.Sprint(c.replicas("plain"))) {
+		t.Errorf("without an assignment: %v, %v", kerr.ErrorForCode(code), c.replicas("plain"))
 	}
 	if code := c.create("wide", 4); code != 0 || len(c.replicas("wide")[0]) != 3 {
 		t.Errorf("four copies on four bookies and three brokers: %v, %v", kerr.ErrorForCode(code), c.replicas("wide"))

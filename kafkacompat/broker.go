@@ -7,6 +7,8 @@
 package kafkacompat
 
 import (
+	"cmp"
+
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/groupcoord"
@@ -28,7 +30,10 @@ type Config struct {
 	Settings   *settings.Broker
 	// FetchBudgetBytes bounds the records held for fetch replies.
 	FetchBudgetBytes int64
+	LogDir           LogDir
 	Log              *zap.Logger
+	// LogLevel is what Log goes by.
+	LogLevel zap.AtomicLevel
 }
 
 // Broker is the Kafka face of one node.
@@ -39,6 +44,8 @@ type Broker struct {
 	groups     *groupcoord.Coordinator
 	settings   *settings.Broker
 	log        *zap.Logger
+	logLevel   zap.AtomicLevel
+	logDir     LogDir
 	mux        *protocol.Mux
 
 	fetchBudget *buffer.Budget
@@ -51,7 +58,7 @@ type Broker struct {
 func New(cfg Config) *Broker {
 	b := &Broker{
 		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
-		log: cfg.Log, mux: protocol.NewMux(),
+		log: cfg.Log, logLevel: cmp.Or(cfg.LogLevel, zap.NewAtomicLevel()), logDir: cfg.LogDir, mux: protocol.NewMux(),
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
 		fetchSessions: newFetchSessions(&cfg),
 	}

@@ -68,6 +68,9 @@ func (b *Broker) growTopic(ctx context.Context, namespace string, t kmsg.CreateP
 		}
 		err := b.meta.AddPartitions(ctx, topic.ID(), topic.Partitions, t.Count, owners)
 		if err == nil {
+			err = b.meta.AssignReplicas(ctx, topic.ID(), assignmentsFrom(topic.Partitions, t.Assignment))
+		}
+		if err == nil {
 			b.log.Info("added partitions", zap.String("topic", topic.Name), zap.Int32("partitions", t.Count))
 		}
 		if !errors.Is(err, raftmeta.ErrConflict) {
@@ -98,4 +101,11 @@ func planGrowth(view *raftmeta.View, topic *metapb.Topic, t kmsg.CreatePartition
 		owners[i] = a.Replicas[0]
 	}
 	return owners, nil
+}
+
+func assignmentsFrom(first int32, asked []kmsg.CreatePartitionsRequestTopicAssignment) (all []*metapb.AssignReplicas_Assignment) {
+	for i, a := range asked {
+		all = append(all, &metapb.AssignReplicas_Assignment{Index: first + int32(i), Replicas: a.Replicas})
+	}
+	return all
 }

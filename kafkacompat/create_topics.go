@@ -138,6 +138,7 @@ func planAssigned(spec *raftmeta.TopicSpec, view *raftmeta.View, t kmsg.CreateTo
 			return r
 		}
 		owners[a.Partition], assigned[a.Partition] = a.Replicas[0], true
+		spec.Replicas = append(spec.Replicas, &metapb.AssignReplicas_Assignment{Index: a.Partition, Replicas: a.Replicas})
 	}
 	spec.Partitions, spec.WriteQuorum, spec.Owners = int32(count), int32(factor), owners
 	return nil

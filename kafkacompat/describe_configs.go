@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/internal/settings"
@@ -17,12 +16,6 @@ import (
 // maxRepeatedResources bounds a reply by the number of topics that exist.
 // Otherwise each few bytes of a request could ask for kilobytes once more.
 const maxRepeatedResources = 100
-
-// configResource is something that has settings.
-type configResource struct {
-	kind kmsg.ConfigResourceType
-	name string
-}
 
 func (b *Broker) describeConfigs(ctx context.Context, call *protocol.Call, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	b.catchUp(ctx)
@@ -39,7 +32,7 @@ func (b *Broker) describeConfigs(ctx context.Context, call *protocol.Call, req *
 		}
 		seen[key] = true
 
-		entries, r := b.settingsOf(view, namespace, wanted)
+		entries, r := b.settingsOf(view, namespace, key)
 		result := kmsg.NewDescribeConfigsResponseResource()
 		result.ResourceType, result.ResourceName = wanted.ResourceType, wanted.ResourceName
 		result.ErrorCode, result.ErrorMessage = r.fields()
@@ -53,38 +46,38 @@ func (b *Broker) describeConfigs(ctx context.Context, call *protocol.Call, req *
 	return resp
 }
 
-func (b *Broker) settingsOf(view *raftmeta.View, namespace string, resource kmsg.DescribeConfigsRequestResource) ([]settings.Entry, *rejection) {
-	switch resource.ResourceType {
+func (b *Broker) settingsOf(view *raftmeta.View, namespace string, resource configResource) ([]settings.Entry, *rejection) {
+	if r := b.checkResource(resource); r != nil {
+		return nil, r
+	}
+	switch resource.kind {
 	case kmsg.ConfigResourceTypeTopic:
-		if r := checkTopicName(resource.ResourceName); r != nil {
-			return nil, r
-		}
-		topic := view.TopicByName(namespace, resource.ResourceName)
+		topic := view.TopicByName(namespace, resource.name)
 		if topic == nil {
 			return nil, rejectMissing()
 		}
 		return b.settings.DescribeTopic(topic.Settings, view.WriteQuorum(topic.WriteQuorum)), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return b.settings.DescribeGroup(view.GroupSettings(namespace, resource.name)), nil
 	case kmsg.ConfigResourceTypeBroker:
-		return b.brokerSettings(view, resource.ResourceName)
-	default:
-		return nil, reject(kerr.InvalidRequest, "Only topics and brokers have settings.")
+		return b.brokerSettings(view, resource.name), nil
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return b.describeLogger(), nil
+	default: // No subscription to client metrics exists, so none has settings.
+		return nil, nil
 	}
 }
 
-func (b *Broker) brokerSettings(view *raftmeta.View, name string) ([]settings.Entry, *rejection) {
-	if name == "" {
-		// This asks for the cluster-wide settings that were changed at run time.
-		return nil, nil
-	}
-	if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != b.session.Node {
-		return nil, reject(kerr.InvalidRequest, "This is broker %d, and cannot describe broker %q.", b.session.Node, name)
+func (b *Broker) brokerSettings(view *raftmeta.View, name string) []settings.Entry {
+	if name == allBrokers {
+		return b.settings.DescribeCluster()
 	}
 	self := view.Node(b.session.Node)
 	node := settings.Node{ID: b.session.Node, Rack: self.GetRack(), WriteQuorum: view.DefaultWriteQuorum()}
 	for _, l := range self.GetListeners() {
 		node.Listeners = append(node.Listeners, l.Name+"://"+net.JoinHostPort(l.Host, strconv.Itoa(int(l.Port))))
 	}
-	return b.settings.DescribeBroker(node), nil
+	return b.settings.DescribeBroker(node)
 }
 
 func describedConfig(req *kmsg.DescribeConfigsRequest, kind kmsg.ConfigResourceType, entry settings.Entry) kmsg.DescribeConfigsResponseResourceConfig {

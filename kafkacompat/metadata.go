@@ -1,6 +1,7 @@
 package kafkacompat
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -130,11 +131,12 @@ func (d topicDescriber) byName(name string) kmsg.MetadataResponseTopic {
 		return d.describe(topic)
 	}
 	result := d.named(name)
-	result.ErrorCode = kerr.UnknownTopicOrPartition.Code
-	if r := checkTopicName(name); r != nil {
-		result.ErrorCode = r.code
-	}
+	result.ErrorCode = missingTopicCode(name)
 	return result
+}
+
+func missingTopicCode(name string) int16 {
+	return cmp.Or(checkTopicName(name), rejectMissing()).code
 }
 
 func (d topicDescriber) byID(id metapb.TopicID) kmsg.MetadataResponseTopic {
@@ -159,9 +161,8 @@ func (d topicDescriber) describe(topic *metapb.Topic) kmsg.MetadataResponseTopic
 	result := d.named(topic.Name)
 	result.TopicID = topic.ID()
 	result.Partitions = make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions)
-	size := d.ring.size(topic)
 	for chain := range d.view.ChainsOf(topic.ID()) {
-		result.Partitions = append(result.Partitions, d.ring.describe(chain, size))
+		result.Partitions = append(result.Partitions, d.ring.describe(topic, chain))
 	}
 	return result
 }

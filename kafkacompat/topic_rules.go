@@ -86,8 +86,16 @@ func lookalike(view *raftmeta.View, namespace, name string) *metapb.Topic {
 	return nil
 }
 
-// checkReplicas checks one partition of a manual assignment. Only its first
-// broker, the owner, is stored: the copies are placed on bookies.
+// chainOf returns a partition of a topic, which may be nil, or nil if there is no such partition.
+func chainOf(view *raftmeta.View, topic *metapb.Topic, index int32) *metapb.Chain {
+	if topic == nil {
+		return nil
+	}
+	return view.Chain(metapb.ChainID{Topic: topic.ID(), Index: index})
+}
+
+// checkReplicas checks one partition of a manual assignment. It chooses only
+// among owners: the copies are placed on bookies.
 func checkReplicas(view *raftmeta.View, replicas []int32, want int) *rejection {
 	if len(replicas) == 0 {
 		return reject(kerr.InvalidReplicaAssignment, "A partition is assigned to no broker.")

@@ -70,10 +70,11 @@ type Config struct {
 	Log        *zap.Logger
 
 	// Policy returns the policy that a topic's chains are repaired to, which must
-	// agree with their states'. It is asked once for each record. Nil turns repair off.
+	// agree with their states'. It is asked once for each record, and again when the
+	// brokers' settings change. Nil turns repair off.
 	Policy func(*metapb.Topic) Policy
-	// RepairBytesPerSecond caps this broker's copying. Zero means no cap.
-	RepairBytesPerSecond int64
+	// RepairBytesPerSecond gives the present cap on this broker's copying. Nil or zero means no cap.
+	RepairBytesPerSecond func() int64
 	// RepairGrace is how long a node may be down before its copies are made elsewhere.
 	RepairGrace time.Duration
 	// AuditInterval is the pause between rounds of comparing what bookies hold. Zero means no audit.

@@ -42,6 +42,8 @@ type scanner struct {
 	wakeAt            time.Time
 	records           int
 	policies          map[*metapb.Topic]Policy
+	// defaults are the broker settings that the policies were worked out under.
+	defaults *metapb.BrokerSettings
 }
 
 func (r *repairer) runScanner(ctx context.Context) {
@@ -98,6 +100,9 @@ func (s *scanner) noteRestarts(view *raftmeta.View) {
 }
 
 func (s *scanner) scan(view *raftmeta.View, now time.Time) {
+	if s.defaults != view.BrokerSettings() {
+		s.defaults, s.policies = view.BrokerSettings(), nil
+	}
 	cases, policies := s.currentCases(), map[*metapb.Topic]Policy{}
 	type candidate struct {
 		ledger uint64

@@ -269,7 +269,7 @@ func TestWritesAndMissingCopiesMoveOffAFullDisk(t *testing.T) {
 
 func TestRepairKeepsToItsRate(t *testing.T) {
 	c := newRepairedCluster(t, 3)
-	c.config.RepairBytesPerSecond = 1 << 20
+	c.config.RepairBytesPerSecond = func() int64 { return 1 << 20 }
 	k := c.takeOver(Policy{})
 	k.recordBytes = 64 << 10
 	k.write(16)

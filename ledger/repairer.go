@@ -81,7 +81,7 @@ type workQueue struct {
 
 func newRepairer(c *Client, cfg Config) *repairer {
 	return &repairer{
-		Client: c, policy: cfg.Policy, rate: pace.New(cfg.RepairBytesPerSecond), restarted: make(chan struct{}, 1),
+		Client: c, policy: cfg.Policy, rate: pace.Following(cfg.RepairBytesPerSecond), restarted: make(chan struct{}, 1),
 		cases: map[uint64]repairCase{}, closes: workQueue{limit: concurrentCloses, closing: true}, mends: workQueue{limit: concurrentMends},
 	}
 }

@@ -18,17 +18,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/protocol/internal/frame"
 )
 
-// fullWarningInterval is the least time between a listener's warnings that clients wait.
+// fullWarningInterval is the least time between a listener's warnings that a limit is reached.
 const fullWarningInterval = time.Minute
 
 // Config configures a Server. Only Mux is required.
@@ -39,9 +40,8 @@ type Config struct {
 	// BudgetBytes limits the requests held at once; one frame at a time may
 	// go beyond it. The default is 128 MiB.
 	BudgetBytes int64
-	// MaxConnections counts all listeners. As in Kafka, further clients wait
-	// until a connection closes. The default is no limit.
-	MaxConnections int
+	// Connections is asked for its limits at each new connection. The default is none.
+	Connections func() ConnectionLimits
 	// IdleTimeout closes a connection with nothing in flight. The default is
 	// ten minutes.
 	IdleTimeout time.Duration
@@ -52,7 +52,9 @@ type Config struct {
 type Server struct {
 	config Config
 	budget *frame.Budget
-	seats  chan struct{} // one element for each connection
+	seats  *seats
+	// arrivals paces new connections.
+	arrivals *pace.Limiter
 
 	// reading ends when Shutdown begins, and working when it gives up waiting.
 	reading, working         context.Context
@@ -66,13 +68,16 @@ type Server struct {
 func NewServer(config Config) *Server {
 	config.MaxFrameBytes = cmp.Or(config.MaxFrameBytes, 100<<20)
 	config.BudgetBytes = cmp.Or(config.BudgetBytes, 128<<20)
-	config.MaxConnections = cmp.Or(config.MaxConnections, math.MaxInt32)
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 10*time.Minute)
 	config.Log = cmp.Or(config.Log, zap.NewNop())
+	if config.Connections == nil {
+		config.Connections = noConnectionLimits
+	}
 	s := &Server{
-		config: config,
-		budget: frame.NewBudget(config.BudgetBytes),
-		seats:  make(chan struct{}, config.MaxConnections),
+		config:   config,
+		budget:   frame.NewBudget(config.BudgetBytes),
+		seats:    newSeats(config.Connections),
+		arrivals: pace.Following(func() int64 { return config.Connections().PerSecond }),
 	}
 	s.working, s.stopWorking = context.WithCancel(context.Background())
 	s.reading, s.stopReading = context.WithCancel(s.working)
@@ -99,22 +104,36 @@ func (s *Server) Serve(listenerName string, l net.Listener) error {
 			}
 			return fmt.Errorf("accept on %s: %w", l.Addr(), err)
 		}
-		if len(s.seats) == cap(s.seats) && time.Since(warned) >= fullWarningInterval {
-			warned = time.Now()
-			s.config.Log.Warn("the limit on connections is reached, so new clients wait: raise max.connections or the limit on open files",
-				zap.Int("connections", cap(s.seats)))
-		}
-		select {
-		case s.seats <- struct{}{}:
-			s.running.Go(func() {
-				defer func() { <-s.seats }()
-				newConn(s, listenerName, socket).run()
-			})
-		case <-s.reading.Done():
+		from := addressOf(socket)
+		if !s.admit(from, &warned) {
 			_ = socket.Close()
-			return nil
+			continue
+		}
+		s.running.Go(func() {
+			defer s.seats.free(from)
+			newConn(s, listenerName, socket).run()
+		})
+	}
+}
+
+// admit reports whether a client got a seat, for which it may have to wait.
+func (s *Server) admit(from netip.Addr, warned *time.Time) bool {
+	if s.arrivals.Wait(s.reading, 1) != nil {
+		return false
+	}
+	v := s.seats.take(from)
+	if v != seated && time.Since(*warned) >= fullWarningInterval {
+		if *warned = time.Now(); v == mustWait {
+			s.config.Log.Warn("the limit on connections is reached, so new clients wait: raise max.connections or the limit on open files",
+				zap.Int("connections", s.config.Connections().Total))
+		} else {
+			s.config.Log.Warn("closing new connections from an address that is at its limit: see max.connections.per.ip", zap.Stringer("address", from))
 		}
 	}
+	if v == mustWait {
+		v = s.seats.await(s.reading, from)
+	}
+	return v == seated
 }
 
 // Shutdown stops accepting and reading, wakes parked requests, sends the

@@ -18,6 +18,8 @@ type TopicSpec struct {
 	Settings    map[string]string
 	// Owners gives partition i to Owners[i mod len]. If it is empty, the brokers take turns.
 	Owners []int32
+	// Replicas, if set, are stored once the topic is, as by AssignReplicas.
+	Replicas []*metapb.AssignReplicas_Assignment
 }
 
 // CreateTopic creates a topic under a new id.
@@ -34,6 +36,9 @@ func (s *Store) CreateTopic(ctx context.Context, spec TopicSpec) (*metapb.Topic,
 	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_CreateTopic{
 		CreateTopic: &metapb.CreateTopic{Topic: topic, Owners: s.View().placement(spec.Owners)},
 	}})
+	if err == nil {
+		err = s.AssignReplicas(ctx, id, spec.Replicas)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +64,32 @@ func (s *Store) DeleteTopic(ctx context.Context, id metapb.TopicID) error {
 		DeleteTopic: &metapb.DeleteTopic{TopicId: id[:]},
 	}})
 	return err
+}
+
+// AssignReplicas stores lists of replicas for partitions of a topic, and moves each
+// to the first broker of its list that can take it. After an error some may have been stored.
+func (s *Store) AssignReplicas(ctx context.Context, id metapb.TopicID, assignments []*metapb.AssignReplicas_Assignment) error {
+	// The longest list of large ids takes a few hundred bytes.
+	const assignmentsPerCommand = 1024
+	for some := range slices.Chunk(assignments, assignmentsPerCommand) {
+		assign := &metapb.AssignReplicas{TopicId: id[:], Assignments: some}
+		if _, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_AssignReplicas{AssignReplicas: assign}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// MoveChains gives chains new owners, but for those whose claims are stale. After an error some may have moved.
+func (s *Store) MoveChains(ctx context.Context, moves []*metapb.MoveChains_Move) error {
+	const movesPerCommand = 8192
+	for some := range slices.Chunk(moves, movesPerCommand) {
+		move := &metapb.MoveChains{Moves: some}
+		if _, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_MoveChains{MoveChains: move}}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // placement returns the owners asked for or else the brokers that can take

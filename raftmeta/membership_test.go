@@ -152,7 +152,7 @@ func TestRemoveServerKeepsALiveMajority(t *testing.T) {
 	is(t, followers[1].RemoveServer(leader.ctx, string(followers[1].id)), ErrConflict)
 
 	startAll(followers[0])
-	node := leader.View().nodeOfServer(string(leader.id))
+	node := leader.View().NodeOfServer(string(leader.id))
 	_, err := leader.Propose(leader.ctx, wrap(&metapb.SetNodeState{Id: node.Id, Decommissioning: new(true)}))
 	check(t, err)
 	eventually(t, "the leader's removal", func() bool { return followers[0].RemoveServer(leader.ctx, string(leader.id)) == nil })

@@ -133,7 +133,7 @@ func (p *peers) addressOf(id raft.ServerID) string {
 	if address := p.directory.Address(string(id)); address != "" {
 		return address
 	}
-	return p.store.View().nodeOfServer(string(id)).GetAddress()
+	return p.store.View().NodeOfServer(string(id)).GetAddress()
 }
 
 func (p *peers) network() *transport.Network {

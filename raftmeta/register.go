@@ -42,7 +42,7 @@ func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error
 			node.Meta, node.Address = s.peers.Voter, s.peers.Address
 		}
 	}
-	if known := s.View().nodeOfServer(node.RaftId); node.Id == AnyNodeID && known != nil {
+	if known := s.View().NodeOfServer(node.RaftId); node.Id == AnyNodeID && known != nil {
 		node.Id = known.Id
 	}
 	session, err := s.takeID(ctx, node)

@@ -99,7 +99,7 @@ func (r rollCall) heir() raft.ServerID {
 		if id == r.self || !r.isLive(id) {
 			continue
 		}
-		node := r.view.nodeOfServer(string(id))
+		node := r.view.NodeOfServer(string(id))
 		stays := !node.GetStopping() && !node.GetDecommissioning()
 		if best == "" || stays && !bestStays || stays == bestStays && r.progress[id].Match > r.progress[best].Match {
 			best, bestStays = id, stays
@@ -131,7 +131,7 @@ func (r rollCall) nextChange(absenceLimit time.Duration) (change, bool) {
 	var next change
 	for _, server := range r.servers {
 		id, votes := server.ID, server.Suffrage == raft.Voter
-		node := r.view.nodeOfServer(string(id))
+		node := r.view.NodeOfServer(string(id))
 		retired := node == nil && slices.Contains(r.view.cluster.RetiredServers, string(id))
 		absent := r.silence(id) > absenceLimit
 		switch {

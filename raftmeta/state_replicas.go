@@ -1,6 +1,7 @@
 package raftmeta
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
@@ -24,6 +25,13 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		}
 	}
 
+	resized := slices.ContainsFunc(c.Assignments, func(a *metapb.AssignReplicas_Assignment) bool {
+		return len(a.Replicas) != s.replicaCount(topic, s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
+	})
+	if resized && topic.WriteQuorum == 0 {
+		// Lists from before the default rose must not drag the quorum back down.
+		s.forgetReplicas(slices.Collect(s.ChainsOf(id)), func(replicas []int32) bool { return len(replicas) < int(s.DefaultWriteQuorum()) })
+	}
 	for _, a := range c.Assignments {
 		chain := copyChain(s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
 		fit := slices.IndexFunc(a.Replicas, func(id int32) bool { return s.Node(id).TakesChains() })
@@ -34,23 +42,35 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		chain.Replicas, chain.Pinned = a.Replicas, false
 		s.chains.set(chain.ID(), chain)
 	}
-	s.followLongestList(topic)
+	if resized {
+		s.followLongestList(topic)
+	}
 	return nil
+}
+
+// replicaCount returns the length of the list that clients are shown for a
+// chain. It is below the write quorum where there are fewer brokers than that.
+func (v *View) replicaCount(topic *metapb.Topic, chain *metapb.Chain) int {
+	if len(chain.Replicas) > 0 && topic.WriteQuorum != 0 {
+		return len(chain.Replicas)
+	}
+	brokers := 0
+	for node := range v.Nodes() {
+		if node.Broker {
+			brokers++
+		}
+	}
+	return max(len(chain.Replicas), min(int(v.WriteQuorum(topic.WriteQuorum)), brokers))
 }
 
 // followLongestList sets a topic's write quorum, so that no partition has fewer
 // copies than it lists replicas. A chain with no list keeps the quorum from falling.
 func (s *state) followLongestList(topic *metapb.Topic) {
-	present := s.WriteQuorum(topic.WriteQuorum)
-	longest, uniform := int32(0), true
+	var longest int32
 	for chain := range s.ChainsOf(topic.ID()) {
-		length := int32(len(chain.Replicas))
-		if length == 0 {
-			length = present
-		}
-		longest, uniform = max(longest, length), uniform && length == present
+		longest = max(longest, cmp.Or(int32(len(chain.Replicas)), s.WriteQuorum(topic.WriteQuorum)))
 	}
-	if !uniform && longest != topic.WriteQuorum {
+	if longest != topic.WriteQuorum {
 		topic = copyTopic(topic)
 		topic.WriteQuorum, topic.Revision = longest, s.index
 		s.putTopic(topic)

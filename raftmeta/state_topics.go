@@ -16,8 +16,9 @@ const (
 	// MaxChains is the most partitions and shards that a cluster may have.
 	MaxChains = 250_000
 
-	maxNameBytes     = 255
-	maxSettingsBytes = 16 << 10
+	maxNameBytes = 255
+	// maxSettingsBytes has room for the two lists of throttled replicas that a reassignment sets.
+	maxSettingsBytes = 80 << 10
 	maxDeletedTopics = 1024
 )
 

@@ -92,8 +92,8 @@ func (v *View) NodeOfBookie(id uint64) *metapb.Node {
 	return nil
 }
 
-// nodeOfServer returns the node that registered from that Raft server.
-func (v *View) nodeOfServer(id string) *metapb.Node {
+// NodeOfServer returns the node that registered from that Raft server.
+func (v *View) NodeOfServer(id string) *metapb.Node {
 	for node := range v.Nodes() {
 		if node.RaftId == id {
 			return node

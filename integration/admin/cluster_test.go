@@ -96,6 +96,9 @@ func TestAdminRequestsAreServedFromVersionZeroToKafkasNewest(t *testing.T) {
 func TestUnbuiltRequestsAreNotAdvertised(t *testing.T) {
 	built := []kmsg.Key{
 		kmsg.ApiVersions, kmsg.Metadata, kmsg.DescribeCluster, kmsg.DescribeConfigs, kmsg.IncrementalAlterConfigs,
+		kmsg.AlterConfigs, kmsg.ListConfigResources, kmsg.DescribeTopicPartitions, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs,
+		kmsg.DescribeQuorum, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments,
+		kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs,
 		kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions,
 		kmsg.Produce, kmsg.InitProducerID, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
 		kmsg.FindCoordinator, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,

@@ -113,8 +113,9 @@ func (n *Node) Restart() {
 
 func (n *Node) start() {
 	n.tb.Helper()
-	log := zaptest.NewLogger(n.tb, zaptest.Level(zap.WarnLevel)).Named("quire")
-	running, err := node.Start(context.Background(), n.cfg, node.Options{Log: log})
+	level := zap.NewAtomicLevelAt(zap.WarnLevel)
+	log := zaptest.NewLogger(n.tb, zaptest.Level(level)).Named("quire")
+	running, err := node.Start(context.Background(), n.cfg, node.Options{Log: log, LogLevel: level})
 	n.check(err)
 	n.running = running
 }

@@ -98,7 +98,7 @@ func (s *service) peer(node *metapb.Node) adminpbconnect.PeerServiceClient {
 	if node.Id == s.Session.Node {
 		return &peerService{s.Config}
 	}
-	return adminpbconnect.NewPeerServiceClient(s.Dialer.HTTPClient(), rpc.URL(node.Address), rpc.Limits())
+	return remotePeer(s.Dialer, node)
 }
 
 // current returns a view that has every change made before the call.

@@ -58,8 +58,8 @@ func (s *service) MovePartition(ctx context.Context, req *connect.Request[adminp
 	}
 
 	id, from := at.chain.ID(), at.chain.Owner
-	if from != target.Id || at.chain.Pinned != req.Msg.Pin {
-		move := &metapb.MoveChains_Move{Claim: id.Claim(at.chain.Epoch), To: target.Id, Pin: req.Msg.Pin}
+	if from != target.Id || at.chain.Pinned != req.Msg.Pin || len(at.chain.Replicas) > 0 {
+		move := &metapb.MoveChains_Move{Claim: id.Claim(at.chain.Epoch), To: target.Id, Pin: req.Msg.Pin, ForgetReplicas: true}
 		at.view, err = s.propose(ctx, &metapb.Command{Kind: &metapb.Command_MoveChains{
 			MoveChains: &metapb.MoveChains{Moves: []*metapb.MoveChains_Move{move}},
 		}})

@@ -13,8 +13,8 @@ import (
 // many, so that a misbehaving client cannot flood the log.
 const logBurst = 100
 
-// Logger returns a logger that writes to out at the chosen level and in the chosen format.
-func (c *Config) Logger(out *os.File) *zap.Logger {
+// Logger returns a logger that writes to out in the chosen format, and its level, which starts as chosen.
+func (c *Config) Logger(out *os.File) (*zap.Logger, zap.AtomicLevel) {
 	format := zapcore.EncoderConfig{
 		TimeKey:          "time",
 		LevelKey:         "level",
@@ -32,6 +32,7 @@ func (c *Config) Logger(out *os.File) *zap.Logger {
 	case term.IsTerminal(int(out.Fd())) && os.Getenv("NO_COLOR") == "":
 		format.EncodeLevel = zapcore.CapitalColorLevelEncoder
 	}
-	core := zapcore.NewCore(newEncoder(format), zapcore.Lock(out), zapcore.Level(c.LogLevel))
-	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, logBurst, logBurst))
+	level := zap.NewAtomicLevelAt(zapcore.Level(c.LogLevel))
+	core := zapcore.NewCore(newEncoder(format), zapcore.Lock(out), level)
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, logBurst, logBurst)), level
 }

@@ -53,6 +53,8 @@ type Config struct {
 	Timeout time.Duration
 	// Settle is how long the brokers must have stayed as they are before a rebalance. 0 means 5 s.
 	Settle time.Duration
+	// KeepOwners leaves a chain where it is although a replica that it prefers is back.
+	KeepOwners bool
 	// Reaches reports, without blocking, whether this node's broker can reach a bookie. It is nil without a broker.
 	Reaches func(bookie uint64) bool
 	// Log may be nil.
@@ -82,7 +84,7 @@ type Controller struct {
 func Start(cfg Config) *Controller {
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	c := &Controller{cfg: cfg, log: cmp.Or(cfg.Log, zap.NewNop()), machine: decide.New(decide.Config{
-		Self: cfg.Session.Node, Timeout: cfg.Timeout, Settle: cmp.Or(cfg.Settle, defaultSettle), Forget: forgetAfter,
+		Self: cfg.Session.Node, Timeout: cfg.Timeout, Settle: cmp.Or(cfg.Settle, defaultSettle), Forget: forgetAfter, KeepOwners: cfg.KeepOwners,
 	})}
 	c.self = cfg.Meta.View().Node(cfg.Session.Node)
 	c.member, c.expel = context.WithCancelCause(context.Background())

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +16,6 @@ const (
 	planTimeout = 5 * time.Second
 	// failurePause keeps a plan that fails at once from filling the log.
 	failurePause = 250 * time.Millisecond
-	// movesPerCommand keeps a command well under Raft's limit on size.
-	movesPerCommand = 8192
 )
 
 // driver steps the machine, and carries out one plan at a time beside the
@@ -81,10 +78,8 @@ func (d *driver) carryOut(ctx context.Context, plan decide.Plan) error {
 		}
 		d.log.Info("node up", zap.Int32("node", node.Id))
 	}
-	for moves := range slices.Chunk(plan.Moves, movesPerCommand) {
-		if err := d.move(ctx, moves); err != nil {
-			return err
-		}
+	if err := d.move(ctx, plan.Moves); err != nil {
+		return err
 	}
 	for _, removal := range plan.Removals {
 		if err := d.remove(ctx, removal); err != nil {
@@ -105,14 +100,12 @@ func (d *driver) setDown(ctx context.Context, node *metapb.Node, down bool) erro
 }
 
 func (d *driver) move(ctx context.Context, moves []decide.Move) error {
-	command := &metapb.MoveChains{Moves: make([]*metapb.MoveChains_Move, len(moves))}
+	claimed := make([]*metapb.MoveChains_Move, len(moves))
 	for i, move := range moves {
-		command.Moves[i] = &metapb.MoveChains_Move{Claim: move.Chain.ID().Claim(move.Chain.Epoch), To: move.To}
+		claimed[i] = &metapb.MoveChains_Move{Claim: move.Chain.ID().Claim(move.Chain.Epoch), To: move.To}
 	}
-	result, err := d.cfg.Meta.Propose(ctx, &metapb.Command{Kind: &metapb.Command_MoveChains{MoveChains: command}})
-	if err == nil {
-		d.logMoves(result.View, moves)
-	}
+	err := d.cfg.Meta.MoveChains(ctx, claimed)
+	d.logMoves(d.cfg.Meta.View(), moves)
 	return err
 }
 

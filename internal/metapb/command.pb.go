@@ -982,8 +982,8 @@ func (x *SetGroupSettings) GetRevision() uint64 {
 }
 
 // AssignReplicas stores lists of replicas, and gives each chain to the first
-// broker of its list that takes chains. The topic's write quorum becomes the
-// length of its longest list, in which a chain with none counts the old quorum.
+// broker of its list that takes chains. If a list changes its length, the topic's
+// write quorum becomes that of the longest, and a chain with none counts the old quorum.
 type AssignReplicas struct {
 	state         protoimpl.MessageState       `protogen:"open.v1"`
 	TopicId       []byte                       `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`

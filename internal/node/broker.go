@@ -29,7 +29,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 		Log:        n.log.Named("ledger"),
 
 		Policy:               partition.Policies(p.settings),
-		RepairBytesPerSecond: p.settings.Values().RepairBytesPerSecond,
+		RepairBytesPerSecond: func() int64 { return p.settings.Values().RepairBytesPerSecond },
 		RepairGrace:          p.settings.Values().RepairGrace,
 		AuditInterval:        p.settings.Values().AuditInterval,
 	})
@@ -52,18 +52,20 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 	n.serveKafka(kafkacompat.New(kafkacompat.Config{
 		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups,
 		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
-	}), p.settings.Values(), p.budget)
+		LogLevel: n.logLevel, LogDir: n.logDir(p),
+	}), p.settings, p.budget)
 	return nil
 }
 
-func (n *Node) serveKafka(broker *kafkacompat.Broker, values *settings.BrokerValues, budget budgets) {
+func (n *Node) serveKafka(broker *kafkacompat.Broker, current *settings.Broker, budget budgets) {
+	values := current.Values()
 	server := protocol.NewServer(protocol.Config{
-		Mux:            broker.Mux(),
-		MaxFrameBytes:  values.MaxFrameBytes,
-		BudgetBytes:    budget.requests,
-		MaxConnections: n.connectionLimit(values.MaxConnections),
-		IdleTimeout:    values.ConnectionsMaxIdle,
-		Log:            n.log.Named("kafka"),
+		Mux:           broker.Mux(),
+		MaxFrameBytes: values.MaxFrameBytes,
+		BudgetBytes:   budget.requests,
+		Connections:   connectionLimits(current, n.connectionsThatFit()),
+		IdleTimeout:   values.ConnectionsMaxIdle,
+		Log:           n.log.Named("kafka"),
 	})
 	var accepting sync.WaitGroup
 	for _, l := range n.listeners {

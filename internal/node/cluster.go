@@ -101,6 +101,7 @@ func (n *Node) startControl(p *parts) *control.Controller {
 	controller := control.Start(control.Config{
 		Meta: p.meta, Session: p.session, Port: n.cluster.port, Dialer: n.cluster.dialer, Log: n.log.Named("control"),
 		Timeout: p.settings.Values().NodeTimeout, Settle: p.settings.Values().RebalanceDelay, Reaches: reaches,
+		KeepOwners: !p.settings.Values().RestorePreferredOwners,
 	})
 	n.runUntilStop("the controller", func(stop <-chan struct{}) {
 		defer controller.Close()

@@ -5,6 +5,9 @@ import (
 	"syscall"
 
 	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/protocol"
 )
 
 const (
@@ -14,15 +17,25 @@ const (
 	filesPerConnection = 2
 )
 
-// connectionLimit lowers max.connections to what the limit on open files
-// allows. Otherwise clients could take the last descriptor, and a bookie that
-// cannot open a file stops the node.
-func (n *Node) connectionLimit(setting int) int {
+// connectionLimits follows the settings, and lowers max.connections to fit.
+func connectionLimits(current *settings.Broker, fit int) func() protocol.ConnectionLimits {
+	return func() protocol.ConnectionLimits {
+		v := current.Values()
+		return protocol.ConnectionLimits{
+			Total: min(v.MaxConnections, fit), PerSecond: v.MaxConnectionsPerSecond,
+			PerAddress: v.MaxConnectionsPerIP, ByAddress: v.MaxConnectionsByIP,
+		}
+	}
+}
+
+// connectionsThatFit returns what the limit on open files allows. With more, clients
+// could take the last descriptor, and a bookie that cannot open a file stops the node.
+func (n *Node) connectionsThatFit() int {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		n.log.Warn("cannot read the limit on open files; only max.connections limits clients", zap.Error(err))
-		return setting
+		return math.MaxInt
 	}
 	files := int(min(limit.Cur, math.MaxInt32))
-	return min(setting, max((files-min(files/2, ownFiles))/filesPerConnection, 1))
+	return max((files-min(files/2, ownFiles))/filesPerConnection, 1)
 }

@@ -34,6 +34,8 @@ const (
 type Options struct {
 	// Log may be nil.
 	Log *zap.Logger
+	// LogLevel, if set, is what Log goes by, and lets operators change that.
+	LogLevel zap.AtomicLevel
 	// BookieFS holds the bookie's directory. Nil means the real disk.
 	BookieFS disk.FS
 }
@@ -41,6 +43,7 @@ type Options struct {
 // Node is a running replica of the metadata, with a broker and a bookie as its roles say.
 type Node struct {
 	log       *zap.Logger
+	logLevel  zap.AtomicLevel
 	listeners []kafkaListener
 	health    *healthServer
 	cluster   clusterLink
@@ -69,6 +72,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 		return nil, err
 	}
 	n := newNode(options.Log)
+	n.logLevel = cmp.Or(options.LogLevel, zap.NewAtomicLevel())
 	if options.BookieFS == nil {
 		options.BookieFS = disk.OS()
 	}

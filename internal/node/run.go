@@ -26,8 +26,8 @@ func Run(cfg config.Config) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit(cfg.Memory, machineMemory()))
 	}
-	log := cfg.Logger(os.Stdout)
-	n, err := Start(ctx, cfg, Options{Log: log})
+	log, level := cfg.Logger(os.Stdout)
+	n, err := Start(ctx, cfg, Options{Log: log, LogLevel: level})
 	if err != nil {
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return nil

@@ -43,7 +43,7 @@ func (n *Node) openStores(ctx context.Context, p *parts, bookieFS disk.FS) (err 
 		MemoryBytes:  p.budget.bookie,
 		Log:          n.log.Named("bookie"),
 
-		ScrubBytesPerSecond: p.settings.Values().ScrubBytesPerSecond,
+		ScrubBytesPerSecond: func() int64 { return p.settings.Values().ScrubBytesPerSecond },
 		ScrubInterval:       p.settings.Values().ScrubInterval,
 	})
 	if err != nil {

@@ -12,7 +12,7 @@ const grain = 5 * time.Millisecond
 
 // Limiter shares a rate among goroutines.
 type Limiter struct {
-	perSecond int64
+	perSecond func() int64
 
 	mu sync.Mutex
 	// due is when all the work so far has been paid for.
@@ -20,22 +20,34 @@ type Limiter struct {
 }
 
 // New returns a limiter for so many units a second. Zero means no limit.
-func New(perSecond int64) *Limiter { return &Limiter{perSecond: perSecond} }
+func New(perSecond int64) *Limiter { return Following(func() int64 { return perSecond }) }
 
-// Wait returns once n more units are paid for, or with the error of ctx.
+// Following returns a limiter whose rate may change. Nil means no limit.
+func Following(perSecond func() int64) *Limiter { return &Limiter{perSecond: perSecond} }
+
+// Wait returns once n more units are paid for, or with the error of ctx. It pays
+// for a second at a time, so that a rate that was set too low can be raised again.
 func (l *Limiter) Wait(ctx context.Context, n int64) error {
-	if l.perSecond <= 0 {
-		return ctx.Err()
+	for n > 0 && l.perSecond != nil && ctx.Err() == nil {
+		rate := l.perSecond()
+		if rate <= 0 {
+			break
+		}
+		l.pay(ctx, time.Duration(float64(min(n, rate))/float64(rate)*float64(time.Second)))
+		n -= min(n, rate)
 	}
+	return ctx.Err()
+}
+
+func (l *Limiter) pay(ctx context.Context, cost time.Duration) {
 	l.mu.Lock()
 	now := time.Now()
-	debt := max(l.due.Sub(now), -grain) + time.Duration(float64(n)/float64(l.perSecond)*float64(time.Second))
+	debt := max(l.due.Sub(now), -grain) + cost
 	l.due = now.Add(debt)
 	l.mu.Unlock()
 	if debt > grain {
 		Sleep(ctx, debt)
 	}
-	return ctx.Err()
 }
 
 // Sleep reports false if ctx has ended.

@@ -36,3 +36,21 @@ func TestGoroutinesShareTheRateAndIdlenessBuysNoBurst(t *testing.T) {
 		}
 	})
 }
+
+func TestARaisedRateEndsAWaitThatBeganAtALowOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		l := Following(func() int64 {
+			if time.Since(began) < time.Minute {
+				return 1
+			}
+			return 1 << 20
+		})
+		if err := l.Wait(t.Context(), 1<<20); err != nil {
+			t.Fatal(err)
+		}
+		if took := time.Since(began); took < time.Minute || took > time.Minute+2*time.Second {
+			t.Errorf("a minute at 1 a second and the rest at full rate took %v", took)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,11 +23,15 @@ type BrokerValues struct {
 	DeleteTopics             bool
 
 	MaxFrameBytes         int
-	MaxConnections        int
 	FetchMaxBytes         int
 	FetchSessions         int
 	MaxExpandedBatchBytes int64
 	ConnectionsMaxIdle    time.Duration
+
+	MaxConnections, MaxConnectionsPerIP int
+	MaxConnectionsByIP                  map[netip.Addr]int
+	MaxConnectionsPerSecond             int64
+	MaxDescribedPartitions              int32
 
 	RetentionCheckInterval time.Duration
 	ProducerIDExpiration   time.Duration
@@ -39,8 +44,9 @@ type BrokerValues struct {
 	ScrubBytesPerSecond  int64
 	ScrubInterval        time.Duration
 
-	NodeTimeout    time.Duration
-	RebalanceDelay time.Duration
+	NodeTimeout            time.Duration
+	RebalanceDelay         time.Duration
+	RestorePreferredOwners bool
 
 	GroupInitialRebalanceDelay    time.Duration
 	GroupMinSessionTimeout        time.Duration

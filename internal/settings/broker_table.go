@@ -8,9 +8,13 @@ import (
 
 const (
 	defaultReplicationFactor = "default.replication.factor"
+	connectionsPerIP         = "max.connections.per.ip"
+	connectionsByIP          = "max.connections.per.ip.overrides"
 	minSessionTimeout        = "group.min.session.timeout.ms"
 	maxSessionTimeout        = "group.max.session.timeout.ms"
 
+	noShareGroups = "Quire has no share groups."
+	noThrottle    = "A reassignment copies nothing, and further copies are made at quire.repair.bytes.per.second."
 	noThreadPools = "Quire has no fixed pools of threads."
 	systemBuffers = "The operating system sizes socket buffers."
 	stateLogs     = "Coordinators keep their state in ledgers, at the cluster's default write quorum."
@@ -100,6 +104,18 @@ var brokerTable = []brokerSetting{
 	honouredBroker("max.connections", intFrom(1), maxInt,
 		"The most client connections that are served at once. Fewer are if the limit on open files (`ulimit -n`) is below twice this plus 512. Further clients wait.",
 		func(b *BrokerValues, v value) { b.MaxConnections = int(v.number) }),
+	honouredBroker(connectionsPerIP, intFrom(0), maxInt,
+		"The most connections from one IP address. Further ones are closed.",
+		func(b *BrokerValues, v value) { b.MaxConnectionsPerIP = int(v.number) }),
+	honouredBroker(connectionsByIP, addressLimits, "",
+		"Addresses with limits of their own. Unlike Kafka, Quire takes no host names here.",
+		func(b *BrokerValues, v value) { b.MaxConnectionsByIP, _ = parseAddressLimits(v.text) }),
+	honouredBroker("max.connection.creation.rate", intFrom(1), maxInt,
+		"The most connections that are accepted in a second. Further clients wait.",
+		func(b *BrokerValues, v value) { b.MaxConnectionsPerSecond = v.number }),
+	honouredBroker("max.request.partition.size.limit", intFrom(1), "2000",
+		"The most partitions in one page of DescribeTopicPartitions.",
+		func(b *BrokerValues, v value) { b.MaxDescribedPartitions = int32(v.number) }),
 	honouredBroker("connections.max.idle.ms", longFrom(-1), "600000",
 		"A connection that is idle for this long is closed. -1 sets no limit.",
 		func(b *BrokerValues, v value) { b.ConnectionsMaxIdle = max(v.duration(time.Millisecond), 1) }),
@@ -107,6 +123,9 @@ var brokerTable = []brokerSetting{
 	honouredBroker("quire.node.timeout.ms", intFrom(500), "1000",
 		"A node that is silent for this long is marked down, and its partitions move. The metadata leader's value counts.",
 		func(b *BrokerValues, v value) { b.NodeTimeout = v.duration(time.Millisecond) }),
+	honouredBroker("auto.leader.rebalance.enable", boolean, "true",
+		"Whether a partition with assigned replicas goes back to the first of them by itself. The metadata leader's value counts.",
+		func(b *BrokerValues, v value) { b.RestorePreferredOwners = v.isTrue() }),
 	honouredBroker("quire.rebalance.delay.ms", intFrom(1), "5000",
 		"How long the brokers must have stayed as they are before ownership is evened out. The metadata leader's value counts.",
 		func(b *BrokerValues, v value) { b.RebalanceDelay = v.duration(time.Millisecond) }),
@@ -178,7 +197,25 @@ var brokerTable = []brokerSetting{
 	inertBroker("num.replica.fetchers", intFrom(1), "1", noFollowers),
 	inertBroker("replica.fetch.max.bytes", intFrom(0), "1048576", noFollowers),
 	inertBroker("replica.lag.time.max.ms", anyLong, "30000", noFollowers),
-	inertBroker("auto.leader.rebalance.enable", boolean, "true", "Brokers hold no data, so no owner is preferred."),
+	unlisted(inertBroker("leader.replication.throttled.rate", longFrom(0), "", noThrottle)),
+	unlisted(inertBroker("follower.replication.throttled.rate", longFrom(0), "", noThrottle)),
+	unlisted(inertBroker("replica.alter.log.dirs.io.max.bytes.per.second", longFrom(0), "", "A node has one directory.")),
+	inertBroker("follower.fetch.last.tiered.offset.enable", boolean, "false", noFollowers),
+	inertBroker("group.coordinator.cached.buffer.max.bytes", intFrom(524288), "1048588", "Coordinators keep no buffer between writes."),
+	inertBroker("group.share.assignment.interval.ms", intFrom(0), "1000", noShareGroups),
+	inertBroker("share.coordinator.cached.buffer.max.bytes", intFrom(524288), "1048588", noShareGroups),
+	inertBroker("errors.deadletterqueue.auto.create.topics.enable", boolean, "false", noShareGroups),
+	inertBroker("errors.deadletterqueue.topic.name.prefix", anyText, "dlq.", noShareGroups),
+	inertBroker("group.streams.assignment.interval.ms", intFrom(0), "1000", "Quire has no streams groups: Kafka Streams uses the classic protocol."),
+	inertBroker("remote.fetch.max.wait.ms", intFrom(1), "500", noTiering),
+	inertBroker("remote.list.offsets.request.timeout.ms", longFrom(1), "30000", noTiering),
+	inertBroker("remote.log.index.file.cache.total.size.bytes", longFrom(1), "1073741824", noTiering),
+	inertBroker("remote.log.manager.copier.thread.pool.size", intFrom(1), "10", noTiering),
+	inertBroker("remote.log.manager.copy.max.bytes.per.second", longFrom(1), maxLong, noTiering),
+	inertBroker("remote.log.manager.expiration.thread.pool.size", intFrom(1), "10", noTiering),
+	inertBroker("remote.log.manager.fetch.max.bytes.per.second", longFrom(1), maxLong, noTiering),
+	inertBroker("remote.log.manager.follower.thread.pool.size", intFrom(1), "2", noTiering),
+	inertBroker("remote.log.reader.threads", intFrom(1), "10", noTiering),
 	inertBroker("log.cleaner.io.buffer.size", intFrom(0), "524288", "Compaction reads 1 MiB at a time."),
 	inertBroker("log.cleaner.io.buffer.load.factor", ratio, "0.9", "Compaction fills its map of keys to four fifths."),
 	inertBroker("offsets.topic.replication.factor", shortFrom(1), "3", stateLogs),
@@ -193,6 +230,11 @@ func honouredBroker(name string, d domain, initial, doc string, apply func(*Brok
 
 func inertBroker(name string, d domain, initial, why string) brokerSetting {
 	return brokerSetting{setting: setting{name: name, domain: d, initial: initial, support: inert, doc: why}}
+}
+
+func unlisted(s brokerSetting) brokerSetting {
+	s.optional, s.unlisted = true, true
+	return s
 }
 
 func reportedBroker(name string, typ Type, flag string, report func(Node) (string, bool)) brokerSetting {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/quiremq/quire/internal/metapb"
 )
 
 // Source says where a value comes from, numbered as in Kafka's protocol.
@@ -94,8 +96,16 @@ func (b *Broker) DescribeGroup(overrides map[string]string) []Entry {
 }
 
 // DescribeBroker returns every setting of the node, by name.
-func (b *Broker) DescribeBroker(node Node) []Entry {
-	l, entries := b.now(), make([]Entry, 0, len(brokerSettings))
+func (b *Broker) DescribeBroker(node Node) []Entry { return b.now().describeBroker(node) }
+
+// DescribeBeneath returns the settings that this node would have under stored if it had none of its own.
+func (b *Broker) DescribeBeneath(stored *metapb.BrokerSettings) []Entry {
+	l := layers{static: b.now().static, cluster: parseStored(stored.GetDefaults())}
+	return l.describeBroker(Node{})
+}
+
+func (l *layers) describeBroker(node Node) []Entry {
+	entries := make([]Entry, 0, len(brokerSettings))
 	for _, name := range slices.Sorted(maps.Keys(brokerSettings)) {
 		s := brokerSettings[name]
 		synonyms := l.synonyms(name, nil)

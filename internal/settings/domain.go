@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"math"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -93,6 +94,13 @@ var (
 		return slices.Equal(items, []string{"*"}) || all(items, replicaPair.MatchString)
 	})
 
+	anyText = domain{String, "any text", func(text string) (value, bool) { return value{text: text}, true }}
+
+	addressLimits = domain{String, "a list of IP:COUNT pairs", func(text string) (value, bool) {
+		_, ok := parseAddressLimits(text)
+		return value{text: text}, ok
+	}}
+
 	assignors = notEmpty(listOf("a list of uniform and range", func(items []string) bool {
 		return all(items, func(item string) bool { return item == "uniform" || item == "range" })
 	}))
@@ -155,6 +163,23 @@ func listOf(summary string, valid func(items []string) bool) domain {
 		}
 		return value{text: strings.Join(items, ",")}, valid(items)
 	}}
+}
+
+func parseAddressLimits(text string) (map[netip.Addr]int, bool) {
+	if text == "" {
+		return nil, true
+	}
+	limits := map[netip.Addr]int{}
+	for pair := range strings.SplitSeq(text, ",") {
+		colon := strings.LastIndexByte(pair, ':')
+		address, err := netip.ParseAddr(strings.Trim(pair[:max(colon, 0)], "[] "))
+		count, ok := intFrom(0).parse(pair[colon+1:])
+		if err != nil || !ok {
+			return nil, false
+		}
+		limits[address.Unmap()] = int(count.number)
+	}
+	return limits, true
 }
 
 func all(items []string, valid func(string) bool) bool {

@@ -15,7 +15,16 @@ var dynamicNames = []string{
 	"log.cleaner.backoff.ms", "log.cleaner.dedupe.buffer.size", "log.cleaner.io.buffer.load.factor",
 	"log.cleaner.io.buffer.size", "log.cleaner.io.max.bytes.per.second", "log.cleaner.threads",
 	"max.connections", "producer.id.expiration.ms", "transaction.partition.verification.enable",
-	assignmentInterval,
+	connectionsPerIP, connectionsByIP, "max.connection.creation.rate",
+	assignmentInterval, "group.share.assignment.interval.ms", "group.streams.assignment.interval.ms",
+	"group.coordinator.cached.buffer.max.bytes", "share.coordinator.cached.buffer.max.bytes",
+	"errors.deadletterqueue.auto.create.topics.enable", "errors.deadletterqueue.topic.name.prefix",
+	"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second",
+	"follower.fetch.last.tiered.offset.enable", "remote.fetch.max.wait.ms", "remote.list.offsets.request.timeout.ms",
+	"remote.log.index.file.cache.total.size.bytes", "remote.log.reader.threads", "remote.log.manager.copier.thread.pool.size",
+	"remote.log.manager.copy.max.bytes.per.second", "remote.log.manager.expiration.thread.pool.size",
+	"remote.log.manager.fetch.max.bytes.per.second", "remote.log.manager.follower.thread.pool.size",
+	"quire.repair.bytes.per.second", "quire.scrub.bytes.per.second",
 }
 
 // feed is where a Broker learns of the settings that are changed at run time.
@@ -68,8 +77,7 @@ func (b *Broker) CheckDynamic(stored *metapb.BrokerSettings, node *int32, values
 		case !ok:
 			return nil, notABrokerSetting(name)
 		case !s.dynamic:
-			// The start is Kafka's wording, which scripts look for.
-			return nil, fmt.Errorf("%s: [%s]. It is read when a node starts", cannotUpdate, name)
+			return nil, fmt.Errorf("Cannot update these configs dynamically: [%s]. It is read when a node starts", name) //nolint:staticcheck // Kafka's wording, which scripts look for.
 		}
 		v, err := s.parse(values[name])
 		if err != nil {
@@ -95,5 +103,3 @@ func (b *Broker) CheckDynamic(stored *metapb.BrokerSettings, node *int32, values
 	}
 	return checked, nil
 }
-
-const cannotUpdate = "Cannot update these configs dynamically"

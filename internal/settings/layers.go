@@ -85,6 +85,9 @@ func (l *layers) check() error {
 			return err
 		}
 	}
+	if l.value(connectionsPerIP).number == 0 && l.value(connectionsByIP).text == "" {
+		return fmt.Errorf("%s=0 would shut every client out: name some in %s", connectionsPerIP, connectionsByIP)
+	}
 	return l.groupWith(nil).check()
 }
 

@@ -49,6 +49,9 @@ func (s *setting) parse(text string) (value, error) {
 	if s.support == reported {
 		return value{}, fmt.Errorf("%s cannot be set by name. %s", s.name, s.doc)
 	}
+	if len(text) > maxValueBytes {
+		return value{}, fmt.Errorf("%s cannot be longer than %d bytes", s.name, maxValueBytes)
+	}
 	v, ok := s.domain.parse(text)
 	if !ok {
 		return value{}, fmt.Errorf("%s cannot be %q: it takes %s", s.name, text, s.domain.summary)

@@ -117,7 +117,8 @@ func TestBrokerValues(t *testing.T) {
 		GroupInitialRebalanceDelay: 10 * ms, GroupMinSessionTimeout: 11 * ms, GroupMaxSessionTimeout: 12 * ms,
 		OffsetsRetention: 13 * time.Minute, OffsetsRetentionCheckInterval: 14 * ms, GroupMaxSize: 15, OffsetMetadataMaxBytes: 16,
 		ConsumerGroupMaxSize: 1<<31 - 1, ConsumerAssignors: []string{"uniform", "range"}, ConsumerUpgrade: true, ConsumerDowngrade: true,
-		Cleaner:     Cleaner{Enabled: true, Threads: 1, Backoff: 26 * ms, KeyBytes: 27, BytesPerSecond: 28_000_000},
+		Cleaner:             Cleaner{Enabled: true, Threads: 1, Backoff: 26 * ms, KeyBytes: 27, BytesPerSecond: 28_000_000},
+		MaxConnectionsPerIP: 1<<31 - 1, MaxConnectionsPerSecond: 1<<31 - 1, MaxDescribedPartitions: 2000, RestorePreferredOwners: true,
 		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
 		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}

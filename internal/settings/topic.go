@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -59,9 +58,6 @@ func (b *Broker) CheckTopic(overrides map[string]string) (map[string]string, err
 		s, ok := topicSettings[name]
 		if !ok {
 			return nil, unknown("topic", name, topicSettings)
-		}
-		if len(overrides[name]) > maxValueBytes {
-			return nil, fmt.Errorf("%s cannot be longer than %d bytes", name, maxValueBytes)
 		}
 		v, err := s.parse(overrides[name])
 		if err != nil {

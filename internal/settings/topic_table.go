@@ -175,7 +175,7 @@ var topicTable = []topicSetting{
 	inertTopic("follower.replication.throttled.replicas", "", replicaList, "", noFollowers),
 	inertTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
 		"A new owner always recovers every acknowledged record."),
-	inertTopic("errors.deadletterqueue.group.enable", "", boolean, "false", "Quire has no share groups."),
+	inertTopic("errors.deadletterqueue.group.enable", "", boolean, "false", noShareGroups),
 }
 
 func pinnedTopic(name, broker string, d domain, initial, why string) topicSetting {

@@ -63,8 +63,8 @@ type Config struct {
 	MemoryBytes int64
 	Log         *zap.Logger
 	// The scrubber reads at ScrubBytesPerSecond, and pauses for ScrubInterval
-	// between rounds. It runs only if both are set.
-	ScrubBytesPerSecond int64
+	// between rounds. It runs only if both are set, and rests while the rate is 0.
+	ScrubBytesPerSecond func() int64
 	ScrubInterval       time.Duration
 }
 
@@ -221,7 +221,7 @@ func (b *Bookie) start() {
 	b.feeders.Go(func() { b.runWatcher(ctx) })
 	b.feeders.Go(func() { b.runSweeper(ctx) })
 	b.feeders.Go(func() { b.runRewriter(ctx) })
-	if b.config.ScrubBytesPerSecond > 0 && b.config.ScrubInterval > 0 {
+	if b.config.ScrubBytesPerSecond != nil && b.config.ScrubInterval > 0 {
 		b.feeders.Go(func() { b.runScrubber(ctx) })
 	}
 }
@@ -238,6 +238,13 @@ func (b *Bookie) HasRoom() bool { return b.hasRoom.Load() }
 
 // FreeBytes implements entry.Bookie.
 func (b *Bookie) FreeBytes() int64 { return b.freeBytes.Load() }
+
+// CapacityBytes returns the size of the disk, or MaxDiskBytes if that is less.
+func (b *Bookie) CapacityBytes() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.gate.Space.Capacity()
+}
 
 // MetadataChanged asks for a look at which ledgers are released. It never blocks.
 func (b *Bookie) MetadataChanged() { b.metadataChanged.raise() }

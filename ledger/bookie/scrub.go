@@ -1,6 +1,7 @@
 package bookie
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -28,33 +29,53 @@ type scrubber struct {
 	rate *pace.Limiter
 }
 
+// errScrubberOff ends a round whose rate has been set to 0.
+var errScrubberOff = errors.New("the scrubber is turned off")
+
 func (b *Bookie) runScrubber(ctx context.Context) {
-	s := scrubber{Bookie: b, rate: pace.New(b.config.ScrubBytesPerSecond)}
-	for rest := min(b.config.ScrubInterval, firstScrubDelay); pace.Sleep(ctx, rest) && b.Err() == nil; rest = b.config.ScrubInterval {
-		files := b.catalog.Files()
-		if len(files) == 0 {
-			continue
-		}
-		// A bookie that is restarted often must still get to all of its files.
-		first := rand.IntN(len(files))
-		for _, number := range slices.Concat(files[first:], files[:first]) {
-			if err := s.scrub(ctx, number); ctx.Err() != nil {
-				return
-			} else if err != nil {
-				b.config.Log.Warn("Cannot scrub a log file", zap.String("file", b.dir.Path(number)), zap.Error(err))
-			}
+	s := scrubber{Bookie: b, rate: pace.Following(b.config.ScrubBytesPerSecond)}
+	soon := min(b.config.ScrubInterval, firstScrubDelay)
+	for rest := soon; pace.Sleep(ctx, rest) && b.Err() == nil; {
+		if rest = soon; s.round(ctx) {
+			rest = b.config.ScrubInterval
 		}
 	}
 }
 
+// round reports whether it got to every file.
+func (s scrubber) round(ctx context.Context) bool {
+	files := s.catalog.Files()
+	// A bookie that is restarted often must still get to all of its files.
+	first := rand.IntN(max(len(files), 1))
+	for _, number := range slices.Concat(files[first:], files[:first]) {
+		if err := s.scrub(ctx, number); s.interrupted(ctx) != nil {
+			return false
+		} else if err != nil {
+			s.config.Log.Warn("Cannot scrub a log file", zap.String("file", s.dir.Path(number)), zap.Error(err))
+		}
+	}
+	return true
+}
+
+func (s scrubber) interrupted(ctx context.Context) error {
+	if s.config.ScrubBytesPerSecond() == 0 {
+		return errScrubberOff
+	}
+	return ctx.Err()
+}
+
+func (s scrubber) pay(ctx context.Context, bytes int64) error {
+	return cmp.Or(s.rate.Wait(ctx, bytes), s.interrupted(ctx))
+}
+
 func (s scrubber) scrub(ctx context.Context, number uint32) error {
 	file, ok := s.catalog.File(number)
-	if !ok || file.Items == 0 {
+	if !ok || file.Items == 0 || s.interrupted(ctx) != nil {
 		return nil
 	}
 	doubted, complete := s.scan(ctx, file)
-	if _, ok := s.catalog.File(number); !ok || ctx.Err() != nil {
-		return ctx.Err()
+	if _, ok := s.catalog.File(number); !ok || s.interrupted(ctx) != nil {
+		return nil
 	}
 	if !complete {
 		// The file no longer says whose entries it holds, but the index does.
@@ -87,7 +108,7 @@ func (s scrubber) scan(ctx context.Context, file decide.File) (doubted map[uint6
 			}
 			doubted[it.Ledger] = decide.Span{First: min(span.First, it.First), Last: max(span.Last, it.Last())}
 		}
-		return s.rate.Wait(ctx, g.Size)
+		return s.pay(ctx, g.Size)
 	})
 	return doubted, errors.Join(err, source.Close()) == nil && complete && end >= file.Size
 }
@@ -109,7 +130,7 @@ func (s scrubber) reread(ctx context.Context, file uint32, ledger uint64, within
 		}
 		entry.Release(found)
 		within.First = held.First + max(int64(len(found)), 1)
-		if err := s.rate.Wait(ctx, int64(bytes)); err != nil || within.First > within.Last {
+		if err := s.pay(ctx, int64(bytes)); err != nil || within.First > within.Last {
 			return err
 		}
 	}

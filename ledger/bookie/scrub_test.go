@@ -21,7 +21,7 @@ func (r *rig) wantHoldings(ledger uint64, want ...entry.Span) {
 
 func (r *rig) startScrubbing(bytesPerSecond int64) {
 	r.must(r.Close())
-	r.config.ScrubBytesPerSecond, r.config.ScrubInterval = bytesPerSecond, 10*time.Second
+	r.config.ScrubBytesPerSecond, r.config.ScrubInterval = func() int64 { return bytesPerSecond }, 10*time.Second
 	r.open()
 }
 

@@ -1370,6 +1370,87 @@ func (x *OwnerRecoverRequest) GetAccept() *Loss {
 	return nil
 }
 
+type OpenBytesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenBytesRequest) Reset() {
+	*x = OpenBytesRequest{}
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenBytesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenBytesRequest) ProtoMessage() {}
+
+func (x *OpenBytesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenBytesRequest.ProtoReflect.Descriptor instead.
+func (*OpenBytesRequest) Descriptor() ([]byte, []int) {
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{20}
+}
+
+type OpenBytesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The confirmed bytes of each ledger that the receiver is writing, by id.
+	Ledgers       map[uint64]int64 `protobuf:"bytes,1,rep,name=ledgers,proto3" json:"ledgers,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenBytesResponse) Reset() {
+	*x = OpenBytesResponse{}
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenBytesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenBytesResponse) ProtoMessage() {}
+
+func (x *OpenBytesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenBytesResponse.ProtoReflect.Descriptor instead.
+func (*OpenBytesResponse) Descriptor() ([]byte, []int) {
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *OpenBytesResponse) GetLedgers() map[uint64]int64 {
+	if x != nil {
+		return x.Ledgers
+	}
+	return nil
+}
+
 var File_internal_admin_adminpb_admin_proto protoreflect.FileDescriptor
 
 const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
@@ -1485,7 +1566,13 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\rServeResponse\"w\n" +
 	"\x13OwnerRecoverRequest\x122\n" +
 	"\x05chain\x18\x01 \x01(\v2\x1c.quire.admin.v1.OwnerRequestR\x05chain\x12,\n" +
-	"\x06accept\x18\x02 \x01(\v2\x14.quire.admin.v1.LossR\x06accept2\xb8\x04\n" +
+	"\x06accept\x18\x02 \x01(\v2\x14.quire.admin.v1.LossR\x06accept\"\x12\n" +
+	"\x10OpenBytesRequest\"\x99\x01\n" +
+	"\x11OpenBytesResponse\x12H\n" +
+	"\aledgers\x18\x01 \x03(\v2..quire.admin.v1.OpenBytesResponse.LedgersEntryR\aledgers\x1a:\n" +
+	"\fLedgersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xb8\x04\n" +
 	"\fAdminService\x12G\n" +
 	"\x06Status\x12\x1d.quire.admin.v1.StatusRequest\x1a\x1e.quire.admin.v1.StatusResponse\x12\\\n" +
 	"\rMovePartition\x12$.quire.admin.v1.MovePartitionRequest\x1a%.quire.admin.v1.MovePartitionResponse\x12e\n" +
@@ -1493,11 +1580,12 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\tDrainNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12I\n" +
 	"\x10DecommissionNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12D\n" +
 	"\vUndrainNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12E\n" +
-	"\fNodeProgress\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress2\xf6\x01\n" +
+	"\fNodeProgress\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress2\xc8\x02\n" +
 	"\vPeerService\x12G\n" +
 	"\x06Report\x12\x1d.quire.admin.v1.ReportRequest\x1a\x1e.quire.admin.v1.ReportResponse\x12D\n" +
 	"\x05Serve\x12\x1c.quire.admin.v1.OwnerRequest\x1a\x1d.quire.admin.v1.ServeResponse\x12X\n" +
-	"\aRecover\x12#.quire.admin.v1.OwnerRecoverRequest\x1a(.quire.admin.v1.RecoverPartitionResponseB1Z/github.com/quiremq/quire/internal/admin/adminpbb\x06proto3"
+	"\aRecover\x12#.quire.admin.v1.OwnerRecoverRequest\x1a(.quire.admin.v1.RecoverPartitionResponse\x12P\n" +
+	"\tOpenBytes\x12 .quire.admin.v1.OpenBytesRequest\x1a!.quire.admin.v1.OpenBytesResponseB1Z/github.com/quiremq/quire/internal/admin/adminpbb\x06proto3"
 
 var (
 	file_internal_admin_adminpb_admin_proto_rawDescOnce sync.Once
@@ -1511,7 +1599,7 @@ func file_internal_admin_adminpb_admin_proto_rawDescGZIP() []byte {
 	return file_internal_admin_adminpb_admin_proto_rawDescData
 }
 
-var file_internal_admin_adminpb_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_internal_admin_adminpb_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_internal_admin_adminpb_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),            // 0: quire.admin.v1.StatusRequest
 	(*StatusResponse)(nil),           // 1: quire.admin.v1.StatusResponse
@@ -1533,6 +1621,9 @@ var file_internal_admin_adminpb_admin_proto_goTypes = []any{
 	(*OwnerRequest)(nil),             // 17: quire.admin.v1.OwnerRequest
 	(*ServeResponse)(nil),            // 18: quire.admin.v1.ServeResponse
 	(*OwnerRecoverRequest)(nil),      // 19: quire.admin.v1.OwnerRecoverRequest
+	(*OpenBytesRequest)(nil),         // 20: quire.admin.v1.OpenBytesRequest
+	(*OpenBytesResponse)(nil),        // 21: quire.admin.v1.OpenBytesResponse
+	nil,                              // 22: quire.admin.v1.OpenBytesResponse.LedgersEntry
 }
 var file_internal_admin_adminpb_admin_proto_depIdxs = []int32{
 	2,  // 0: quire.admin.v1.StatusResponse.nodes:type_name -> quire.admin.v1.Node
@@ -1548,31 +1639,34 @@ var file_internal_admin_adminpb_admin_proto_depIdxs = []int32{
 	16, // 10: quire.admin.v1.ReportResponse.troubles:type_name -> quire.admin.v1.Trouble
 	17, // 11: quire.admin.v1.OwnerRecoverRequest.chain:type_name -> quire.admin.v1.OwnerRequest
 	11, // 12: quire.admin.v1.OwnerRecoverRequest.accept:type_name -> quire.admin.v1.Loss
-	0,  // 13: quire.admin.v1.AdminService.Status:input_type -> quire.admin.v1.StatusRequest
-	6,  // 14: quire.admin.v1.AdminService.MovePartition:input_type -> quire.admin.v1.MovePartitionRequest
-	9,  // 15: quire.admin.v1.AdminService.RecoverPartition:input_type -> quire.admin.v1.RecoverPartitionRequest
-	12, // 16: quire.admin.v1.AdminService.DrainNode:input_type -> quire.admin.v1.NodeRequest
-	12, // 17: quire.admin.v1.AdminService.DecommissionNode:input_type -> quire.admin.v1.NodeRequest
-	12, // 18: quire.admin.v1.AdminService.UndrainNode:input_type -> quire.admin.v1.NodeRequest
-	12, // 19: quire.admin.v1.AdminService.NodeProgress:input_type -> quire.admin.v1.NodeRequest
-	14, // 20: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
-	17, // 21: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
-	19, // 22: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
-	1,  // 23: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
-	7,  // 24: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
-	10, // 25: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
-	13, // 26: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
-	13, // 27: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
-	13, // 28: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
-	13, // 29: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
-	15, // 30: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
-	18, // 31: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
-	10, // 32: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
-	23, // [23:33] is the sub-list for method output_type
-	13, // [13:23] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	22, // 13: quire.admin.v1.OpenBytesResponse.ledgers:type_name -> quire.admin.v1.OpenBytesResponse.LedgersEntry
+	0,  // 14: quire.admin.v1.AdminService.Status:input_type -> quire.admin.v1.StatusRequest
+	6,  // 15: quire.admin.v1.AdminService.MovePartition:input_type -> quire.admin.v1.MovePartitionRequest
+	9,  // 16: quire.admin.v1.AdminService.RecoverPartition:input_type -> quire.admin.v1.RecoverPartitionRequest
+	12, // 17: quire.admin.v1.AdminService.DrainNode:input_type -> quire.admin.v1.NodeRequest
+	12, // 18: quire.admin.v1.AdminService.DecommissionNode:input_type -> quire.admin.v1.NodeRequest
+	12, // 19: quire.admin.v1.AdminService.UndrainNode:input_type -> quire.admin.v1.NodeRequest
+	12, // 20: quire.admin.v1.AdminService.NodeProgress:input_type -> quire.admin.v1.NodeRequest
+	14, // 21: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
+	17, // 22: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
+	19, // 23: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
+	20, // 24: quire.admin.v1.PeerService.OpenBytes:input_type -> quire.admin.v1.OpenBytesRequest
+	1,  // 25: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
+	7,  // 26: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
+	10, // 27: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
+	13, // 28: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
+	13, // 29: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
+	13, // 30: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
+	13, // 31: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
+	15, // 32: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
+	18, // 33: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
+	10, // 34: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
+	21, // 35: quire.admin.v1.PeerService.OpenBytes:output_type -> quire.admin.v1.OpenBytesResponse
+	25, // [25:36] is the sub-list for method output_type
+	14, // [14:25] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_internal_admin_adminpb_admin_proto_init() }
@@ -1587,7 +1681,7 @@ func file_internal_admin_adminpb_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_admin_adminpb_admin_proto_rawDesc), len(file_internal_admin_adminpb_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -673,6 +673,259 @@ func (x *RemoveServerRequest) GetId() string {
 	return ""
 }
 
+type AwaitIndexRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitIndexRequest) Reset() {
+	*x = AwaitIndexRequest{}
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitIndexRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitIndexRequest) ProtoMessage() {}
+
+func (x *AwaitIndexRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitIndexRequest.ProtoReflect.Descriptor instead.
+func (*AwaitIndexRequest) Descriptor() ([]byte, []int) {
+	return file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AwaitIndexRequest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+type AwaitIndexReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitIndexReply) Reset() {
+	*x = AwaitIndexReply{}
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitIndexReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitIndexReply) ProtoMessage() {}
+
+func (x *AwaitIndexReply) ProtoReflect() protoreflect.Message {
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitIndexReply.ProtoReflect.Descriptor instead.
+func (*AwaitIndexReply) Descriptor() ([]byte, []int) {
+	return file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP(), []int{12}
+}
+
+type DescribeQuorumRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeQuorumRequest) Reset() {
+	*x = DescribeQuorumRequest{}
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeQuorumRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeQuorumRequest) ProtoMessage() {}
+
+func (x *DescribeQuorumRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeQuorumRequest.ProtoReflect.Descriptor instead.
+func (*DescribeQuorumRequest) Descriptor() ([]byte, []int) {
+	return file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP(), []int{13}
+}
+
+type DescribeQuorumReply struct {
+	state         protoimpl.MessageState        `protogen:"open.v1"`
+	Leader        string                        `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
+	Term          uint64                        `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Committed     uint64                        `protobuf:"varint,3,opt,name=committed,proto3" json:"committed,omitempty"`
+	Servers       []*DescribeQuorumReply_Server `protobuf:"bytes,4,rep,name=servers,proto3" json:"servers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeQuorumReply) Reset() {
+	*x = DescribeQuorumReply{}
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeQuorumReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeQuorumReply) ProtoMessage() {}
+
+func (x *DescribeQuorumReply) ProtoReflect() protoreflect.Message {
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeQuorumReply.ProtoReflect.Descriptor instead.
+func (*DescribeQuorumReply) Descriptor() ([]byte, []int) {
+	return file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DescribeQuorumReply) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+func (x *DescribeQuorumReply) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *DescribeQuorumReply) GetCommitted() uint64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
+}
+
+func (x *DescribeQuorumReply) GetServers() []*DescribeQuorumReply_Server {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+type DescribeQuorumReply_Server struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Voting bool                   `protobuf:"varint,2,opt,name=voting,proto3" json:"voting,omitempty"`
+	Match  uint64                 `protobuf:"varint,3,opt,name=match,proto3" json:"match,omitempty"`
+	// 0 if it has not answered this leader.
+	HeardMs       int64 `protobuf:"varint,4,opt,name=heard_ms,json=heardMs,proto3" json:"heard_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeQuorumReply_Server) Reset() {
+	*x = DescribeQuorumReply_Server{}
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeQuorumReply_Server) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeQuorumReply_Server) ProtoMessage() {}
+
+func (x *DescribeQuorumReply_Server) ProtoReflect() protoreflect.Message {
+	mi := &file_raftmeta_internal_peerpb_peer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeQuorumReply_Server.ProtoReflect.Descriptor instead.
+func (*DescribeQuorumReply_Server) Descriptor() ([]byte, []int) {
+	return file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP(), []int{14, 0}
+}
+
+func (x *DescribeQuorumReply_Server) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DescribeQuorumReply_Server) GetVoting() bool {
+	if x != nil {
+		return x.Voting
+	}
+	return false
+}
+
+func (x *DescribeQuorumReply_Server) GetMatch() uint64 {
+	if x != nil {
+		return x.Match
+	}
+	return 0
+}
+
+func (x *DescribeQuorumReply_Server) GetHeardMs() int64 {
+	if x != nil {
+		return x.HeardMs
+	}
+	return 0
+}
+
 var File_raftmeta_internal_peerpb_peer_proto protoreflect.FileDescriptor
 
 const file_raftmeta_internal_peerpb_peer_proto_rawDesc = "" +
@@ -725,13 +978,30 @@ const file_raftmeta_internal_peerpb_peer_proto_rawDesc = "" +
 	"\x0eReadIndexReply\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"%\n" +
 	"\x13RemoveServerRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id2\xc7\x02\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\")\n" +
+	"\x11AwaitIndexRequest\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"\x11\n" +
+	"\x0fAwaitIndexReply\"\x17\n" +
+	"\x15DescribeQuorumRequest\"\x84\x02\n" +
+	"\x13DescribeQuorumReply\x12\x16\n" +
+	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x1c\n" +
+	"\tcommitted\x18\x03 \x01(\x04R\tcommitted\x12@\n" +
+	"\aservers\x18\x04 \x03(\v2&.quire.peer.DescribeQuorumReply.ServerR\aservers\x1aa\n" +
+	"\x06Server\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06voting\x18\x02 \x01(\bR\x06voting\x12\x14\n" +
+	"\x05match\x18\x03 \x01(\x04R\x05match\x12\x19\n" +
+	"\bheard_ms\x18\x04 \x01(\x03R\aheardMs2\xe7\x03\n" +
 	"\x04Peer\x123\n" +
 	"\x05Greet\x12\x14.quire.peer.Greeting\x1a\x14.quire.peer.Greeting\x12<\n" +
-	"\x06Pledge\x12\x19.quire.peer.PledgeRequest\x1a\x17.quire.peer.PledgeReply\x12?\n" +
+	"\x06Pledge\x12\x19.quire.peer.PledgeRequest\x1a\x17.quire.peer.PledgeReply\x12H\n" +
+	"\n" +
+	"AwaitIndex\x12\x1d.quire.peer.AwaitIndexRequest\x1a\x1b.quire.peer.AwaitIndexReply\x12?\n" +
 	"\aPropose\x12\x1a.quire.peer.ProposeRequest\x1a\x18.quire.peer.ProposeReply\x12E\n" +
 	"\tReadIndex\x12\x1c.quire.peer.ReadIndexRequest\x1a\x1a.quire.peer.ReadIndexReply\x12D\n" +
-	"\fRemoveServer\x12\x1f.quire.peer.RemoveServerRequest\x1a\x13.quire.peer.OutcomeB3Z1github.com/quiremq/quire/raftmeta/internal/peerpbb\x06proto3"
+	"\fRemoveServer\x12\x1f.quire.peer.RemoveServerRequest\x1a\x13.quire.peer.Outcome\x12T\n" +
+	"\x0eDescribeQuorum\x12!.quire.peer.DescribeQuorumRequest\x1a\x1f.quire.peer.DescribeQuorumReplyB3Z1github.com/quiremq/quire/raftmeta/internal/peerpbb\x06proto3"
 
 var (
 	file_raftmeta_internal_peerpb_peer_proto_rawDescOnce sync.Once
@@ -746,43 +1016,53 @@ func file_raftmeta_internal_peerpb_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_raftmeta_internal_peerpb_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_raftmeta_internal_peerpb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_raftmeta_internal_peerpb_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_raftmeta_internal_peerpb_peer_proto_goTypes = []any{
-	(Outcome_Kind)(0),           // 0: quire.peer.Outcome.Kind
-	(*Server)(nil),              // 1: quire.peer.Server
-	(*Membership)(nil),          // 2: quire.peer.Membership
-	(*Greeting)(nil),            // 3: quire.peer.Greeting
-	(*PledgeRequest)(nil),       // 4: quire.peer.PledgeRequest
-	(*PledgeReply)(nil),         // 5: quire.peer.PledgeReply
-	(*ProposeRequest)(nil),      // 6: quire.peer.ProposeRequest
-	(*ProposeReply)(nil),        // 7: quire.peer.ProposeReply
-	(*Outcome)(nil),             // 8: quire.peer.Outcome
-	(*ReadIndexRequest)(nil),    // 9: quire.peer.ReadIndexRequest
-	(*ReadIndexReply)(nil),      // 10: quire.peer.ReadIndexReply
-	(*RemoveServerRequest)(nil), // 11: quire.peer.RemoveServerRequest
-	(*metapb.Ledger)(nil),       // 12: quire.meta.Ledger
+	(Outcome_Kind)(0),                  // 0: quire.peer.Outcome.Kind
+	(*Server)(nil),                     // 1: quire.peer.Server
+	(*Membership)(nil),                 // 2: quire.peer.Membership
+	(*Greeting)(nil),                   // 3: quire.peer.Greeting
+	(*PledgeRequest)(nil),              // 4: quire.peer.PledgeRequest
+	(*PledgeReply)(nil),                // 5: quire.peer.PledgeReply
+	(*ProposeRequest)(nil),             // 6: quire.peer.ProposeRequest
+	(*ProposeReply)(nil),               // 7: quire.peer.ProposeReply
+	(*Outcome)(nil),                    // 8: quire.peer.Outcome
+	(*ReadIndexRequest)(nil),           // 9: quire.peer.ReadIndexRequest
+	(*ReadIndexReply)(nil),             // 10: quire.peer.ReadIndexReply
+	(*RemoveServerRequest)(nil),        // 11: quire.peer.RemoveServerRequest
+	(*AwaitIndexRequest)(nil),          // 12: quire.peer.AwaitIndexRequest
+	(*AwaitIndexReply)(nil),            // 13: quire.peer.AwaitIndexReply
+	(*DescribeQuorumRequest)(nil),      // 14: quire.peer.DescribeQuorumRequest
+	(*DescribeQuorumReply)(nil),        // 15: quire.peer.DescribeQuorumReply
+	(*DescribeQuorumReply_Server)(nil), // 16: quire.peer.DescribeQuorumReply.Server
+	(*metapb.Ledger)(nil),              // 17: quire.meta.Ledger
 }
 var file_raftmeta_internal_peerpb_peer_proto_depIdxs = []int32{
 	1,  // 0: quire.peer.Membership.servers:type_name -> quire.peer.Server
 	2,  // 1: quire.peer.Greeting.membership:type_name -> quire.peer.Membership
 	8,  // 2: quire.peer.ProposeReply.outcomes:type_name -> quire.peer.Outcome
 	0,  // 3: quire.peer.Outcome.kind:type_name -> quire.peer.Outcome.Kind
-	12, // 4: quire.peer.Outcome.ledger:type_name -> quire.meta.Ledger
-	3,  // 5: quire.peer.Peer.Greet:input_type -> quire.peer.Greeting
-	4,  // 6: quire.peer.Peer.Pledge:input_type -> quire.peer.PledgeRequest
-	6,  // 7: quire.peer.Peer.Propose:input_type -> quire.peer.ProposeRequest
-	9,  // 8: quire.peer.Peer.ReadIndex:input_type -> quire.peer.ReadIndexRequest
-	11, // 9: quire.peer.Peer.RemoveServer:input_type -> quire.peer.RemoveServerRequest
-	3,  // 10: quire.peer.Peer.Greet:output_type -> quire.peer.Greeting
-	5,  // 11: quire.peer.Peer.Pledge:output_type -> quire.peer.PledgeReply
-	7,  // 12: quire.peer.Peer.Propose:output_type -> quire.peer.ProposeReply
-	10, // 13: quire.peer.Peer.ReadIndex:output_type -> quire.peer.ReadIndexReply
-	8,  // 14: quire.peer.Peer.RemoveServer:output_type -> quire.peer.Outcome
-	10, // [10:15] is the sub-list for method output_type
-	5,  // [5:10] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	17, // 4: quire.peer.Outcome.ledger:type_name -> quire.meta.Ledger
+	16, // 5: quire.peer.DescribeQuorumReply.servers:type_name -> quire.peer.DescribeQuorumReply.Server
+	3,  // 6: quire.peer.Peer.Greet:input_type -> quire.peer.Greeting
+	4,  // 7: quire.peer.Peer.Pledge:input_type -> quire.peer.PledgeRequest
+	12, // 8: quire.peer.Peer.AwaitIndex:input_type -> quire.peer.AwaitIndexRequest
+	6,  // 9: quire.peer.Peer.Propose:input_type -> quire.peer.ProposeRequest
+	9,  // 10: quire.peer.Peer.ReadIndex:input_type -> quire.peer.ReadIndexRequest
+	11, // 11: quire.peer.Peer.RemoveServer:input_type -> quire.peer.RemoveServerRequest
+	14, // 12: quire.peer.Peer.DescribeQuorum:input_type -> quire.peer.DescribeQuorumRequest
+	3,  // 13: quire.peer.Peer.Greet:output_type -> quire.peer.Greeting
+	5,  // 14: quire.peer.Peer.Pledge:output_type -> quire.peer.PledgeReply
+	13, // 15: quire.peer.Peer.AwaitIndex:output_type -> quire.peer.AwaitIndexReply
+	7,  // 16: quire.peer.Peer.Propose:output_type -> quire.peer.ProposeReply
+	10, // 17: quire.peer.Peer.ReadIndex:output_type -> quire.peer.ReadIndexReply
+	8,  // 18: quire.peer.Peer.RemoveServer:output_type -> quire.peer.Outcome
+	15, // 19: quire.peer.Peer.DescribeQuorum:output_type -> quire.peer.DescribeQuorumReply
+	13, // [13:20] is the sub-list for method output_type
+	6,  // [6:13] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_raftmeta_internal_peerpb_peer_proto_init() }
@@ -796,7 +1076,7 @@ func file_raftmeta_internal_peerpb_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_raftmeta_internal_peerpb_peer_proto_rawDesc), len(file_raftmeta_internal_peerpb_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -62,6 +62,8 @@ const (
 	PeerServiceServeProcedure = "/quire.admin.v1.PeerService/Serve"
 	// PeerServiceRecoverProcedure is the fully-qualified name of the PeerService's Recover RPC.
 	PeerServiceRecoverProcedure = "/quire.admin.v1.PeerService/Recover"
+	// PeerServiceOpenBytesProcedure is the fully-qualified name of the PeerService's OpenBytes RPC.
+	PeerServiceOpenBytesProcedure = "/quire.admin.v1.PeerService/OpenBytes"
 )
 
 // AdminServiceClient is a client for the quire.admin.v1.AdminService service.
@@ -306,6 +308,7 @@ type PeerServiceClient interface {
 	// Serve returns once the receiver has taken the chain over.
 	Serve(context.Context, *connect.Request[adminpb.OwnerRequest]) (*connect.Response[adminpb.ServeResponse], error)
 	Recover(context.Context, *connect.Request[adminpb.OwnerRecoverRequest]) (*connect.Response[adminpb.RecoverPartitionResponse], error)
+	OpenBytes(context.Context, *connect.Request[adminpb.OpenBytesRequest]) (*connect.Response[adminpb.OpenBytesResponse], error)
 }
 
 // NewPeerServiceClient constructs a client for the quire.admin.v1.PeerService service. By default,
@@ -337,14 +340,21 @@ func NewPeerServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(peerServiceMethods.ByName("Recover")),
 			connect.WithClientOptions(opts...),
 		),
+		openBytes: connect.NewClient[adminpb.OpenBytesRequest, adminpb.OpenBytesResponse](
+			httpClient,
+			baseURL+PeerServiceOpenBytesProcedure,
+			connect.WithSchema(peerServiceMethods.ByName("OpenBytes")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // peerServiceClient implements PeerServiceClient.
 type peerServiceClient struct {
-	report  *connect.Client[adminpb.ReportRequest, adminpb.ReportResponse]
-	serve   *connect.Client[adminpb.OwnerRequest, adminpb.ServeResponse]
-	recover *connect.Client[adminpb.OwnerRecoverRequest, adminpb.RecoverPartitionResponse]
+	report    *connect.Client[adminpb.ReportRequest, adminpb.ReportResponse]
+	serve     *connect.Client[adminpb.OwnerRequest, adminpb.ServeResponse]
+	recover   *connect.Client[adminpb.OwnerRecoverRequest, adminpb.RecoverPartitionResponse]
+	openBytes *connect.Client[adminpb.OpenBytesRequest, adminpb.OpenBytesResponse]
 }
 
 // Report calls quire.admin.v1.PeerService.Report.
@@ -362,12 +372,18 @@ func (c *peerServiceClient) Recover(ctx context.Context, req *connect.Request[ad
 	return c.recover.CallUnary(ctx, req)
 }
 
+// OpenBytes calls quire.admin.v1.PeerService.OpenBytes.
+func (c *peerServiceClient) OpenBytes(ctx context.Context, req *connect.Request[adminpb.OpenBytesRequest]) (*connect.Response[adminpb.OpenBytesResponse], error) {
+	return c.openBytes.CallUnary(ctx, req)
+}
+
 // PeerServiceHandler is an implementation of the quire.admin.v1.PeerService service.
 type PeerServiceHandler interface {
 	Report(context.Context, *connect.Request[adminpb.ReportRequest]) (*connect.Response[adminpb.ReportResponse], error)
 	// Serve returns once the receiver has taken the chain over.
 	Serve(context.Context, *connect.Request[adminpb.OwnerRequest]) (*connect.Response[adminpb.ServeResponse], error)
 	Recover(context.Context, *connect.Request[adminpb.OwnerRecoverRequest]) (*connect.Response[adminpb.RecoverPartitionResponse], error)
+	OpenBytes(context.Context, *connect.Request[adminpb.OpenBytesRequest]) (*connect.Response[adminpb.OpenBytesResponse], error)
 }
 
 // NewPeerServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -395,6 +411,12 @@ func NewPeerServiceHandler(svc PeerServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(peerServiceMethods.ByName("Recover")),
 		connect.WithHandlerOptions(opts...),
 	)
+	peerServiceOpenBytesHandler := connect.NewUnaryHandler(
+		PeerServiceOpenBytesProcedure,
+		svc.OpenBytes,
+		connect.WithSchema(peerServiceMethods.ByName("OpenBytes")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/quire.admin.v1.PeerService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case PeerServiceReportProcedure:
@@ -403,6 +425,8 @@ func NewPeerServiceHandler(svc PeerServiceHandler, opts ...connect.HandlerOption
 			peerServiceServeHandler.ServeHTTP(w, r)
 		case PeerServiceRecoverProcedure:
 			peerServiceRecoverHandler.ServeHTTP(w, r)
+		case PeerServiceOpenBytesProcedure:
+			peerServiceOpenBytesHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -422,4 +446,8 @@ func (UnimplementedPeerServiceHandler) Serve(context.Context, *connect.Request[a
 
 func (UnimplementedPeerServiceHandler) Recover(context.Context, *connect.Request[adminpb.OwnerRecoverRequest]) (*connect.Response[adminpb.RecoverPartitionResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.PeerService.Recover is not implemented"))
+}
+
+func (UnimplementedPeerServiceHandler) OpenBytes(context.Context, *connect.Request[adminpb.OpenBytesRequest]) (*connect.Response[adminpb.OpenBytesResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.PeerService.OpenBytes is not implemented"))
 }

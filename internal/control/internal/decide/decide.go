@@ -33,6 +33,8 @@ type Config struct {
 	Settle time.Duration
 	// Forget is how long a diskless broker is down before it is removed.
 	Forget time.Duration
+	// KeepOwners leaves a chain where it is although a replica that it prefers is back.
+	KeepOwners bool
 }
 
 // Input is what a node knows at one moment.
@@ -55,6 +57,7 @@ const (
 	HandOver       Reason = "hand-over"
 	Drain          Reason = "drain"
 	Rebalance      Reason = "rebalance"
+	Preferred      Reason = "preferred"
 	Decommissioned Reason = "decommissioned"
 	Forgotten      Reason = "forgotten"
 )

@@ -110,7 +110,7 @@ func (m *Machine) update(p *peer, node *metapb.Node) {
 			p.flaps, p.flappedAt = min(p.flaps+1, maxFlaps), m.now
 		}
 	}
-	if takesChains(was) != takesChains(node) || restarted && node.Broker {
+	if was.TakesChains() != node.TakesChains() || restarted && node.Broker {
 		p.servingSince = m.now
 		if !p.flapping() { // Or one bad node would hold up all the others.
 			m.changedAt = m.now

@@ -133,7 +133,7 @@ func (l *load) evenOverall(brokers []int32) (Move, bool) {
 // movable returns one of the broker's chains in the topic that may be moved, or nil.
 func (l *load) movable(topic *topicLoad, owner int32) *metapb.Chain {
 	for _, chain := range topic.chains {
-		if chain.Owner == owner && !chain.Pinned && !l.moved[chain] {
+		if chain.Owner == owner && !chain.Pinned && len(chain.Replicas) == 0 && !l.moved[chain] {
 			return chain
 		}
 	}

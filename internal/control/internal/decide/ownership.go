@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/raftmeta"
 )
 
@@ -31,17 +30,13 @@ type surveyKey struct {
 	brokers string
 }
 
-func takesChains(n *metapb.Node) bool {
-	return n.GetBroker() && !n.Down && !n.Stopping && !n.CutOff && !n.Draining && !n.Decommissioning
-}
-
 func (m *Machine) fitnessOf(p *peer) fitness {
 	switch n := p.record; {
 	case n.Down || !n.Broker:
 		return gone
 	case n.Stopping || n.CutOff:
 		return stopping
-	case !takesChains(n):
+	case !n.TakesChains():
 		return draining
 	case !m.responsive(p) || p.flapping() && !m.settled(p):
 		return doubtful
@@ -53,7 +48,7 @@ func (m *Machine) fitnessOf(p *peer) fitness {
 // settled reports whether a broker has served for the settling time, which
 // doubles with each flap after the first.
 func (m *Machine) settled(p *peer) bool {
-	return takesChains(p.record) && m.now-p.servingSince >= m.cfg.Settle<<max(p.flaps-1, 0)
+	return p.record.TakesChains() && m.now-p.servingSince >= m.cfg.Settle<<max(p.flaps-1, 0)
 }
 
 // survey returns the moves that are due, taking the condemned nodes as down.
@@ -80,8 +75,12 @@ func (m *Machine) survey(view *raftmeta.View, condemned []Silence) []Move {
 
 	load := measure(view)
 	moves := load.evacuate(fit)
+	limit := min(max(load.chains/100, minRebalanceMoves), maxRebalanceMoves)
+	if len(moves) == 0 && quiet && !m.cfg.KeepOwners {
+		moves = load.restorePreferred(settled, limit)
+	}
 	if len(moves) == 0 && quiet && len(settled) > 1 && (m.balancing || load.uneven(settled)) {
-		moves = load.rebalance(settled, min(max(load.chains/100, minRebalanceMoves), maxRebalanceMoves))
+		moves = load.rebalance(settled, limit)
 		if m.balancing = len(moves) > 0; m.balancing {
 			m.rebalanceAt = m.now + surveyInterval
 		}
@@ -93,7 +92,8 @@ func (m *Machine) survey(view *raftmeta.View, condemned []Silence) []Move {
 }
 
 // evacuate moves chains off the brokers that cannot keep them, to the fittest
-// of the others. A draining broker will do rather than leave a chain unserved.
+// of the others: one of the chain's replicas if it can. A draining broker will do
+// rather than leave a chain unserved.
 func (l *load) evacuate(fit map[int32]fitness) []Move {
 	best := draining
 	for _, f := range fit {
@@ -115,9 +115,40 @@ func (l *load) evacuate(fit map[int32]fitness) []Move {
 	for _, topic := range l.topics {
 		for _, chain := range topic.chains {
 			if f := fit[chain.Owner]; f >= draining && f > best {
-				moves = append(moves, l.move(topic, chain, l.lightest(topic, homes), reasons[f]))
+				to, listed := firstAmong(chain.Replicas, homes)
+				if !listed {
+					to = l.lightest(topic, homes)
+				}
+				moves = append(moves, l.move(topic, chain, to, reasons[f]))
 			}
 		}
 	}
 	return moves
+}
+
+// restorePreferred plans up to limit moves of chains to the first of their replicas that is among brokers.
+func (l *load) restorePreferred(brokers []int32, limit int) []Move {
+	var moves []Move
+	for _, topic := range l.topics {
+		for _, chain := range topic.chains {
+			// An owner that has yet to settle keeps the chain from those behind it in the list.
+			better := chain.Replicas
+			if rank := slices.Index(better, chain.Owner); rank >= 0 {
+				better = better[:rank]
+			}
+			if to, found := firstAmong(better, brokers); found && len(moves) < limit {
+				moves = append(moves, l.move(topic, chain, to, Preferred))
+			}
+		}
+	}
+	return moves
+}
+
+func firstAmong(replicas, brokers []int32) (int32, bool) {
+	for _, id := range replicas {
+		if slices.Contains(brokers, id) {
+			return id, true
+		}
+	}
+	return 0, false
 }

@@ -77,6 +77,9 @@ func (s *Space) Measure(m Measurement) {
 	s.update()
 }
 
+// Capacity returns the size of the file system, or the cap if that is less.
+func (s *Space) Capacity() int64 { return s.capacity }
+
 // Room returns the bytes that a class may still write.
 func (s *Space) Room(class Class) int64 { return s.ceilings[class] - s.appended - s.claimed }
 

@@ -39,12 +39,16 @@ const (
 	PeerGreetProcedure = "/quire.peer.Peer/Greet"
 	// PeerPledgeProcedure is the fully-qualified name of the Peer's Pledge RPC.
 	PeerPledgeProcedure = "/quire.peer.Peer/Pledge"
+	// PeerAwaitIndexProcedure is the fully-qualified name of the Peer's AwaitIndex RPC.
+	PeerAwaitIndexProcedure = "/quire.peer.Peer/AwaitIndex"
 	// PeerProposeProcedure is the fully-qualified name of the Peer's Propose RPC.
 	PeerProposeProcedure = "/quire.peer.Peer/Propose"
 	// PeerReadIndexProcedure is the fully-qualified name of the Peer's ReadIndex RPC.
 	PeerReadIndexProcedure = "/quire.peer.Peer/ReadIndex"
 	// PeerRemoveServerProcedure is the fully-qualified name of the Peer's RemoveServer RPC.
 	PeerRemoveServerProcedure = "/quire.peer.Peer/RemoveServer"
+	// PeerDescribeQuorumProcedure is the fully-qualified name of the Peer's DescribeQuorum RPC.
+	PeerDescribeQuorumProcedure = "/quire.peer.Peer/DescribeQuorum"
 )
 
 // PeerClient is a client for the quire.peer.Peer service.
@@ -53,10 +57,13 @@ type PeerClient interface {
 	Greet(context.Context, *connect.Request[peerpb.Greeting]) (*connect.Response[peerpb.Greeting], error)
 	// Pledge reserves an empty node, for a short while, for one founder.
 	Pledge(context.Context, *connect.Request[peerpb.PledgeRequest]) (*connect.Response[peerpb.PledgeReply], error)
+	// AwaitIndex returns once the receiver's view has a committed command.
+	AwaitIndex(context.Context, *connect.Request[peerpb.AwaitIndexRequest]) (*connect.Response[peerpb.AwaitIndexReply], error)
 	Propose(context.Context, *connect.Request[peerpb.ProposeRequest]) (*connect.Response[peerpb.ProposeReply], error)
 	// ReadIndex returns the index of the last command committed before the call.
 	ReadIndex(context.Context, *connect.Request[peerpb.ReadIndexRequest]) (*connect.Response[peerpb.ReadIndexReply], error)
 	RemoveServer(context.Context, *connect.Request[peerpb.RemoveServerRequest]) (*connect.Response[peerpb.Outcome], error)
+	DescribeQuorum(context.Context, *connect.Request[peerpb.DescribeQuorumRequest]) (*connect.Response[peerpb.DescribeQuorumReply], error)
 }
 
 // NewPeerClient constructs a client for the quire.peer.Peer service. By default, it uses the
@@ -82,6 +89,12 @@ func NewPeerClient(httpClient connect.HTTPClient, baseURL string, opts ...connec
 			connect.WithSchema(peerMethods.ByName("Pledge")),
 			connect.WithClientOptions(opts...),
 		),
+		awaitIndex: connect.NewClient[peerpb.AwaitIndexRequest, peerpb.AwaitIndexReply](
+			httpClient,
+			baseURL+PeerAwaitIndexProcedure,
+			connect.WithSchema(peerMethods.ByName("AwaitIndex")),
+			connect.WithClientOptions(opts...),
+		),
 		propose: connect.NewClient[peerpb.ProposeRequest, peerpb.ProposeReply](
 			httpClient,
 			baseURL+PeerProposeProcedure,
@@ -100,16 +113,24 @@ func NewPeerClient(httpClient connect.HTTPClient, baseURL string, opts ...connec
 			connect.WithSchema(peerMethods.ByName("RemoveServer")),
 			connect.WithClientOptions(opts...),
 		),
+		describeQuorum: connect.NewClient[peerpb.DescribeQuorumRequest, peerpb.DescribeQuorumReply](
+			httpClient,
+			baseURL+PeerDescribeQuorumProcedure,
+			connect.WithSchema(peerMethods.ByName("DescribeQuorum")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // peerClient implements PeerClient.
 type peerClient struct {
-	greet        *connect.Client[peerpb.Greeting, peerpb.Greeting]
-	pledge       *connect.Client[peerpb.PledgeRequest, peerpb.PledgeReply]
-	propose      *connect.Client[peerpb.ProposeRequest, peerpb.ProposeReply]
-	readIndex    *connect.Client[peerpb.ReadIndexRequest, peerpb.ReadIndexReply]
-	removeServer *connect.Client[peerpb.RemoveServerRequest, peerpb.Outcome]
+	greet          *connect.Client[peerpb.Greeting, peerpb.Greeting]
+	pledge         *connect.Client[peerpb.PledgeRequest, peerpb.PledgeReply]
+	awaitIndex     *connect.Client[peerpb.AwaitIndexRequest, peerpb.AwaitIndexReply]
+	propose        *connect.Client[peerpb.ProposeRequest, peerpb.ProposeReply]
+	readIndex      *connect.Client[peerpb.ReadIndexRequest, peerpb.ReadIndexReply]
+	removeServer   *connect.Client[peerpb.RemoveServerRequest, peerpb.Outcome]
+	describeQuorum *connect.Client[peerpb.DescribeQuorumRequest, peerpb.DescribeQuorumReply]
 }
 
 // Greet calls quire.peer.Peer.Greet.
@@ -120,6 +141,11 @@ func (c *peerClient) Greet(ctx context.Context, req *connect.Request[peerpb.Gree
 // Pledge calls quire.peer.Peer.Pledge.
 func (c *peerClient) Pledge(ctx context.Context, req *connect.Request[peerpb.PledgeRequest]) (*connect.Response[peerpb.PledgeReply], error) {
 	return c.pledge.CallUnary(ctx, req)
+}
+
+// AwaitIndex calls quire.peer.Peer.AwaitIndex.
+func (c *peerClient) AwaitIndex(ctx context.Context, req *connect.Request[peerpb.AwaitIndexRequest]) (*connect.Response[peerpb.AwaitIndexReply], error) {
+	return c.awaitIndex.CallUnary(ctx, req)
 }
 
 // Propose calls quire.peer.Peer.Propose.
@@ -137,16 +163,24 @@ func (c *peerClient) RemoveServer(ctx context.Context, req *connect.Request[peer
 	return c.removeServer.CallUnary(ctx, req)
 }
 
+// DescribeQuorum calls quire.peer.Peer.DescribeQuorum.
+func (c *peerClient) DescribeQuorum(ctx context.Context, req *connect.Request[peerpb.DescribeQuorumRequest]) (*connect.Response[peerpb.DescribeQuorumReply], error) {
+	return c.describeQuorum.CallUnary(ctx, req)
+}
+
 // PeerHandler is an implementation of the quire.peer.Peer service.
 type PeerHandler interface {
 	// Greet swaps addresses. To the leader it is also a request to join.
 	Greet(context.Context, *connect.Request[peerpb.Greeting]) (*connect.Response[peerpb.Greeting], error)
 	// Pledge reserves an empty node, for a short while, for one founder.
 	Pledge(context.Context, *connect.Request[peerpb.PledgeRequest]) (*connect.Response[peerpb.PledgeReply], error)
+	// AwaitIndex returns once the receiver's view has a committed command.
+	AwaitIndex(context.Context, *connect.Request[peerpb.AwaitIndexRequest]) (*connect.Response[peerpb.AwaitIndexReply], error)
 	Propose(context.Context, *connect.Request[peerpb.ProposeRequest]) (*connect.Response[peerpb.ProposeReply], error)
 	// ReadIndex returns the index of the last command committed before the call.
 	ReadIndex(context.Context, *connect.Request[peerpb.ReadIndexRequest]) (*connect.Response[peerpb.ReadIndexReply], error)
 	RemoveServer(context.Context, *connect.Request[peerpb.RemoveServerRequest]) (*connect.Response[peerpb.Outcome], error)
+	DescribeQuorum(context.Context, *connect.Request[peerpb.DescribeQuorumRequest]) (*connect.Response[peerpb.DescribeQuorumReply], error)
 }
 
 // NewPeerHandler builds an HTTP handler from the service implementation. It returns the path on
@@ -168,6 +202,12 @@ func NewPeerHandler(svc PeerHandler, opts ...connect.HandlerOption) (string, htt
 		connect.WithSchema(peerMethods.ByName("Pledge")),
 		connect.WithHandlerOptions(opts...),
 	)
+	peerAwaitIndexHandler := connect.NewUnaryHandler(
+		PeerAwaitIndexProcedure,
+		svc.AwaitIndex,
+		connect.WithSchema(peerMethods.ByName("AwaitIndex")),
+		connect.WithHandlerOptions(opts...),
+	)
 	peerProposeHandler := connect.NewUnaryHandler(
 		PeerProposeProcedure,
 		svc.Propose,
@@ -186,18 +226,28 @@ func NewPeerHandler(svc PeerHandler, opts ...connect.HandlerOption) (string, htt
 		connect.WithSchema(peerMethods.ByName("RemoveServer")),
 		connect.WithHandlerOptions(opts...),
 	)
+	peerDescribeQuorumHandler := connect.NewUnaryHandler(
+		PeerDescribeQuorumProcedure,
+		svc.DescribeQuorum,
+		connect.WithSchema(peerMethods.ByName("DescribeQuorum")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/quire.peer.Peer/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case PeerGreetProcedure:
 			peerGreetHandler.ServeHTTP(w, r)
 		case PeerPledgeProcedure:
 			peerPledgeHandler.ServeHTTP(w, r)
+		case PeerAwaitIndexProcedure:
+			peerAwaitIndexHandler.ServeHTTP(w, r)
 		case PeerProposeProcedure:
 			peerProposeHandler.ServeHTTP(w, r)
 		case PeerReadIndexProcedure:
 			peerReadIndexHandler.ServeHTTP(w, r)
 		case PeerRemoveServerProcedure:
 			peerRemoveServerHandler.ServeHTTP(w, r)
+		case PeerDescribeQuorumProcedure:
+			peerDescribeQuorumHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -215,6 +265,10 @@ func (UnimplementedPeerHandler) Pledge(context.Context, *connect.Request[peerpb.
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.peer.Peer.Pledge is not implemented"))
 }
 
+func (UnimplementedPeerHandler) AwaitIndex(context.Context, *connect.Request[peerpb.AwaitIndexRequest]) (*connect.Response[peerpb.AwaitIndexReply], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.peer.Peer.AwaitIndex is not implemented"))
+}
+
 func (UnimplementedPeerHandler) Propose(context.Context, *connect.Request[peerpb.ProposeRequest]) (*connect.Response[peerpb.ProposeReply], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.peer.Peer.Propose is not implemented"))
 }
@@ -225,4 +279,8 @@ func (UnimplementedPeerHandler) ReadIndex(context.Context, *connect.Request[peer
 
 func (UnimplementedPeerHandler) RemoveServer(context.Context, *connect.Request[peerpb.RemoveServerRequest]) (*connect.Response[peerpb.Outcome], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.peer.Peer.RemoveServer is not implemented"))
+}
+
+func (UnimplementedPeerHandler) DescribeQuorum(context.Context, *connect.Request[peerpb.DescribeQuorumRequest]) (*connect.Response[peerpb.DescribeQuorumReply], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.peer.Peer.DescribeQuorum is not implemented"))
 }

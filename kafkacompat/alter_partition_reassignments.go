@@ -1,0 +1,104 @@
+package kafkacompat
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/protocol"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+type reassignedTopic = kmsg.AlterPartitionAssignmentsRequestTopic
+
+// alterPartitionReassignments serves versions 0-1. It stores each list of
+// replicas and moves the partition to the first of them, which copies nothing
+// and so is done by the reply. Only a longer list leaves work, for repair.
+func (b *Broker) alterPartitionReassignments(ctx context.Context, call *protocol.Call,
+	req *kmsg.AlterPartitionAssignmentsRequest,
+) *kmsg.AlterPartitionAssignmentsResponse {
+	ctx, cancel := withTimeoutMillis(ctx, req.TimeoutMillis)
+	defer cancel()
+	b.catchUp(ctx)
+	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
+	resp.Topics = concurrently(req.Topics, func(t reassignedTopic) kmsg.AlterPartitionAssignmentsResponseTopic {
+		results := kmsg.NewAlterPartitionAssignmentsResponseTopic()
+		results.Topic = t.Topic
+		for i, r := range b.reassign(ctx, b.namespace(call), t, req.AllowReplicationFactorChange || req.Version == 0) {
+			result := kmsg.NewAlterPartitionAssignmentsResponseTopicPartition()
+			result.Partition = t.Partitions[i].Partition
+			result.ErrorCode, result.ErrorMessage = r.fields()
+			results.Partitions = append(results.Partitions, result)
+		}
+		return results
+	})
+	b.spread(ctx)
+	return resp
+}
+
+// reassign returns the outcome for each partition of one topic.
+func (b *Broker) reassign(ctx context.Context, namespace string, t reassignedTopic, mayResize bool) []*rejection {
+	view := b.meta.View()
+	ring, topic := newReplicaRing(view), view.TopicByName(namespace, t.Topic)
+	outcomes := make([]*rejection, len(t.Partitions))
+	var assignments []*metapb.AssignReplicas_Assignment
+	for i, p := range t.Partitions {
+		chain, replicas := chainOf(view, topic, p.Partition), p.Replicas
+		switch {
+		case chain == nil:
+			outcomes[i] = rejectMissingPartition()
+		case replicas == nil:
+			replicas, outcomes[i] = cancelledReplicas(view, chain)
+		default:
+			outcomes[i] = b.checkReassignment(view, replicas, len(ring.describe(topic, chain).Replicas), mayResize)
+		}
+		if outcomes[i] == nil {
+			assignments = append(assignments, &metapb.AssignReplicas_Assignment{Index: p.Partition, Replicas: replicas})
+		}
+	}
+	if len(assignments) == 0 {
+		return outcomes
+	}
+	failure := proposalRejection(b.meta.AssignReplicas(ctx, topic.ID(), assignments))
+	if failure == nil {
+		b.log.Info("reassigned partitions", zap.String("topic", topic.Name), zap.Int("partitions", len(assignments)))
+	}
+	for i := range outcomes {
+		outcomes[i] = cmp.Or(outcomes[i], failure)
+	}
+	return outcomes
+}
+
+func (b *Broker) checkReassignment(view *raftmeta.View, replicas []int32, present int, mayResize bool) *rejection {
+	if r := checkReplicas(view, replicas, len(replicas)); r != nil || len(replicas) == present {
+		return r
+	}
+	if !mayResize {
+		return reject(kerr.InvalidReplicationFactor, "The replication factor would change from %d to %d, which the request forbids.", present, len(replicas))
+	}
+	return b.checkBookies(view, int32(len(replicas)), nil)
+}
+
+// cancelledReplicas returns the chain's list without the replicas that are still being added.
+func cancelledReplicas(view *raftmeta.View, chain *metapb.Chain) ([]int32, *rejection) {
+	adding := addingReplicas(view, chain)
+	if len(adding) == 0 {
+		return nil, reject(kerr.NoReassignmentInProgress, "The partition is not being reassigned.")
+	}
+	return slices.Clone(chain.Replicas[:len(chain.Replicas)-len(adding)]), nil
+}
+
+// addingReplicas returns the end of a chain's list, for which some ledger has no copies yet.
+func addingReplicas(view *raftmeta.View, chain *metapb.Chain) []int32 {
+	copies := len(chain.Replicas)
+	for _, id := range chain.Ledgers {
+		copies = min(copies, int(view.Ledger(id).GetWriteQuorum()))
+	}
+	return chain.Replicas[copies:]
+}

@@ -1,0 +1,40 @@
+package kafkacompat
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/protocol"
+)
+
+// alterReplicaLogDirs serves versions 0-2. With one directory nothing can move,
+// but the plan that kafka-reassign-partitions.sh prints for a roll-back names it.
+func (b *Broker) alterReplicaLogDirs(ctx context.Context, call *protocol.Call, req *kmsg.AlterReplicaLogDirsRequest) *kmsg.AlterReplicaLogDirsResponse {
+	b.catchUp(ctx)
+	view, namespace := b.meta.View(), b.namespace(call)
+	ring := newReplicaRing(view)
+	resp := kmsg.NewPtrAlterReplicaLogDirsResponse()
+	for _, dir := range req.Dirs {
+		for _, t := range dir.Topics {
+			results := kmsg.NewAlterReplicaLogDirsResponseTopic()
+			results.Topic = t.Topic
+			topic := view.TopicByName(namespace, t.Topic)
+			for _, index := range t.Partitions {
+				result := kmsg.NewAlterReplicaLogDirsResponseTopicPartition()
+				result.Partition = index
+				switch chain := chainOf(view, topic, index); {
+				case dir.Dir != b.logDir.Path:
+					result.ErrorCode = kerr.LogDirNotFound.Code
+				case chain == nil || !slices.Contains(ring.describe(topic, chain).Replicas, b.session.Node):
+					result.ErrorCode = kerr.ReplicaNotAvailable.Code
+				}
+				results.Partitions = append(results.Partitions, result)
+			}
+			resp.Topics = append(resp.Topics, results)
+		}
+	}
+	return resp
+}

@@ -1,0 +1,155 @@
+package kafkacompat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/raftmeta"
+)
+
+// alterAll returns the outcome of each alteration, once every broker that is up acts on them.
+func (b *Broker) alterAll(ctx context.Context, namespace string, all []alteration, validateOnly bool) []*rejection {
+	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
+	defer cancel()
+	b.catchUp(ctx)
+	_, repeated := distinct(all, func(a alteration) configResource { return a.configResource })
+	outcomes := concurrently(all, func(a alteration) *rejection {
+		if repeated[a.configResource] {
+			return reject(kerr.InvalidRequest, "The request names this resource more than once.")
+		}
+		if r := cmp.Or(a.check(), b.checkResource(a.configResource)); r != nil {
+			return r
+		}
+		if a.kind == kmsg.ConfigResourceTypeBrokerLogger && !a.replace {
+			return b.alterLogger(a.changes, validateOnly)
+		}
+		return b.alterStored(ctx, namespace, &a, validateOnly)
+	})
+	if !validateOnly && slices.Contains(outcomes, nil) {
+		b.spread(ctx)
+	}
+	return outcomes
+}
+
+// alterStored makes a resource's changes together or not at all. The command is
+// bound to the revision that it was planned from, so if another request comes
+// first, this one is planned and checked again on top of it.
+func (b *Broker) alterStored(ctx context.Context, namespace string, a *alteration, validateOnly bool) *rejection {
+	for {
+		command, r := b.planAlteration(b.meta.View(), namespace, a)
+		if r != nil || validateOnly {
+			return r
+		}
+		_, err := b.meta.Propose(ctx, command)
+		if err == nil {
+			b.log.Info("altered settings", zap.Stringer("type", a.kind), zap.String("name", a.name),
+				zap.Strings("changes", describeChanges(a.changes)), zap.Bool("replaced", a.replace))
+		}
+		if !errors.Is(err, raftmeta.ErrConflict) {
+			return proposalRejection(err)
+		}
+	}
+}
+
+// describeChanges clips what it quotes, as the name to delete can be anything.
+func describeChanges(changes []configChange) []string {
+	const mostChanges = 64
+	var lines []string
+	for _, c := range changes[:min(len(changes), mostChanges)] {
+		line := c.Op.String() + " " + c.Name
+		if c.Value != nil {
+			line += "=" + *c.Value
+		}
+		lines = append(lines, clip(line))
+	}
+	return lines
+}
+
+func (b *Broker) planAlteration(view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
+	switch a.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return b.planTopicSettings(view, namespace, a)
+	case kmsg.ConfigResourceTypeBroker:
+		return b.planBrokerSettings(view, a)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return b.planGroupSettings(view, namespace, a)
+	case kmsg.ConfigResourceTypeClientMetrics:
+		return nil, reject(kerr.InvalidRequest, "Quire collects no metrics from clients, so a subscription would have no effect.")
+	default:
+		return nil, rejectResourceType(a.kind)
+	}
+}
+
+// planTopicSettings finds a bad setting before a missing topic, as Kafka does.
+func (b *Broker) planTopicSettings(view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
+	topic := view.TopicByName(namespace, a.name)
+	overrides, r := a.applyTo(topic.GetSettings(), b.settings.DescribeTopic(nil, 0))
+	if r != nil {
+		return nil, r
+	}
+	checked, err := b.settings.CheckTopic(overrides)
+	if err != nil {
+		return nil, reject(kerr.InvalidConfig, "%v", err)
+	}
+	if topic == nil {
+		return nil, rejectMissing()
+	}
+
+	alter := &metapb.AlterTopic{TopicId: topic.Id, Set: checked, Revision: &topic.Revision}
+	for name := range topic.Settings {
+		if _, kept := checked[name]; !kept {
+			alter.Delete = append(alter.Delete, name)
+		}
+	}
+	// A reassignment may have changed the quorum since it was set, so only this request's word counts.
+	if quorum, err := strconv.ParseInt(checked[settings.WriteQuorum], 10, 32); err == nil && a.names(settings.WriteQuorum) {
+		alter.WriteQuorum = new(int32(quorum))
+	} else if slices.Contains(alter.Delete, settings.WriteQuorum) {
+		alter.WriteQuorum = new(b.settings.Values().DefaultReplicationFactor)
+	}
+	if alter.WriteQuorum != nil || a.names(settings.EnsembleSize) {
+		r = b.checkBookies(view, *cmp.Or(alter.WriteQuorum, &topic.WriteQuorum), checked)
+	}
+	return &metapb.Command{Kind: &metapb.Command_AlterTopic{AlterTopic: alter}}, r
+}
+
+// planBrokerSettings refuses with INVALID_REQUEST, as Kafka does for brokers alone.
+func (b *Broker) planBrokerSettings(view *raftmeta.View, a *alteration) (*metapb.Command, *rejection) {
+	stored := view.BrokerSettings()
+	set, present := &metapb.SetBrokerSettings{Revision: stored.GetRevision()}, stored.GetDefaults()
+	if a.name != allBrokers {
+		set.Node, present = &b.session.Node, stored.Of(b.session.Node)
+	}
+	overrides, r := a.applyTo(present, b.settings.DescribeBeneath(stored))
+	if r != nil {
+		return nil, r
+	}
+	var err error
+	if set.Values, err = b.settings.CheckDynamic(stored, set.Node, overrides); err != nil {
+		return nil, reject(kerr.InvalidRequest, "%v", err)
+	}
+	return &metapb.Command{Kind: &metapb.Command_SetBrokerSettings{SetBrokerSettings: set}}, nil
+}
+
+func (b *Broker) planGroupSettings(view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
+	stored := view.GroupRecord(namespace, a.name)
+	overrides, r := a.applyTo(stored.GetValues(), b.settings.DescribeGroup(nil))
+	if r != nil {
+		return nil, r
+	}
+	checked, err := b.settings.CheckGroup(overrides)
+	if err != nil {
+		return nil, reject(kerr.InvalidConfig, "%v", err)
+	}
+	set := &metapb.SetGroupSettings{Namespace: namespace, Group: a.name, Values: checked, Revision: stored.GetRevision()}
+	return &metapb.Command{Kind: &metapb.Command_SetGroupSettings{SetGroupSettings: set}}, nil
+}

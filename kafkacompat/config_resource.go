@@ -1,0 +1,49 @@
+package kafkacompat
+
+import (
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// configResource is something that has settings.
+type configResource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
+// allBrokers is the name of the broker resource that holds the cluster's defaults.
+const allBrokers = ""
+
+// checkResource says whether this broker can answer for a resource, which need not exist.
+// A broker's own settings are valid only together with those given at its start,
+// which no other knows, so as in Kafka it must be asked itself.
+func (b *Broker) checkResource(resource configResource) *rejection {
+	switch resource.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return checkTopicName(resource.name)
+	case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger:
+		if resource.kind == kmsg.ConfigResourceTypeBroker && resource.name == allBrokers {
+			return nil
+		}
+		if id, err := strconv.ParseInt(resource.name, 10, 32); err != nil || int32(id) != b.session.Node {
+			return reject(kerr.InvalidRequest, "This is broker %d, and cannot answer for broker %q.", b.session.Node, resource.name)
+		}
+	case kmsg.ConfigResourceTypeGroupConfig, kmsg.ConfigResourceTypeClientMetrics:
+		if resource.name == "" {
+			return rejectNameless()
+		}
+	default:
+		return rejectResourceType(resource.kind)
+	}
+	return nil
+}
+
+func rejectNameless() *rejection {
+	return reject(kerr.InvalidRequest, "This kind of resource needs a name.")
+}
+
+func rejectResourceType(kind kmsg.ConfigResourceType) *rejection {
+	return reject(kerr.InvalidRequest, "This request takes no resource of type %d.", kind)
+}

@@ -1,0 +1,107 @@
+package protocol
+
+import (
+	"context"
+	"math"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// limitCheckInterval is how soon a waiting client gains from a limit that is raised.
+const limitCheckInterval = 100 * time.Millisecond
+
+// ConnectionLimits count all listeners together. Lowering one closes no connection.
+type ConnectionLimits struct {
+	// Total makes further clients wait until a connection closes, as in Kafka.
+	Total int
+	// PerSecond makes clients wait too. Zero means no limit.
+	PerSecond int64
+	// PerAddress closes further connections from one IP address, unless ByAddress gives it a limit of its own.
+	PerAddress int
+	ByAddress  map[netip.Addr]int
+}
+
+func noConnectionLimits() ConnectionLimits {
+	return ConnectionLimits{Total: math.MaxInt, PerAddress: math.MaxInt}
+}
+
+// verdict is what becomes of a new connection.
+type verdict uint8
+
+const (
+	seated verdict = iota
+	mustWait
+	turnedAway
+)
+
+// seats counts the connections that are being served.
+type seats struct {
+	limits func() ConnectionLimits
+	// freed wakes one waiting listener. Others find their seats at the next check.
+	freed chan struct{}
+
+	mu        sync.Mutex
+	taken     int
+	byAddress map[netip.Addr]int
+}
+
+func newSeats(limits func() ConnectionLimits) *seats {
+	return &seats{limits: limits, freed: make(chan struct{}, 1), byAddress: map[netip.Addr]int{}}
+}
+
+func (s *seats) take(from netip.Addr) verdict {
+	limits := s.limits()
+	most, own := limits.ByAddress[from]
+	if !own {
+		most = limits.PerAddress
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.byAddress[from] >= most:
+		return turnedAway
+	case s.taken >= limits.Total:
+		return mustWait
+	}
+	s.taken++
+	s.byAddress[from]++
+	return seated
+}
+
+// await goes on asking for a seat. A client that ctx leaves no time for is turned away.
+func (s *seats) await(ctx context.Context, from netip.Addr) verdict {
+	check := time.NewTicker(limitCheckInterval)
+	defer check.Stop()
+	for {
+		select {
+		case <-s.freed:
+		case <-check.C:
+		case <-ctx.Done():
+			return turnedAway
+		}
+		if v := s.take(from); v != mustWait {
+			return v
+		}
+	}
+}
+
+func (s *seats) free(from netip.Addr) {
+	s.mu.Lock()
+	s.taken--
+	if s.byAddress[from]--; s.byAddress[from] == 0 {
+		delete(s.byAddress, from)
+	}
+	s.mu.Unlock()
+	select {
+	case s.freed <- struct{}{}:
+	default:
+	}
+}
+
+// addressOf returns the zero address for a client that has no IP address.
+func addressOf(socket net.Conn) netip.Addr {
+	tcp, _ := socket.RemoteAddr().(*net.TCPAddr)
+	return tcp.AddrPort().Addr().Unmap()
+}
