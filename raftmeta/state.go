@@ -38,6 +38,8 @@ func (s *state) freeze() *View {
 		chains:  s.chains.fork(),
 		ledgers: s.ledgers.fork(),
 		groups:  s.groups.fork(),
+
+		topicsIndex: s.topicsIndex,
 	}
 }
 

@@ -87,6 +87,7 @@ func (s *state) growTopic(topic *metapb.Topic, first int32, owners []int32) erro
 }
 
 func (s *state) putTopic(topic *metapb.Topic) {
+	s.topicsIndex = s.index
 	s.topics.set(topic.ID(), topic)
 	s.names.set(scopedName{topic.Namespace, topic.Name}, topic)
 }
@@ -145,6 +146,7 @@ func (s *state) deleteTopic(c *metapb.DeleteTopic) error {
 		s.ledgers.delete(s.Chain(chainID).Draft)
 		s.chains.delete(chainID)
 	}
+	s.topicsIndex = s.index
 	s.topics.delete(id)
 	s.names.delete(scopedName{topic.Namespace, topic.Name})
 

@@ -40,6 +40,8 @@ type View struct {
 	chains  table[metapb.ChainID, metapb.Chain]
 	ledgers table[uint64, metapb.Ledger]
 	groups  table[scopedName, metapb.GroupSettings]
+
+	topicsIndex uint64
 }
 
 type scopedName struct{ namespace, name string }
@@ -72,6 +74,10 @@ func emptyView() View {
 
 // Index returns the Raft index of the last command in the view.
 func (v *View) Index() uint64 { return v.index }
+
+// TopicsIndex is the same in two views of a node only if their topics are. It
+// spares a search through them after the many commands that concern ledgers.
+func (v *View) TopicsIndex() uint64 { return v.topicsIndex }
 
 // ClusterID returns the id that clients know the cluster by.
 func (v *View) ClusterID() string { return v.cluster.Id }
