@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/groupcoord/internal/machine"
+	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/ledger"
 )
@@ -111,7 +112,7 @@ func (s *driver) stepLocked(ticket machine.Ticket, in machine.Input) {
 	if !s.serving || s.Life().Err() != nil {
 		return
 	}
-	env := machine.Env{Now: time.Now(), Settings: s.c.settings.Values(), Topics: s.c.meta.View()}
+	env := machine.Env{Now: time.Now(), Settings: s.c.settings.Values(), Topics: s.c.meta.View(), GroupSettings: s.groupSettings}
 	writes := s.deliverLocked(s.machine.Step(env, ticket, in))
 	for i := 0; i < len(writes); i++ {
 		written := machine.Written{Write: writes[i]}
@@ -128,6 +129,10 @@ func (s *driver) stepLocked(ticket machine.Ticket, in machine.Input) {
 		writes = append(writes, s.deliverLocked(s.machine.Step(env, 0, refused))...)
 	}
 	s.setTimerLocked(env.Now)
+}
+
+func (s *driver) groupSettings(id GroupID) *settings.Group {
+	return s.c.settings.Group(s.c.meta.View().GroupSettings(id.Namespace, id.Name))
 }
 
 // deliverLocked hands out a step's replies and notes, and returns its writes.

@@ -41,6 +41,13 @@ func (c *Coordinator) Leave(ctx context.Context, leave Leave) ([]error, error) {
 	return reply.Each, err
 }
 
+// ConsumerHeartbeat joins, keeps up with or leaves a group under the consumer
+// protocol. What it tells the member is durable.
+func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, heartbeat ConsumerHeartbeat) (Standing, error) {
+	reply, err := c.ask(ctx, heartbeat.Group, heartbeat)
+	return reply.Standing, err
+}
+
 // Commit durably moves cursors of partitions that the caller has found to
 // exist. Unless it fails as a whole, it returns the outcome for each.
 func (c *Coordinator) Commit(ctx context.Context, commit Commit) ([]error, error) {
@@ -52,6 +59,19 @@ func (c *Coordinator) Commit(ctx context.Context, commit Commit) ([]error, error
 func (c *Coordinator) Delete(ctx context.Context, id GroupID) error {
 	_, err := c.ask(ctx, id, machine.Delete{Group: id})
 	return err
+}
+
+// DeleteCursors durably removes the cursors of partitions that no member subscribes
+// to. Unless it fails as a whole, it returns the outcome for each.
+func (c *Coordinator) DeleteCursors(ctx context.Context, id GroupID, partitions []Partition) ([]error, error) {
+	reply, err := c.ask(ctx, id, machine.DeleteCursors{Group: id, Partitions: partitions})
+	return reply.Each, err
+}
+
+// CheckReader tells whether a member of a consumer group is at its current epoch,
+// as it must be to read cursors. In any other group it is not checked.
+func (c *Coordinator) CheckReader(ctx context.Context, id GroupID, memberID string, epoch int32) error {
+	return c.inspect(ctx, id, func(m *machine.Machine) error { return m.CheckReader(id, memberID, epoch) })
 }
 
 // Cursors returns the group's cursor, or NoCursor, for each partition. The
@@ -80,16 +100,33 @@ func (c *Coordinator) readConfirmed(ctx context.Context, id GroupID, look func(*
 	return s.read(look)
 }
 
-// Describe returns a group's state and members.
-func (c *Coordinator) Describe(ctx context.Context, id GroupID) (Description, error) {
+// Describe returns a classic group's state and members.
+func (c *Coordinator) Describe(ctx context.Context, id GroupID) (description Description, err error) {
+	err = c.inspect(ctx, id, func(m *machine.Machine) error {
+		description, err = m.Describe(id)
+		return err
+	})
+	return description, err
+}
+
+// DescribeConsumer returns a consumer group's state and members.
+func (c *Coordinator) DescribeConsumer(ctx context.Context, id GroupID) (description ConsumerDescription, err error) {
+	err = c.inspect(ctx, id, func(m *machine.Machine) error {
+		description, err = m.DescribeConsumer(id, c.settings.Values().ConsumerAssignors)
+		return err
+	})
+	return description, err
+}
+
+// inspect reads live state, which only informs, and so needs no proof that this node is still the owner.
+func (c *Coordinator) inspect(ctx context.Context, id GroupID, look func(*machine.Machine) error) error {
 	s, err := c.shardOf(ctx, id)
 	if err != nil {
-		return Description{}, err
+		return err
 	}
-	var description Description
-	var missing error
-	err = s.read(func(m *machine.Machine) { description, missing = m.Describe(id) })
-	return description, cmp.Or(err, missing)
+	var refusal error
+	err = s.read(func(m *machine.Machine) { refusal = look(m) })
+	return cmp.Or(err, refusal)
 }
 
 // List returns, by name, the namespace's groups that this node coordinates. It

@@ -21,9 +21,9 @@ type (
 	PartitionCursor = machine.PartitionCursor
 	// Commit asks to move cursors.
 	Commit = machine.Commit
-	// Summary is a group's name, state and protocol type.
+	// Summary is a group's name, type, state and protocol type.
 	Summary = machine.Summary
-	// Description is a Summary with the members.
+	// Description is a classic group's Summary with the members.
 	Description = machine.Description
 )
 
@@ -49,6 +49,18 @@ type (
 	Leave = machine.Leave
 	// Leaver is one member of a Leave.
 	Leaver = machine.Leaver
+)
+
+// The consumer protocol, in which the coordinator computes the assignment.
+type (
+	// ConsumerHeartbeat is all that a member sends.
+	ConsumerHeartbeat = machine.ConsumerHeartbeat
+	// Standing answers a ConsumerHeartbeat.
+	Standing = machine.Standing
+	// ConsumerDescription is a consumer group's Summary with its epochs and members.
+	ConsumerDescription = machine.ConsumerDescription
+	// ConsumerMemberDescription is one member of a ConsumerDescription.
+	ConsumerMemberDescription = machine.ConsumerMemberDescription
 )
 
 // NoCursor returns what a partition without a commit reads as.
@@ -78,5 +90,14 @@ var (
 	ErrGroupNotFound         = machine.ErrGroupNotFound
 	ErrGroupNotEmpty         = machine.ErrGroupNotEmpty
 	ErrMetadataTooLarge      = machine.ErrMetadataTooLarge
+	ErrSubscribed            = machine.ErrSubscribed
+	ErrOtherProtocol         = machine.ErrOtherProtocol
+	ErrInvalidHeartbeat      = machine.ErrInvalidHeartbeat
+	ErrUnknownAssignor       = machine.ErrUnknownAssignor
+	ErrInvalidPattern        = machine.ErrInvalidPattern
+	ErrUnreleasedInstance    = machine.ErrUnreleasedInstance
+	ErrFencedEpoch           = machine.ErrFencedEpoch
+	ErrStaleEpoch            = machine.ErrStaleEpoch
+	ErrClassicOnly           = machine.ErrClassicOnly
 	ErrTransactionEnded      = machine.ErrTransactionEnded
 )

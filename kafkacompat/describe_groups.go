@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/groupcoord"
@@ -15,7 +16,7 @@ const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
 // describeGroups serves versions 0-6. Version 3 adds the authorized operations
-// and 4 static members. A missing group is "Dead", and from 6 an error too.
+// and 4 static members. A group that is missing or not classic is "Dead", and from 6 an error too.
 func (b *Broker) describeGroups(ctx context.Context, call *protocol.Call, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
 	for _, name := range req.Groups {
@@ -25,12 +26,12 @@ func (b *Broker) describeGroups(ctx context.Context, call *protocol.Call, req *k
 		switch {
 		case err == nil:
 			describeGroup(&group, description)
-		case !errors.Is(err, groupcoord.ErrGroupNotFound):
+		case groupCode(err) != kerr.GroupIDNotFound.Code:
 			group.ErrorCode = groupCode(err)
 		case req.Version < 6:
 			group.State = "Dead"
 		default:
-			group.State, group.ErrorCode, group.ErrorMessage = "Dead", groupCode(err), new("Group "+name+" not found.")
+			group.State, group.ErrorCode, group.ErrorMessage = "Dead", groupCode(err), notFoundMessage(err, name, "classic")
 		}
 		if req.IncludeAuthorizedOperations && group.ErrorCode == 0 {
 			group.AuthorizedOperations = groupOperations
@@ -38,6 +39,14 @@ func (b *Broker) describeGroups(ctx context.Context, call *protocol.Call, req *k
 		resp.Groups = append(resp.Groups, group)
 	}
 	return resp
+}
+
+// notFoundMessage has Kafka's words, which its tools show as they are.
+func notFoundMessage(err error, name, wantedType string) *string {
+	if errors.Is(err, groupcoord.ErrOtherProtocol) {
+		return new("Group " + name + " is not a " + wantedType + " group.")
+	}
+	return new("Group " + name + " not found.")
 }
 
 func describeGroup(group *kmsg.DescribeGroupsResponseGroup, d groupcoord.Description) {

@@ -10,9 +10,6 @@ import (
 	"github.com/quiremq/quire/protocol"
 )
 
-// classicGroupType is Kafka's name for groups that use JoinGroup, or only hold offsets.
-const classicGroupType = "classic"
-
 // listGroups serves versions 0-5, for the groups that this broker coordinates.
 // Version 4 adds the state and a filter on it, and 5 the same for the type.
 func (b *Broker) listGroups(ctx context.Context, call *protocol.Call, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
@@ -22,7 +19,7 @@ func (b *Broker) listGroups(ctx context.Context, call *protocol.Call, req *kmsg.
 	for _, s := range summaries {
 		group := kmsg.NewListGroupsResponseGroup()
 		group.Group, group.ProtocolType = s.Group.Name, s.ProtocolType
-		group.GroupState, group.GroupType = s.State.String(), classicGroupType
+		group.GroupState, group.GroupType = s.State.String(), string(s.Type)
 		if passesFilter(req.StatesFilter, group.GroupState) && passesFilter(req.TypesFilter, group.GroupType) {
 			resp.Groups = append(resp.Groups, group)
 		}

@@ -15,14 +15,15 @@ import (
 )
 
 // offsetCommit serves versions 0-10. Version 1 adds the member and generation,
-// 2-4 carry a retention, 6 adds the leader epoch, 7 static members, and 10
-// names topics by id. The commit time that version 1 may give is ignored.
+// 2-4 carry a retention, 6 adds the leader epoch, 7 static members, 9 member
+// epochs, and 10 names topics by id. The commit time that version 1 may give is ignored.
 func (b *Broker) offsetCommit(ctx context.Context, call *protocol.Call, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	commit := groupcoord.Commit{
-		Group:      b.groupID(call, req.Group),
-		Member:     groupcoord.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
-		Generation: req.Generation,
-		Retention:  commitRetention(req),
+		Group:       b.groupID(call, req.Group),
+		Member:      groupcoord.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+		Generation:  req.Generation,
+		ClassicOnly: req.Version < 9,
+		Retention:   commitRetention(req),
 	}
 	resp := kmsg.NewPtrOffsetCommitResponse()
 	resp.Topics = make([]kmsg.OffsetCommitResponseTopic, len(req.Topics))

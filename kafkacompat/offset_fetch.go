@@ -15,14 +15,18 @@ import (
 
 // offsetFetch serves versions 0-10. Version 2 adds the null topic list and an
 // error for the whole group, 5 the leader epoch, 7 can wait out transactions, 8
-// takes many groups, and 10 names topics by id.
+// takes many groups, 9 checks a member's epoch, and 10 names topics by id.
 func (b *Broker) offsetFetch(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	if req.Version < 8 {
 		return b.offsetFetchOneGroup(ctx, call, req)
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	for _, g := range req.Groups {
-		topics, err := b.fetchCursors(ctx, call, req, g.Group, g.Topics)
+		var topics []kmsg.OffsetFetchResponseGroupTopic
+		err := b.checkReader(ctx, call, req.Version, g)
+		if err == nil {
+			topics, err = b.fetchCursors(ctx, call, req, g.Group, g.Topics)
+		}
 		group := kmsg.NewOffsetFetchResponseGroup()
 		if group.Group, group.ErrorCode = g.Group, groupCode(err); err == nil {
 			group.Topics = topics
@@ -30,6 +34,14 @@ func (b *Broker) offsetFetch(ctx context.Context, call *protocol.Call, req *kmsg
 		resp.Groups = append(resp.Groups, group)
 	}
 	return resp
+}
+
+// checkReader lets through those who do not claim to be members, such as tools.
+func (b *Broker) checkReader(ctx context.Context, call *protocol.Call, version int16, g kmsg.OffsetFetchRequestGroup) error {
+	if version < 9 || g.MemberID == nil && g.MemberEpoch < 0 {
+		return nil
+	}
+	return b.groups.CheckReader(ctx, b.groupID(call, g.Group), *cmp.Or(g.MemberID, new("")), g.MemberEpoch)
 }
 
 func (b *Broker) offsetFetchOneGroup(ctx context.Context, call *protocol.Call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {

@@ -18,6 +18,9 @@ func (b *Broker) routeGroups(m *protocol.Mux) {
 	protocol.Handle(m, 0, 6, b.describeGroups)
 	protocol.Handle(m, 0, 5, b.listGroups)
 	protocol.Handle(m, 0, 3, b.deleteGroups)
+	protocol.Handle(m, 0, 0, b.offsetDelete)
+	protocol.Handle(m, 0, 1, b.consumerGroupHeartbeat)
+	protocol.Handle(m, 0, 1, b.consumerGroupDescribe)
 }
 
 func (b *Broker) groupID(call *protocol.Call, name string) groupcoord.GroupID {

@@ -41,6 +41,8 @@ type Record struct {
 	//	*Record_ClassicGeneration
 	//	*Record_CursorsProposed
 	//	*Record_TransactionEnded
+	//	*Record_ConsumerChange
+	//	*Record_CursorsDeleted
 	Change        isRecord_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -167,6 +169,24 @@ func (x *Record) GetTransactionEnded() *TransactionEnded {
 	return nil
 }
 
+func (x *Record) GetConsumerChange() *ConsumerChange {
+	if x != nil {
+		if x, ok := x.Change.(*Record_ConsumerChange); ok {
+			return x.ConsumerChange
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCursorsDeleted() *CursorsDeleted {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorsDeleted); ok {
+			return x.CursorsDeleted
+		}
+	}
+	return nil
+}
+
 type isRecord_Change interface {
 	isRecord_Change()
 }
@@ -199,6 +219,14 @@ type Record_TransactionEnded struct {
 	TransactionEnded *TransactionEnded `protobuf:"bytes,10,opt,name=transaction_ended,json=transactionEnded,proto3,oneof"`
 }
 
+type Record_ConsumerChange struct {
+	ConsumerChange *ConsumerChange `protobuf:"bytes,11,opt,name=consumer_change,json=consumerChange,proto3,oneof"`
+}
+
+type Record_CursorsDeleted struct {
+	CursorsDeleted *CursorsDeleted `protobuf:"bytes,12,opt,name=cursors_deleted,json=cursorsDeleted,proto3,oneof"`
+}
+
 func (*Record_CursorsMoved) isRecord_Change() {}
 
 func (*Record_CursorsExpired) isRecord_Change() {}
@@ -212,6 +240,10 @@ func (*Record_ClassicGeneration) isRecord_Change() {}
 func (*Record_CursorsProposed) isRecord_Change() {}
 
 func (*Record_TransactionEnded) isRecord_Change() {}
+
+func (*Record_ConsumerChange) isRecord_Change() {}
+
+func (*Record_CursorsDeleted) isRecord_Change() {}
 
 // CursorsMoved sets cursors, and creates the group if need be.
 type CursorsMoved struct {
@@ -304,6 +336,51 @@ func (x *CursorsExpired) GetTopics() []*TopicCursors {
 	return nil
 }
 
+// CursorsDeleted removes cursors, and those proposed for the same partitions.
+type CursorsDeleted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topics        []*TopicPartitions     `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorsDeleted) Reset() {
+	*x = CursorsDeleted{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorsDeleted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorsDeleted) ProtoMessage() {}
+
+func (x *CursorsDeleted) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorsDeleted.ProtoReflect.Descriptor instead.
+func (*CursorsDeleted) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CursorsDeleted) GetTopics() []*TopicPartitions {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
 // CursorsProposed holds cursors until their transaction ends, and creates the group if need be.
 type CursorsProposed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -318,7 +395,7 @@ type CursorsProposed struct {
 
 func (x *CursorsProposed) Reset() {
 	*x = CursorsProposed{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +407,7 @@ func (x *CursorsProposed) String() string {
 func (*CursorsProposed) ProtoMessage() {}
 
 func (x *CursorsProposed) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[3]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +420,7 @@ func (x *CursorsProposed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CursorsProposed.ProtoReflect.Descriptor instead.
 func (*CursorsProposed) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{3}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CursorsProposed) GetProducer() int64 {
@@ -386,7 +463,7 @@ type TransactionEnded struct {
 
 func (x *TransactionEnded) Reset() {
 	*x = TransactionEnded{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +475,7 @@ func (x *TransactionEnded) String() string {
 func (*TransactionEnded) ProtoMessage() {}
 
 func (x *TransactionEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[4]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +488,7 @@ func (x *TransactionEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionEnded.ProtoReflect.Descriptor instead.
 func (*TransactionEnded) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{4}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TransactionEnded) GetProducer() int64 {
@@ -445,7 +522,7 @@ type TopicCursors struct {
 
 func (x *TopicCursors) Reset() {
 	*x = TopicCursors{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +534,7 @@ func (x *TopicCursors) String() string {
 func (*TopicCursors) ProtoMessage() {}
 
 func (x *TopicCursors) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[5]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +547,7 @@ func (x *TopicCursors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicCursors.ProtoReflect.Descriptor instead.
 func (*TopicCursors) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{5}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TopicCursors) GetTopicId() []byte {
@@ -502,7 +579,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +591,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[6]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +604,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{6}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Cursor) GetPartition() int32 {
@@ -582,7 +659,7 @@ type TopicDropped struct {
 
 func (x *TopicDropped) Reset() {
 	*x = TopicDropped{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +671,7 @@ func (x *TopicDropped) String() string {
 func (*TopicDropped) ProtoMessage() {}
 
 func (x *TopicDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[7]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +684,7 @@ func (x *TopicDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDropped.ProtoReflect.Descriptor instead.
 func (*TopicDropped) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{7}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TopicDropped) GetTopicId() []byte {
@@ -627,7 +704,7 @@ type GroupRemoved struct {
 
 func (x *GroupRemoved) Reset() {
 	*x = GroupRemoved{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +716,7 @@ func (x *GroupRemoved) String() string {
 func (*GroupRemoved) ProtoMessage() {}
 
 func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +729,7 @@ func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupRemoved.ProtoReflect.Descriptor instead.
 func (*GroupRemoved) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GroupRemoved) GetUnlessSubscribed() bool {
@@ -663,22 +740,24 @@ func (x *GroupRemoved) GetUnlessSubscribed() bool {
 }
 
 // ClassicGeneration is the outcome of a rebalance: a stable group, or with no
-// members an empty one. It replaces the one before.
+// members an empty one. It replaces the one before, or a consumer group.
 type ClassicGeneration struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Generation    int32                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
-	ProtocolType  []byte                 `protobuf:"bytes,2,opt,name=protocol_type,json=protocolType,proto3" json:"protocol_type,omitempty"`
-	Protocol      []byte                 `protobuf:"bytes,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	Leader        []byte                 `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
-	Members       []*ClassicMember       `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
-	EmptySinceMs  int64                  `protobuf:"varint,6,opt,name=empty_since_ms,json=emptySinceMs,proto3" json:"empty_since_ms,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Generation   int32                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	ProtocolType []byte                 `protobuf:"bytes,2,opt,name=protocol_type,json=protocolType,proto3" json:"protocol_type,omitempty"`
+	Protocol     []byte                 `protobuf:"bytes,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	Leader       []byte                 `protobuf:"bytes,4,opt,name=leader,proto3" json:"leader,omitempty"`
+	Members      []*ClassicMember       `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
+	EmptySinceMs int64                  `protobuf:"varint,6,opt,name=empty_since_ms,json=emptySinceMs,proto3" json:"empty_since_ms,omitempty"`
+	// Set if a downgrade left the assignment incomplete.
+	RebalanceDue  bool `protobuf:"varint,7,opt,name=rebalance_due,json=rebalanceDue,proto3" json:"rebalance_due,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClassicGeneration) Reset() {
 	*x = ClassicGeneration{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +769,7 @@ func (x *ClassicGeneration) String() string {
 func (*ClassicGeneration) ProtoMessage() {}
 
 func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +782,7 @@ func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicGeneration.ProtoReflect.Descriptor instead.
 func (*ClassicGeneration) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClassicGeneration) GetGeneration() int32 {
@@ -748,6 +827,13 @@ func (x *ClassicGeneration) GetEmptySinceMs() int64 {
 	return 0
 }
 
+func (x *ClassicGeneration) GetRebalanceDue() bool {
+	if x != nil {
+		return x.RebalanceDue
+	}
+	return false
+}
+
 type ClassicMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -765,7 +851,7 @@ type ClassicMember struct {
 
 func (x *ClassicMember) Reset() {
 	*x = ClassicMember{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +863,7 @@ func (x *ClassicMember) String() string {
 func (*ClassicMember) ProtoMessage() {}
 
 func (x *ClassicMember) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +876,7 @@ func (x *ClassicMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicMember.ProtoReflect.Descriptor instead.
 func (*ClassicMember) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{10}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClassicMember) GetId() []byte {
@@ -859,7 +945,7 @@ type ClassicProtocol struct {
 
 func (x *ClassicProtocol) Reset() {
 	*x = ClassicProtocol{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +957,7 @@ func (x *ClassicProtocol) String() string {
 func (*ClassicProtocol) ProtoMessage() {}
 
 func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +970,7 @@ func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicProtocol.ProtoReflect.Descriptor instead.
 func (*ClassicProtocol) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{11}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ClassicProtocol) GetName() []byte {
@@ -901,11 +987,505 @@ func (x *ClassicProtocol) GetMetadata() []byte {
 	return nil
 }
 
+// ConsumerChange is one step of a group under the consumer protocol. It names
+// only the members that changed. On a group that is classic or does not exist,
+// it is a change to an empty consumer group that takes its place.
+type ConsumerChange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Header        *ConsumerHeader        `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Removed       [][]byte               `protobuf:"bytes,2,rep,name=removed,proto3" json:"removed,omitempty"`
+	Members       []*ConsumerMember      `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumerChange) Reset() {
+	*x = ConsumerChange{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerChange) ProtoMessage() {}
+
+func (x *ConsumerChange) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerChange.ProtoReflect.Descriptor instead.
+func (*ConsumerChange) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ConsumerChange) GetHeader() *ConsumerHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *ConsumerChange) GetRemoved() [][]byte {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *ConsumerChange) GetMembers() []*ConsumerMember {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+type ConsumerHeader struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	GroupEpoch      int32                  `protobuf:"varint,1,opt,name=group_epoch,json=groupEpoch,proto3" json:"group_epoch,omitempty"`
+	AssignmentEpoch int32                  `protobuf:"varint,2,opt,name=assignment_epoch,json=assignmentEpoch,proto3" json:"assignment_epoch,omitempty"`
+	// FNV-1a of the subscribed topics' ids and partition counts, by id; 0 for none.
+	TopicsHash    uint64 `protobuf:"fixed64,3,opt,name=topics_hash,json=topicsHash,proto3" json:"topics_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumerHeader) Reset() {
+	*x = ConsumerHeader{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerHeader) ProtoMessage() {}
+
+func (x *ConsumerHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerHeader.ProtoReflect.Descriptor instead.
+func (*ConsumerHeader) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ConsumerHeader) GetGroupEpoch() int32 {
+	if x != nil {
+		return x.GroupEpoch
+	}
+	return 0
+}
+
+func (x *ConsumerHeader) GetAssignmentEpoch() int32 {
+	if x != nil {
+		return x.AssignmentEpoch
+	}
+	return 0
+}
+
+func (x *ConsumerHeader) GetTopicsHash() uint64 {
+	if x != nil {
+		return x.TopicsHash
+	}
+	return 0
+}
+
+// ConsumerMember has the parts that changed. A new member has all three.
+type ConsumerMember struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Profile       *ConsumerProfile       `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
+	Target        *ConsumerTarget        `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
+	Progress      *ConsumerProgress      `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumerMember) Reset() {
+	*x = ConsumerMember{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerMember) ProtoMessage() {}
+
+func (x *ConsumerMember) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerMember.ProtoReflect.Descriptor instead.
+func (*ConsumerMember) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ConsumerMember) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *ConsumerMember) GetProfile() *ConsumerProfile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+func (x *ConsumerMember) GetTarget() *ConsumerTarget {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *ConsumerMember) GetProgress() *ConsumerProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+type ConsumerProfile struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId         []byte                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3,oneof" json:"instance_id,omitempty"`
+	Rack               []byte                 `protobuf:"bytes,2,opt,name=rack,proto3,oneof" json:"rack,omitempty"`
+	ClientId           []byte                 `protobuf:"bytes,3,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	ClientHost         []byte                 `protobuf:"bytes,4,opt,name=client_host,json=clientHost,proto3" json:"client_host,omitempty"`
+	RebalanceTimeoutMs int64                  `protobuf:"varint,5,opt,name=rebalance_timeout_ms,json=rebalanceTimeoutMs,proto3" json:"rebalance_timeout_ms,omitempty"`
+	// Ascending.
+	Topics   [][]byte `protobuf:"bytes,6,rep,name=topics,proto3" json:"topics,omitempty"`
+	Pattern  []byte   `protobuf:"bytes,7,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	Assignor string   `protobuf:"bytes,8,opt,name=assignor,proto3" json:"assignor,omitempty"`
+	// For a member that speaks the classic protocol.
+	Protocols        []*ClassicProtocol `protobuf:"bytes,9,rep,name=protocols,proto3" json:"protocols,omitempty"`
+	SessionTimeoutMs int64              `protobuf:"varint,10,opt,name=session_timeout_ms,json=sessionTimeoutMs,proto3" json:"session_timeout_ms,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ConsumerProfile) Reset() {
+	*x = ConsumerProfile{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerProfile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerProfile) ProtoMessage() {}
+
+func (x *ConsumerProfile) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerProfile.ProtoReflect.Descriptor instead.
+func (*ConsumerProfile) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConsumerProfile) GetInstanceId() []byte {
+	if x != nil {
+		return x.InstanceId
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetRack() []byte {
+	if x != nil {
+		return x.Rack
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetClientId() []byte {
+	if x != nil {
+		return x.ClientId
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetClientHost() []byte {
+	if x != nil {
+		return x.ClientHost
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetRebalanceTimeoutMs() int64 {
+	if x != nil {
+		return x.RebalanceTimeoutMs
+	}
+	return 0
+}
+
+func (x *ConsumerProfile) GetTopics() [][]byte {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetPattern() []byte {
+	if x != nil {
+		return x.Pattern
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetAssignor() string {
+	if x != nil {
+		return x.Assignor
+	}
+	return ""
+}
+
+func (x *ConsumerProfile) GetProtocols() []*ClassicProtocol {
+	if x != nil {
+		return x.Protocols
+	}
+	return nil
+}
+
+func (x *ConsumerProfile) GetSessionTimeoutMs() int64 {
+	if x != nil {
+		return x.SessionTimeoutMs
+	}
+	return 0
+}
+
+type ConsumerTarget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ascending.
+	Topics        []*TopicPartitions `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumerTarget) Reset() {
+	*x = ConsumerTarget{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerTarget) ProtoMessage() {}
+
+func (x *ConsumerTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerTarget.ProtoReflect.Descriptor instead.
+func (*ConsumerTarget) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ConsumerTarget) GetTopics() []*TopicPartitions {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+type ConsumerProgress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         int32                  `protobuf:"zigzag32,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	PreviousEpoch int32                  `protobuf:"zigzag32,2,opt,name=previous_epoch,json=previousEpoch,proto3" json:"previous_epoch,omitempty"`
+	Assigned      []*TopicPartitions     `protobuf:"bytes,3,rep,name=assigned,proto3" json:"assigned,omitempty"`
+	Revoking      []*TopicPartitions     `protobuf:"bytes,4,rep,name=revoking,proto3" json:"revoking,omitempty"`
+	// Set if others held some of the member's target.
+	Waiting       bool `protobuf:"varint,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumerProgress) Reset() {
+	*x = ConsumerProgress{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumerProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumerProgress) ProtoMessage() {}
+
+func (x *ConsumerProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumerProgress.ProtoReflect.Descriptor instead.
+func (*ConsumerProgress) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ConsumerProgress) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *ConsumerProgress) GetPreviousEpoch() int32 {
+	if x != nil {
+		return x.PreviousEpoch
+	}
+	return 0
+}
+
+func (x *ConsumerProgress) GetAssigned() []*TopicPartitions {
+	if x != nil {
+		return x.Assigned
+	}
+	return nil
+}
+
+func (x *ConsumerProgress) GetRevoking() []*TopicPartitions {
+	if x != nil {
+		return x.Revoking
+	}
+	return nil
+}
+
+func (x *ConsumerProgress) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+type TopicPartitions struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	TopicId    []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partitions []int32                `protobuf:"varint,2,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	// In a ConsumerProgress: for each partition, the epoch in which the member got it.
+	Since         []int32 `protobuf:"varint,3,rep,packed,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopicPartitions) Reset() {
+	*x = TopicPartitions{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopicPartitions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopicPartitions) ProtoMessage() {}
+
+func (x *TopicPartitions) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopicPartitions.ProtoReflect.Descriptor instead.
+func (*TopicPartitions) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TopicPartitions) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *TopicPartitions) GetPartitions() []int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *TopicPartitions) GetSince() []int32 {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
 var File_groupcoord_internal_grouppb_record_proto protoreflect.FileDescriptor
 
 const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\n" +
-	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\"\xdf\x04\n" +
+	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\"\xf1\x05\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -917,12 +1497,16 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\x12classic_generation\x18\b \x01(\v2\x1f.quire.groups.ClassicGenerationH\x00R\x11classicGeneration\x12J\n" +
 	"\x10cursors_proposed\x18\t \x01(\v2\x1d.quire.groups.CursorsProposedH\x00R\x0fcursorsProposed\x12M\n" +
 	"\x11transaction_ended\x18\n" +
-	" \x01(\v2\x1e.quire.groups.TransactionEndedH\x00R\x10transactionEndedB\b\n" +
+	" \x01(\v2\x1e.quire.groups.TransactionEndedH\x00R\x10transactionEnded\x12G\n" +
+	"\x0fconsumer_change\x18\v \x01(\v2\x1c.quire.groups.ConsumerChangeH\x00R\x0econsumerChange\x12G\n" +
+	"\x0fcursors_deleted\x18\f \x01(\v2\x1c.quire.groups.CursorsDeletedH\x00R\x0ecursorsDeletedB\b\n" +
 	"\x06change\"B\n" +
 	"\fCursorsMoved\x122\n" +
 	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"D\n" +
 	"\x0eCursorsExpired\x122\n" +
-	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"\x97\x01\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"G\n" +
+	"\x0eCursorsDeleted\x125\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1d.quire.groups.TopicPartitionsR\x06topics\"\x97\x01\n" +
 	"\x0fCursorsProposed\x12\x1a\n" +
 	"\bproducer\x18\x01 \x01(\x03R\bproducer\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x05R\x06serial\x122\n" +
@@ -945,7 +1529,7 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\fTopicDropped\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\";\n" +
 	"\fGroupRemoved\x12+\n" +
-	"\x11unless_subscribed\x18\x01 \x01(\bR\x10unlessSubscribed\"\xe9\x01\n" +
+	"\x11unless_subscribed\x18\x01 \x01(\bR\x10unlessSubscribed\"\x8e\x02\n" +
 	"\x11ClassicGeneration\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
@@ -954,7 +1538,8 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\bprotocol\x18\x03 \x01(\fR\bprotocol\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\fR\x06leader\x125\n" +
 	"\amembers\x18\x05 \x03(\v2\x1b.quire.groups.ClassicMemberR\amembers\x12$\n" +
-	"\x0eempty_since_ms\x18\x06 \x01(\x03R\femptySinceMs\"\xd0\x02\n" +
+	"\x0eempty_since_ms\x18\x06 \x01(\x03R\femptySinceMs\x12#\n" +
+	"\rrebalance_due\x18\a \x01(\bR\frebalanceDue\"\xd0\x02\n" +
 	"\rClassicMember\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12$\n" +
 	"\vinstance_id\x18\x02 \x01(\fH\x00R\n" +
@@ -971,7 +1556,52 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\f_instance_id\"A\n" +
 	"\x0fClassicProtocol\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x1a\n" +
-	"\bmetadata\x18\x02 \x01(\fR\bmetadataB6Z4github.com/quiremq/quire/groupcoord/internal/grouppbb\x06proto3"
+	"\bmetadata\x18\x02 \x01(\fR\bmetadata\"\x98\x01\n" +
+	"\x0eConsumerChange\x124\n" +
+	"\x06header\x18\x01 \x01(\v2\x1c.quire.groups.ConsumerHeaderR\x06header\x12\x18\n" +
+	"\aremoved\x18\x02 \x03(\fR\aremoved\x126\n" +
+	"\amembers\x18\x03 \x03(\v2\x1c.quire.groups.ConsumerMemberR\amembers\"}\n" +
+	"\x0eConsumerHeader\x12\x1f\n" +
+	"\vgroup_epoch\x18\x01 \x01(\x05R\n" +
+	"groupEpoch\x12)\n" +
+	"\x10assignment_epoch\x18\x02 \x01(\x05R\x0fassignmentEpoch\x12\x1f\n" +
+	"\vtopics_hash\x18\x03 \x01(\x06R\n" +
+	"topicsHash\"\xcb\x01\n" +
+	"\x0eConsumerMember\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x127\n" +
+	"\aprofile\x18\x02 \x01(\v2\x1d.quire.groups.ConsumerProfileR\aprofile\x124\n" +
+	"\x06target\x18\x03 \x01(\v2\x1c.quire.groups.ConsumerTargetR\x06target\x12:\n" +
+	"\bprogress\x18\x04 \x01(\v2\x1e.quire.groups.ConsumerProgressR\bprogress\"\x92\x03\n" +
+	"\x0fConsumerProfile\x12$\n" +
+	"\vinstance_id\x18\x01 \x01(\fH\x00R\n" +
+	"instanceId\x88\x01\x01\x12\x17\n" +
+	"\x04rack\x18\x02 \x01(\fH\x01R\x04rack\x88\x01\x01\x12\x1b\n" +
+	"\tclient_id\x18\x03 \x01(\fR\bclientId\x12\x1f\n" +
+	"\vclient_host\x18\x04 \x01(\fR\n" +
+	"clientHost\x120\n" +
+	"\x14rebalance_timeout_ms\x18\x05 \x01(\x03R\x12rebalanceTimeoutMs\x12\x16\n" +
+	"\x06topics\x18\x06 \x03(\fR\x06topics\x12\x18\n" +
+	"\apattern\x18\a \x01(\fR\apattern\x12\x1a\n" +
+	"\bassignor\x18\b \x01(\tR\bassignor\x12;\n" +
+	"\tprotocols\x18\t \x03(\v2\x1d.quire.groups.ClassicProtocolR\tprotocols\x12,\n" +
+	"\x12session_timeout_ms\x18\n" +
+	" \x01(\x03R\x10sessionTimeoutMsB\x0e\n" +
+	"\f_instance_idB\a\n" +
+	"\x05_rack\"G\n" +
+	"\x0eConsumerTarget\x125\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1d.quire.groups.TopicPartitionsR\x06topics\"\xdf\x01\n" +
+	"\x10ConsumerProgress\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x11R\x05epoch\x12%\n" +
+	"\x0eprevious_epoch\x18\x02 \x01(\x11R\rpreviousEpoch\x129\n" +
+	"\bassigned\x18\x03 \x03(\v2\x1d.quire.groups.TopicPartitionsR\bassigned\x129\n" +
+	"\brevoking\x18\x04 \x03(\v2\x1d.quire.groups.TopicPartitionsR\brevoking\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\bR\awaiting\"b\n" +
+	"\x0fTopicPartitions\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x03(\x05R\n" +
+	"partitions\x12\x14\n" +
+	"\x05since\x18\x03 \x03(\x05R\x05sinceB6Z4github.com/quiremq/quire/groupcoord/internal/grouppbb\x06proto3"
 
 var (
 	file_groupcoord_internal_grouppb_record_proto_rawDescOnce sync.Once
@@ -985,40 +1615,60 @@ func file_groupcoord_internal_grouppb_record_proto_rawDescGZIP() []byte {
 	return file_groupcoord_internal_grouppb_record_proto_rawDescData
 }
 
-var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_groupcoord_internal_grouppb_record_proto_goTypes = []any{
 	(*Record)(nil),            // 0: quire.groups.Record
 	(*CursorsMoved)(nil),      // 1: quire.groups.CursorsMoved
 	(*CursorsExpired)(nil),    // 2: quire.groups.CursorsExpired
-	(*CursorsProposed)(nil),   // 3: quire.groups.CursorsProposed
-	(*TransactionEnded)(nil),  // 4: quire.groups.TransactionEnded
-	(*TopicCursors)(nil),      // 5: quire.groups.TopicCursors
-	(*Cursor)(nil),            // 6: quire.groups.Cursor
-	(*TopicDropped)(nil),      // 7: quire.groups.TopicDropped
-	(*GroupRemoved)(nil),      // 8: quire.groups.GroupRemoved
-	(*ClassicGeneration)(nil), // 9: quire.groups.ClassicGeneration
-	(*ClassicMember)(nil),     // 10: quire.groups.ClassicMember
-	(*ClassicProtocol)(nil),   // 11: quire.groups.ClassicProtocol
+	(*CursorsDeleted)(nil),    // 3: quire.groups.CursorsDeleted
+	(*CursorsProposed)(nil),   // 4: quire.groups.CursorsProposed
+	(*TransactionEnded)(nil),  // 5: quire.groups.TransactionEnded
+	(*TopicCursors)(nil),      // 6: quire.groups.TopicCursors
+	(*Cursor)(nil),            // 7: quire.groups.Cursor
+	(*TopicDropped)(nil),      // 8: quire.groups.TopicDropped
+	(*GroupRemoved)(nil),      // 9: quire.groups.GroupRemoved
+	(*ClassicGeneration)(nil), // 10: quire.groups.ClassicGeneration
+	(*ClassicMember)(nil),     // 11: quire.groups.ClassicMember
+	(*ClassicProtocol)(nil),   // 12: quire.groups.ClassicProtocol
+	(*ConsumerChange)(nil),    // 13: quire.groups.ConsumerChange
+	(*ConsumerHeader)(nil),    // 14: quire.groups.ConsumerHeader
+	(*ConsumerMember)(nil),    // 15: quire.groups.ConsumerMember
+	(*ConsumerProfile)(nil),   // 16: quire.groups.ConsumerProfile
+	(*ConsumerTarget)(nil),    // 17: quire.groups.ConsumerTarget
+	(*ConsumerProgress)(nil),  // 18: quire.groups.ConsumerProgress
+	(*TopicPartitions)(nil),   // 19: quire.groups.TopicPartitions
 }
 var file_groupcoord_internal_grouppb_record_proto_depIdxs = []int32{
 	1,  // 0: quire.groups.Record.cursors_moved:type_name -> quire.groups.CursorsMoved
 	2,  // 1: quire.groups.Record.cursors_expired:type_name -> quire.groups.CursorsExpired
-	7,  // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
-	8,  // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
-	9,  // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
-	3,  // 5: quire.groups.Record.cursors_proposed:type_name -> quire.groups.CursorsProposed
-	4,  // 6: quire.groups.Record.transaction_ended:type_name -> quire.groups.TransactionEnded
-	5,  // 7: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
-	5,  // 8: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
-	5,  // 9: quire.groups.CursorsProposed.topics:type_name -> quire.groups.TopicCursors
-	6,  // 10: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
-	10, // 11: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
-	11, // 12: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
+	9,  // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
+	10, // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
+	4,  // 5: quire.groups.Record.cursors_proposed:type_name -> quire.groups.CursorsProposed
+	5,  // 6: quire.groups.Record.transaction_ended:type_name -> quire.groups.TransactionEnded
+	13, // 7: quire.groups.Record.consumer_change:type_name -> quire.groups.ConsumerChange
+	3,  // 8: quire.groups.Record.cursors_deleted:type_name -> quire.groups.CursorsDeleted
+	6,  // 9: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
+	6,  // 10: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
+	19, // 11: quire.groups.CursorsDeleted.topics:type_name -> quire.groups.TopicPartitions
+	6,  // 12: quire.groups.CursorsProposed.topics:type_name -> quire.groups.TopicCursors
+	7,  // 13: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
+	11, // 14: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
+	12, // 15: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
+	14, // 16: quire.groups.ConsumerChange.header:type_name -> quire.groups.ConsumerHeader
+	15, // 17: quire.groups.ConsumerChange.members:type_name -> quire.groups.ConsumerMember
+	16, // 18: quire.groups.ConsumerMember.profile:type_name -> quire.groups.ConsumerProfile
+	17, // 19: quire.groups.ConsumerMember.target:type_name -> quire.groups.ConsumerTarget
+	18, // 20: quire.groups.ConsumerMember.progress:type_name -> quire.groups.ConsumerProgress
+	12, // 21: quire.groups.ConsumerProfile.protocols:type_name -> quire.groups.ClassicProtocol
+	19, // 22: quire.groups.ConsumerTarget.topics:type_name -> quire.groups.TopicPartitions
+	19, // 23: quire.groups.ConsumerProgress.assigned:type_name -> quire.groups.TopicPartitions
+	19, // 24: quire.groups.ConsumerProgress.revoking:type_name -> quire.groups.TopicPartitions
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_groupcoord_internal_grouppb_record_proto_init() }
@@ -1034,15 +1684,18 @@ func file_groupcoord_internal_grouppb_record_proto_init() {
 		(*Record_ClassicGeneration)(nil),
 		(*Record_CursorsProposed)(nil),
 		(*Record_TransactionEnded)(nil),
+		(*Record_ConsumerChange)(nil),
+		(*Record_CursorsDeleted)(nil),
 	}
-	file_groupcoord_internal_grouppb_record_proto_msgTypes[10].OneofWrappers = []any{}
+	file_groupcoord_internal_grouppb_record_proto_msgTypes[11].OneofWrappers = []any{}
+	file_groupcoord_internal_grouppb_record_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_groupcoord_internal_grouppb_record_proto_rawDesc), len(file_groupcoord_internal_grouppb_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

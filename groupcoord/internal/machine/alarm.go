@@ -23,7 +23,7 @@ func (Tick) run(s *step) {
 		s.clearAlarm(s.alarms[0])
 	}
 	for _, g := range due {
-		s.tickClassic(g)
+		g.membership().tick(s, g)
 		s.settle(g)
 	}
 }

@@ -76,8 +76,8 @@ func (m *member) metadata(protocol string) []byte {
 	return nil
 }
 
-func (m *member) offers(protocols []Protocol) bool {
-	return slices.EqualFunc(m.protocols, protocols, func(a, b Protocol) bool {
+func sameProtocols(some, others []Protocol) bool {
+	return slices.EqualFunc(some, others, func(a, b Protocol) bool {
 		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
 	})
 }
@@ -170,6 +170,9 @@ func (r *roster) rebalanceTimeout() time.Duration {
 	}
 	return longest
 }
+
+func (c *classic) empty() bool  { return c.state == Empty }
+func (c *classic) epoch() int32 { return c.generation }
 
 // current returns the member if it belongs to the present generation.
 func (c *classic) current(who Identity, generation int32) (*member, error) {

@@ -54,8 +54,13 @@ func (in Join) run(s *step) {
 	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
-	c := &g.classic
 	in.Protocols = ownProtocols(in.Protocols)
+	if s.consumerWithMembers(in.Group) != nil {
+		s.joinAsClassic(g, &in)
+		return
+	}
+	g.consumer = nil // An empty group takes the protocol of whoever joins it.
+	c := &g.classic
 
 	known := c.byID[in.Member.MemberID]
 	if in.Member.MemberID == "" && in.Member.InstanceID != nil {
@@ -167,7 +172,7 @@ func (s *step) joinWithID(g *group, in *Join) {
 	}
 	// An unchanged member has only missed its reply, except for the leader of a
 	// stable group: rejoining is how it asks to assign again.
-	if m.offers(in.Protocols) && (c.state == CompletingRebalance || c.state == Stable && m != c.leader) {
+	if sameProtocols(m.protocols, in.Protocols) && (c.state == CompletingRebalance || c.state == Stable && m != c.leader) {
 		s.renew(g, m)
 		s.reply(Reply{Ticket: s.ticket, Joined: c.joined(m)})
 		return

@@ -101,9 +101,7 @@ func (s *step) storeEmpty(g *group) {
 	})
 }
 
-// tickClassic acts on the group's deadlines, and sets its alarm for the next.
-func (s *step) tickClassic(g *group) {
-	c := &g.classic
+func (c *classic) tick(s *step, g *group) {
 	for _, inv := range c.invited {
 		if s.passed(inv.expires) {
 			s.withdraw(inv)

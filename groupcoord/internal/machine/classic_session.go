@@ -9,6 +9,10 @@ type Heartbeat struct {
 }
 
 func (in Heartbeat) run(s *step) {
+	if g := s.consumerWithMembers(in.Group); g != nil {
+		s.heartbeatAsClassic(g, &in)
+		return
+	}
 	g, m, err := s.currentMember(in.Group, in.Member, in.Generation)
 	if err == nil {
 		s.renew(g, m)
@@ -31,10 +35,9 @@ func (s *step) currentMember(id GroupID, who Identity, generation int32) (*group
 	return g, m, err
 }
 
-// admitClassicCommit lets a commit through unless another member may own its
-// partitions by now. A member's commit counts as a heartbeat.
-func (s *step) admitClassicCommit(g *group, who Identity, generation int32, transactional bool) error {
-	c := &g.classic
+// admitCommit counts a member's commit as a heartbeat.
+func (c *classic) admitCommit(s *step, g *group, in *Commit, transactional bool) error {
+	who, generation := in.Member, in.Generation
 	// Producers from before KIP-447 do not say for which member they commit.
 	if generation < 0 && (c.state == Empty || transactional && who == Identity{}) {
 		return nil
@@ -71,6 +74,10 @@ func (in Leave) run(s *step) {
 	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
+	if g.consumer != nil {
+		s.leaveAsClassic(g, &in)
+		return
+	}
 	c := &g.classic
 	reply := Reply{Ticket: s.ticket, Each: make([]error, len(in.Members))}
 	var left []string
@@ -95,21 +102,4 @@ func (in Leave) run(s *step) {
 		s.completeJoinsIfAllIn(g)
 	}
 	s.replyAfterWrites(reply)
-}
-
-// replyAfterWrites holds a reply until the step's records, if any, are settled.
-func (s *step) replyAfterWrites(reply Reply) {
-	if len(s.out.Writes) == 0 {
-		s.reply(reply)
-		return
-	}
-	last := s.out.Writes[len(s.out.Writes)-1]
-	then := last.then
-	last.then = func(s *step, refusal error) {
-		if then != nil {
-			then(s, refusal)
-		}
-		reply.Err = refusal
-		s.reply(reply)
-	}
 }

@@ -21,18 +21,14 @@ func (c *classic) record() *grouppb.ClassicGeneration {
 	for _, m := range c.members {
 		stored := &grouppb.ClassicMember{
 			Id:                 []byte(m.MemberID),
+			InstanceId:         optionalBytes(m.InstanceID),
 			ClientId:           []byte(m.client.ID),
 			ClientHost:         []byte(m.client.Host),
 			SessionTimeoutMs:   m.sessionTimeout.Milliseconds(),
 			RebalanceTimeoutMs: m.rebalanceTimeout.Milliseconds(),
 			Assignment:         m.assignment,
-		}
-		if m.InstanceID != nil {
-			stored.InstanceId = append([]byte{}, *m.InstanceID...)
-		}
-		// All of them, so that after a reload an unchanged member is seen to be so.
-		for _, p := range m.protocols {
-			stored.Protocols = append(stored.Protocols, &grouppb.ClassicProtocol{Name: []byte(p.Name), Metadata: p.Metadata})
+			// All of them, so that after a reload an unchanged member is seen to be so.
+			Protocols: encodeProtocols(m.protocols),
 		}
 		r.Members = append(r.Members, stored)
 	}
@@ -51,28 +47,38 @@ func (s *step) resumeClassic(g *group) {
 	c.adoptHeader(g.stored)
 	for _, stored := range g.stored.GetMembers() {
 		m := &member{
-			Identity:         Identity{MemberID: string(stored.Id)},
+			Identity:         Identity{MemberID: string(stored.Id), InstanceID: optionalString(stored.InstanceId)},
 			client:           Client{ID: string(stored.ClientId), Host: string(stored.ClientHost)},
 			sessionTimeout:   time.Duration(stored.SessionTimeoutMs) * time.Millisecond,
 			rebalanceTimeout: time.Duration(stored.RebalanceTimeoutMs) * time.Millisecond,
 			assignment:       stored.Assignment,
 		}
-		if stored.InstanceId != nil {
-			m.InstanceID = new(string(stored.InstanceId))
-		}
-		protocols := make([]Protocol, len(stored.Protocols))
-		for i, p := range stored.Protocols {
-			protocols[i] = Protocol{Name: string(p.Name), Metadata: p.Metadata}
-		}
 		c.add(m)
-		c.setProtocols(m, protocols)
+		c.setProtocols(m, decodeProtocols(stored.Protocols))
 		s.renew(g, m)
 	}
 	if len(c.members) == 0 {
 		return
 	}
 	c.state, c.leader = Stable, c.byID[string(g.stored.Leader)]
-	if len(c.members) > s.Settings.GroupMaxSize {
+	switch {
+	case g.stored.RebalanceDue:
+		s.rebalance(g, "its downgrade left the assignment incomplete")
+	case len(c.members) > s.Settings.GroupMaxSize:
 		s.rebalance(g, "it has more members than group.max.size")
 	}
+}
+
+func encodeProtocols(protocols []Protocol) (stored []*grouppb.ClassicProtocol) {
+	for _, p := range protocols {
+		stored = append(stored, &grouppb.ClassicProtocol{Name: []byte(p.Name), Metadata: p.Metadata})
+	}
+	return stored
+}
+
+func decodeProtocols(stored []*grouppb.ClassicProtocol) (protocols []Protocol) {
+	for _, p := range stored {
+		protocols = append(protocols, Protocol{Name: string(p.Name), Metadata: p.Metadata})
+	}
+	return protocols
 }

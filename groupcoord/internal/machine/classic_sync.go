@@ -25,6 +25,10 @@ type Synced struct {
 }
 
 func (in Sync) run(s *step) {
+	if g := s.consumerWithMembers(in.Group); g != nil {
+		s.syncAsClassic(g, &in)
+		return
+	}
 	g, m, err := s.currentMember(in.Group, in.Member, in.Generation)
 	if err != nil {
 		s.answer(err)

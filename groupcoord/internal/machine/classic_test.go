@@ -413,7 +413,9 @@ func FuzzConsumerMessages(f *testing.F) {
 		c := classic{state: Stable, protocolType: consumerProtocolType}
 		c.add(&member{assignment: message, protocols: []Protocol{{Metadata: message}}})
 		c.usage()
-		if n := len(c.activeConsumers()); n > len(message)/4 {
+		subscription, _ := readSubscription(message)
+		assignment, _ := readAssignment(message)
+		if n := max(len(subscription.owned), len(assignment.partitions)); n > len(message)/4 {
 			t.Fatalf("%d partitions out of %d bytes", n, len(message))
 		}
 	})

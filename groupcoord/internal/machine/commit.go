@@ -9,9 +9,12 @@ import (
 // Commit moves cursors. With a negative generation it comes from outside the
 // group, which must then be empty or new.
 type Commit struct {
-	Group      GroupID
-	Member     Identity
+	Group  GroupID
+	Member Identity
+	// Generation is, in a consumer group, the member's epoch.
 	Generation int32
+	// ClassicOnly is set if the request is too old to carry a member epoch.
+	ClassicOnly bool
 	// Retention, if not nil, replaces offsets.retention.minutes for these cursors.
 	Retention *time.Duration
 	Cursors   []PartitionCursor
@@ -36,7 +39,7 @@ func (s *step) commit(in Commit, transactional bool, record func([]*grouppb.Topi
 	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
-	if err := s.admitClassicCommit(g, in.Member, in.Generation, transactional); err != nil {
+	if err := g.membership().admitCommit(s, g, &in, transactional); err != nil {
 		s.answer(err)
 		return
 	}

@@ -78,7 +78,7 @@ func TestNamespacesKeepGroupsApart(t *testing.T) {
 	w.restart()
 	w.wantOffset(orders, -1)
 	equal(t, "the default namespace's groups", len(w.m.List(billing.Namespace)), 0)
-	equal(t, "the other's", w.m.List("acme/prod"), []Summary{{Group: commit.Group}})
+	equal(t, "the other's", w.m.List("acme/prod"), []Summary{{Group: commit.Group, Type: ClassicGroup}})
 }
 
 func TestOnlyAnEmptyGroupCanBeDeleted(t *testing.T) {

@@ -1,30 +1,42 @@
 package machine
 
+// Type is the protocol by which a group's members share out partitions, as Kafka's tools spell it.
+type Type string
+
+// The types of group. One that has only ever held cursors is classic.
+const (
+	ClassicGroup  Type = "classic"
+	ConsumerGroup Type = "consumer"
+)
+
 // State is where a group stands in its protocol.
 type State uint8
 
-// The states of a group under the classic protocol.
+// The states of a group.
 const (
 	Empty               State = iota // no members
-	PreparingRebalance               // collecting joins
-	CompletingRebalance              // waiting for the leader's assignment to be stored
+	PreparingRebalance               // classic: collecting joins
+	CompletingRebalance              // classic: waiting for the leader's assignment to be stored
+	Assigning                        // consumer: the target assignment is out of date
+	Reconciling                      // consumer: members are moving towards their targets
 	Stable
 )
 
 // String spells the state as Kafka's tools do.
 func (s State) String() string {
-	return [...]string{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"}[s]
+	return [...]string{"Empty", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "Stable"}[s]
 }
 
 // Summary is a line in a list of groups.
 type Summary struct {
 	Group GroupID
+	Type  Type
 	State State
 	// ProtocolType is empty for a group that has only ever held cursors.
 	ProtocolType string
 }
 
-// Description is a group and its members. The protocol, and the members'
+// Description is a classic group and its members. The protocol, and the members'
 // metadata and assignments, are given only while it is stable.
 type Description struct {
 	Summary
@@ -41,7 +53,13 @@ type MemberDescription struct {
 }
 
 func (g *group) summary() Summary {
-	return Summary{Group: g.id, State: g.classic.state, ProtocolType: g.classic.protocolType}
+	summary := g.membership().summary()
+	summary.Group = g.id
+	return summary
+}
+
+func (c *classic) summary() Summary {
+	return Summary{Type: ClassicGroup, State: c.state, ProtocolType: c.protocolType}
 }
 
 // List returns the namespace's groups in this shard, in no order.
@@ -55,11 +73,14 @@ func (m *Machine) List(namespace string) []Summary {
 	return groups
 }
 
-// Describe returns the group as it is now, or ErrGroupNotFound.
+// Describe returns a classic group as it is now.
 func (m *Machine) Describe(id GroupID) (Description, error) {
 	g := m.groups[id]
-	if g == nil {
+	switch {
+	case g == nil:
 		return Description{}, ErrGroupNotFound
+	case g.consumer != nil:
+		return Description{}, ErrOtherProtocol
 	}
 	c := &g.classic
 	d := Description{Summary: g.summary()}

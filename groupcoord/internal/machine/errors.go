@@ -13,9 +13,22 @@ var (
 	ErrFencedInstance        = errors.New("another member has taken over this instance id")
 	ErrStaleGeneration       = errors.New("the generation is not the group's current one")
 	ErrRebalancing           = errors.New("the group is rebalancing")
-	ErrGroupFull             = errors.New("the group has reached group.max.size")
+	ErrGroupFull             = errors.New("the group has as many members as it may")
 	ErrGroupNotFound         = errors.New("the group does not exist")
 	ErrGroupNotEmpty         = errors.New("the group still has members")
 	ErrMetadataTooLarge      = errors.New("the cursor's metadata is longer than offset.metadata.max.bytes")
+	ErrSubscribed            = errors.New("a member of the group subscribes to the topic")
 	ErrTransactionEnded      = errors.New("the transaction ended before its cursors were stored")
+)
+
+// The refusals that come with the consumer protocol.
+var (
+	ErrOtherProtocol      = errors.New("the group uses another protocol")
+	ErrInvalidHeartbeat   = errors.New("the heartbeat is invalid")
+	ErrUnknownAssignor    = errors.New("the assignor is not among group.consumer.assignors")
+	ErrInvalidPattern     = errors.New("the subscription's regular expression is invalid")
+	ErrUnreleasedInstance = errors.New("the instance id is in use")
+	ErrFencedEpoch        = errors.New("the member must give up its partitions and join again, as its epoch is wrong")
+	ErrStaleEpoch         = errors.New("the member's epoch is not its current one")
+	ErrClassicOnly        = errors.New("the request is too old for a member of the consumer protocol")
 )

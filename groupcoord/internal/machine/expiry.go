@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/quiremq/quire/internal/metapb"
@@ -19,13 +20,13 @@ func (Expire) run(s *step) {
 }
 
 func (s *step) expire(g *group) {
-	inUse, idleSinceMs := g.classic.usage()
+	inUse, idleSinceMs := g.membership().usage()
 	nowMs, retentionMs := s.Now.UnixMilli(), s.Settings.OffsetsRetention.Milliseconds()
 	kept, expired := 0, 0
 	packs := g.packCursors(func(p Partition, c storedCursor) bool {
 		deadlineMs := c.expiresAtMs
 		if deadlineMs == 0 {
-			deadlineMs = max(c.committedAtMs, idleSinceMs) + retentionMs
+			deadlineMs = cmp.Or(idleSinceMs, c.committedAtMs) + retentionMs
 		}
 		if topic := s.Topics.Topic(p.Topic); topic != nil && (nowMs < deadlineMs || inUse(topic.Name) || g.pending.has(p)) {
 			kept++
@@ -40,7 +41,7 @@ func (s *step) expire(g *group) {
 	if expired > 0 {
 		s.note(g, "cursors expiring", fmt.Sprintf("%d of %d are past their retention", expired, expired+kept))
 	}
-	if kept == 0 && len(g.pending) == 0 && g.classic.state == Empty {
+	if kept == 0 && len(g.pending) == 0 && g.membership().empty() {
 		s.note(g, "group expiring", "it has no members and no cursors")
 		s.write(g, groupRemoved(true), nil)
 	}

@@ -29,16 +29,47 @@ type group struct {
 	id GroupID
 
 	// Applied state. stored is nil until the group's first record, and after its last.
-	stored        *grouppb.ClassicGeneration
-	subscriptions map[metapb.TopicID]subscription
-	pending       pendingCursors
+	// It is blank while there is a storedConsumer.
+	stored         *grouppb.ClassicGeneration
+	storedConsumer *storedConsumer
+	subscriptions  map[metapb.TopicID]subscription
+	pending        pendingCursors
 
-	classic classic
+	// Live state. The group is classic unless it has a consumer; then classic is blank.
+	classic  classic
+	consumer *consumer
+
 	// writes counts the records in flight. They keep the group in the shard.
 	writes int
 	// alarm is no later than the group's earliest deadline, or zero if it has none.
 	alarm      time.Time
 	alarmIndex int
+}
+
+// membership is what the rest of the machine needs of a group protocol.
+type membership interface {
+	empty() bool
+	epoch() int32
+	// summary leaves the group's id to the caller.
+	summary() Summary
+	// active returns the id of the member that consumes each assigned partition.
+	active(topicNamed func(name string) *metapb.Topic) map[Partition]string
+	// subscribed tells which topics the members read, or why that cannot be known.
+	subscribed() (func(topic string) bool, error)
+	// usage tells expiry which topics' cursors are in use, and since when the
+	// others have not been (0 if their commit times count).
+	usage() (inUse func(topic string) bool, idleSinceMs int64)
+	// admitCommit lets a commit through unless another member may own its partitions by now.
+	admitCommit(s *step, g *group, in *Commit, transactional bool) error
+	// tick acts on the deadlines that have passed, and sets the alarm for the next.
+	tick(s *step, g *group)
+}
+
+func (g *group) membership() membership {
+	if g.consumer != nil {
+		return g.consumer
+	}
+	return &g.classic
 }
 
 // ensureGroup returns the group, new if need be. A step that calls it must settle the group.
@@ -62,10 +93,16 @@ func (g *group) markStored() {
 // it if they say that it does not exist.
 func (m *Machine) settle(g *group) {
 	c := &g.classic
-	if g.writes > 0 || c.state != Empty || c.unsaved {
+	if g.writes > 0 || !g.membership().empty() || c.unsaved {
 		return
 	}
 	c.adoptHeader(g.stored)
+	switch {
+	case g.storedConsumer == nil || len(c.invited) > 0:
+		g.consumer = nil
+	case g.consumer == nil:
+		g.consumer = g.storedConsumer.live()
+	}
 	if g.stored == nil && len(c.invited) == 0 {
 		m.clearAlarm(g)
 		delete(m.groups, g.id)
@@ -90,7 +127,7 @@ func (in Delete) run(s *step) {
 	case g == nil:
 		s.answer(ErrGroupNotFound)
 		return
-	case g.classic.state != Empty:
+	case !g.membership().empty():
 		s.answer(ErrGroupNotEmpty)
 		return
 	}

@@ -2,11 +2,15 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
+	"iter"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,32 +32,53 @@ var (
 	outsider = peer{generation: -1}
 )
 
+// catalog has topics of four partitions, unless the name ends in "/" and another number.
 type catalog map[metapb.TopicID]string
 
 func (c catalog) Topic(id metapb.TopicID) *metapb.Topic {
-	name, ok := c[id]
+	entry, ok := c[id]
 	if !ok {
 		return nil
 	}
-	return &metapb.Topic{Id: id[:], Name: name, Partitions: 4}
+	name, size, _ := strings.Cut(entry, "/")
+	partitions, _ := strconv.Atoi(cmp.Or(size, "4"))
+	return &metapb.Topic{Id: id[:], Name: name, Partitions: int32(partitions)}
 }
 
-func (c catalog) TopicByName(_, name string) *metapb.Topic {
-	for id := range c {
-		if c[id] == name {
-			return c.Topic(id)
+func (c catalog) TopicByName(namespace, name string) *metapb.Topic {
+	for topic := range c.Topics(namespace) {
+		if topic.Name == name {
+			return topic
 		}
 	}
 	return nil
 }
 
+func (c catalog) Topics(string) iter.Seq[*metapb.Topic] {
+	return func(yield func(*metapb.Topic) bool) {
+		for _, id := range sortedTopics(c) {
+			if !yield(c.Topic(id)) {
+				return
+			}
+		}
+	}
+}
+
+func (c catalog) TopicsIndex() (index uint64) {
+	for id, entry := range c {
+		index += uint64(crc32.ChecksumIEEE(append(id[:], entry...)))
+	}
+	return index
+}
+
 // world drives a machine with a manual clock and a log in memory.
 type world struct {
-	t        *testing.T
-	m        *Machine
-	now      time.Time
-	settings settings.BrokerValues
-	topics   catalog
+	t             *testing.T
+	m             *Machine
+	now           time.Time
+	settings      settings.BrokerValues
+	groupSettings settings.Group
+	topics        catalog
 
 	log      [][]byte
 	inFlight []*Write
@@ -77,7 +102,12 @@ func newWorld(t *testing.T) *world {
 			GroupMaxSize:           100,
 			OffsetsRetention:       retention,
 			OffsetMetadataMaxBytes: 4096,
+			ConsumerGroupMaxSize:   1000,
+			ConsumerAssignors:      []string{"uniform", "range"},
+			ConsumerUpgrade:        true,
+			ConsumerDowngrade:      true,
 		},
+		groupSettings: settings.Group{ConsumerSessionTimeout: sessionTimeout, ConsumerHeartbeatInterval: time.Second},
 	}
 	w.restart()
 	return w
@@ -106,7 +136,8 @@ func snapshotOf(m *Machine) (records [][]byte) {
 }
 
 func (w *world) step(ticket Ticket, in Input) {
-	out := w.m.Step(Env{Now: w.now, Settings: &w.settings, Topics: w.topics}, ticket, in)
+	groupSettings := func(GroupID) *settings.Group { return &w.groupSettings }
+	out := w.m.Step(Env{Now: w.now, Settings: &w.settings, Topics: w.topics, GroupSettings: groupSettings}, ticket, in)
 	for _, r := range out.Replies {
 		if _, twice := w.replies[r.Ticket]; twice || r.Ticket == 0 {
 			w.t.Fatalf("an unasked-for reply: %+v", r)

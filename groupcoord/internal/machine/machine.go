@@ -4,8 +4,8 @@
 //
 // A group has two layers of state:
 //
-//   - Applied: its subscriptions, pending cursors and last stored generation. Only
-//     Apply changes them, for live traffic as for replay, and only they go into a
+//   - Applied: its subscriptions, pending cursors and stored members. Only Apply
+//     changes them, for live traffic as for replay, and only they go into a
 //     snapshot or answer a read of cursors.
 //   - Live: the rebalance under way, parked requests and deadlines. Only Step
 //     changes them, and Start rebuilds them from the applied layer.
@@ -24,6 +24,7 @@ package machine
 
 import (
 	"container/list"
+	"iter"
 	"time"
 
 	"github.com/quiremq/quire/groupcoord/internal/grouppb"
@@ -59,6 +60,9 @@ func New(nonce func() string) *Machine {
 type Catalog interface {
 	Topic(id metapb.TopicID) *metapb.Topic
 	TopicByName(namespace, name string) *metapb.Topic
+	Topics(namespace string) iter.Seq[*metapb.Topic]
+	// TopicsIndex changes whenever a topic does.
+	TopicsIndex() uint64
 }
 
 // Env is the world as of one step.
@@ -66,13 +70,15 @@ type Env struct {
 	Now      time.Time
 	Settings *settings.BrokerValues
 	Topics   Catalog
+	// GroupSettings takes a group's own settings into account.
+	GroupSettings func(GroupID) *settings.Group
 }
 
 // Ticket pairs a request with its reply. The zero Ticket is for inputs that
 // are not requests.
 type Ticket uint64
 
-// Input is a request (Join, Sync, Heartbeat, Leave, Commit, Delete) or an event
+// Input is a request (such as Join, ConsumerHeartbeat or Commit) or an event
 // (Start, Tick, Expire, DropTopics, Written).
 type Input interface {
 	run(s *step)
@@ -95,11 +101,12 @@ type Write struct {
 
 // Reply answers a request. Beside Err, only the field for its kind is set.
 type Reply struct {
-	Ticket Ticket
-	Err    error
-	Joined Joined
-	Synced Synced
-	// Each has the outcome of every member of a Leave or cursor of a Commit.
+	Ticket   Ticket
+	Err      error
+	Joined   Joined
+	Synced   Synced
+	Standing Standing
+	// Each has the outcome of every member of a Leave, or cursor of a Commit or DeleteCursors.
 	Each []error
 }
 
@@ -132,7 +139,7 @@ func (s *step) reply(r Reply) { s.out.Replies = append(s.out.Replies, r) }
 func (s *step) answer(err error) { s.reply(Reply{Ticket: s.ticket, Err: err}) }
 
 func (s *step) note(g *group, event, reason string) {
-	s.out.Notes = append(s.out.Notes, Note{Group: g.id, Generation: g.classic.generation, Event: event, Reason: reason})
+	s.out.Notes = append(s.out.Notes, Note{Group: g.id, Generation: g.membership().epoch(), Event: event, Reason: reason})
 }
 
 // write emits a record. Then, if not nil, runs in the step that learns its fate.
@@ -145,13 +152,34 @@ func (s *step) write(g *group, r *grouppb.Record, then func(s *step, refusal err
 	s.out.Writes = append(s.out.Writes, &Write{Record: encode(id, r), group: g, then: then})
 }
 
+// replyAfterWrites holds a reply until the step's records, if any, are settled.
+func (s *step) replyAfterWrites(reply Reply) {
+	if len(s.out.Writes) == 0 {
+		s.reply(reply)
+		return
+	}
+	last := s.out.Writes[len(s.out.Writes)-1]
+	then := last.then
+	last.then = func(s *step, refusal error) {
+		if then != nil {
+			then(s, refusal)
+		}
+		reply.Err = refusal
+		s.reply(reply)
+	}
+}
+
 // Start ends replay. It gives every stored member a full session in which to
 // be heard from.
 type Start struct{}
 
 func (Start) run(s *step) {
 	for _, g := range s.sortedGroups() {
-		s.resumeClassic(g)
+		if g.storedConsumer != nil {
+			s.resumeConsumer(g)
+		} else {
+			s.resumeClassic(g)
+		}
 	}
 }
 

@@ -68,6 +68,8 @@ func (m *Machine) Apply(record []byte) error {
 		return m.applyCursorsMoved(m.ensureGroup(id), change.CursorsMoved)
 	case *grouppb.Record_CursorsExpired:
 		return m.applyCursorsExpired(m.groups[id], change.CursorsExpired)
+	case *grouppb.Record_CursorsDeleted:
+		return m.applyCursorsDeleted(m.groups[id], change.CursorsDeleted)
 	case *grouppb.Record_CursorsProposed:
 		return m.applyCursorsProposed(m.ensureGroup(id), change.CursorsProposed)
 	case *grouppb.Record_TransactionEnded:
@@ -77,7 +79,10 @@ func (m *Machine) Apply(record []byte) error {
 	case *grouppb.Record_GroupRemoved:
 		m.applyGroupRemoved(m.groups[id], change.GroupRemoved)
 	case *grouppb.Record_ClassicGeneration:
-		m.ensureGroup(id).stored = change.ClassicGeneration
+		g := m.ensureGroup(id)
+		g.stored, g.storedConsumer = change.ClassicGeneration, nil
+	case *grouppb.Record_ConsumerChange:
+		return m.ensureGroup(id).applyConsumerChange(change.ConsumerChange)
 	default:
 		return errors.New("a group record is of a kind that this build does not know: run a newer Quire")
 	}
@@ -148,7 +153,7 @@ func (m *Machine) applyGroupRemoved(g *group, change *grouppb.GroupRemoved) {
 	for topic := range g.subscriptions {
 		m.unsubscribe(g, topic)
 	}
-	g.stored, g.pending = nil, nil
+	g.stored, g.storedConsumer, g.pending = nil, nil, nil
 	m.settle(g)
 }
 
@@ -159,6 +164,20 @@ func topicID(raw []byte) (metapb.TopicID, error) {
 	return metapb.TopicID(raw), nil
 }
 
+func optionalBytes(text *string) []byte {
+	if text == nil {
+		return nil
+	}
+	return append([]byte{}, *text...)
+}
+
+func optionalString(stored []byte) *string {
+	if stored == nil {
+		return nil
+	}
+	return new(string(stored))
+}
+
 // Snapshot emits records that rebuild the applied state and nothing else: what
 // is in flight follows the snapshot in the log. Equal states give equal records.
 func (m *Machine) Snapshot(emit func(record []byte)) {
@@ -167,6 +186,7 @@ func (m *Machine) Snapshot(emit func(record []byte)) {
 			continue
 		}
 		emit(encode(g.id, classicGeneration(g.stored)))
+		g.snapshotConsumer(emit)
 		all := func(Partition, storedCursor) bool { return true }
 		for _, topics := range g.packCursors(all) {
 			emit(encode(g.id, cursorsMoved(topics)))

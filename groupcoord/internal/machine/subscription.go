@@ -110,9 +110,9 @@ func (m *Machine) Subscriptions(id GroupID, topics Catalog) []Subscription {
 			}
 		}
 	}
-	for _, a := range g.classic.activeConsumers() {
-		if topic := topics.TopicByName(id.Namespace, a.topic); topic != nil && a.partition >= 0 && a.partition < topic.Partitions {
-			to(topic).Active[a.partition] = a.member
+	for p, member := range g.membership().active(func(name string) *metapb.Topic { return topics.TopicByName(id.Namespace, name) }) {
+		if topic := topics.Topic(p.Topic); topic != nil {
+			to(topic).Active[p.Index] = member
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b Subscription) int { return cmp.Compare(a.TopicName, b.TopicName) })
