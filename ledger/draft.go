@@ -135,12 +135,6 @@ func (c *Chain) MarkClean(ctx context.Context, position, revisitAtMs int64) erro
 	return err
 }
 
-// Cramped reports whether too few bookies have room for new records.
-func (c *Chain) Cramped() bool {
-	_, err := c.client.place(c.state.Policy(), false)
-	return errors.Is(err, ErrNoSpace)
-}
-
 // Clean returns what was last given to MarkClean.
 func (s *Snapshot) Clean() (position, revisitAtMs int64) { return s.record.Clean, s.record.RevisitAtMs }
 

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -108,6 +109,12 @@ func (c *Client) place(p Policy, reserved bool) (*metapb.NewLedger, error) {
 		return nil, err
 	}
 	return &metapb.NewLedger{Token: rand.Uint64() | 1, WriteQuorum: int32(write), AckQuorum: int32(ack), Ensemble: ensemble}, nil
+}
+
+// Cramped reports whether too few bookies have room for new records under a policy.
+func (c *Client) Cramped(p Policy) bool {
+	_, err := c.place(p, false)
+	return errors.Is(err, ErrNoSpace)
 }
 
 // spare picks a bookie to join the members that still work.

@@ -50,13 +50,17 @@ func (p *Partition) newCompaction(ctx context.Context, now time.Time) (*compacti
 }
 
 // compactionDue reports whether a pass should run, and how dirty the partition
-// is. It rolls over a ledger whose records are past max.compaction.lag.ms.
-func (p *Partition) compactionDue(ctx context.Context, now time.Time) (dirtyRatio float64, due bool, _ error) {
+// is. It rolls over a ledger whose records are past max.compaction.lag.ms,
+// as all are taken to be while the disks are cramped.
+func (p *Partition) compactionDue(ctx context.Context, now time.Time, cramped bool) (dirtyRatio float64, due bool, _ error) {
 	c, err := p.newCompaction(ctx, now)
 	if err != nil {
 		return 0, false, err
 	}
-	overdue, err := p.overdue(ctx, c)
+	overdue := cramped && c.FirstDirty() < c.contents.End()
+	if !overdue {
+		overdue, err = p.overdue(ctx, c)
+	}
 	if err == nil && overdue && c.FirstDirty() >= c.inUse {
 		if err = p.chain.RollPast(ctx, c.contents.End()); err == nil {
 			c, err = p.newCompaction(ctx, now)
@@ -94,13 +98,13 @@ func (p *Partition) overdue(ctx context.Context, c *compaction) (bool, error) {
 }
 
 // compact makes one pass, and reports whether another is due at once.
-func (p *Partition) compact(ctx context.Context, keyBytes int64, pay func(context.Context, int64) error) (again bool, _ error) {
+func (p *Partition) compact(ctx context.Context, limits cleaner.Limits, pay func(context.Context, int64) error) (again bool, _ error) {
 	c, err := p.newCompaction(ctx, time.Now())
 	if err != nil {
 		return false, err
 	}
 	c.pay = pay
-	progress, err := c.Compact(ctx, c, cleaner.Limits{KeyBytes: keyBytes, Cramped: p.chain.Cramped()})
+	progress, err := c.Compact(ctx, c, limits)
 	if err != nil {
 		return false, errors.Join(err, p.chain.DropDraft(ctx))
 	}

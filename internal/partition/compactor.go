@@ -15,6 +15,7 @@ import (
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
+	"github.com/quiremq/quire/internal/partition/internal/cleaner"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/raftmeta"
@@ -28,11 +29,7 @@ var errCalledOff = errors.New("compaction is no longer wanted")
 // compactor compacts the partitions that a broker owns. Between rounds it holds no memory for that.
 type compactor struct {
 	*Manager
-
-	mu sync.Mutex
-	// limiter is for bytesPerSecond, and is replaced when that setting changes.
-	limiter        *pace.Limiter
-	bytesPerSecond int64
+	limiter *pace.Limiter
 }
 
 type dirtyPartition struct {
@@ -42,6 +39,7 @@ type dirtyPartition struct {
 
 func (m *Manager) runCompactor(ctx context.Context) {
 	c := &compactor{Manager: m}
+	c.limiter = pace.Following(func() int64 { return c.settings().BytesPerSecond })
 	every(ctx, c.backoff, func(ctx context.Context) {
 		for again := true; again && ctx.Err() == nil; {
 			again = c.round(ctx)
@@ -65,7 +63,7 @@ func (c *compactor) round(ctx context.Context) bool {
 	passes.SetLimit(threads)
 	for _, p := range due {
 		passes.Go(func() error {
-			again, err := p.compact(ctx, keyBytes, c.payer(p.Partition))
+			again, err := p.compact(ctx, cleaner.Limits{KeyBytes: keyBytes, Cramped: c.cramped(p.Partition)}, c.payer(p.Partition))
 			if again {
 				unfinished.Store(true)
 			}
@@ -87,7 +85,7 @@ func (c *compactor) findDue(ctx context.Context) (due []dirtyPartition) {
 		if err := p.chain.DropDraft(ctx); err != nil || !c.compacts(p.Settings()) {
 			return err
 		}
-		ratio, isDue, err := p.compactionDue(ctx, now)
+		ratio, isDue, err := p.compactionDue(ctx, now, c.cramped(p))
 		if err != nil {
 			return c.noteOutcome(p, err)
 		}
@@ -103,27 +101,33 @@ func (c *compactor) findDue(ctx context.Context) (due []dirtyPartition) {
 }
 
 func (c *compactor) compacts(topic *settings.Topic) bool {
-	cleaner := c.settings()
-	return topic.Compact && cleaner.Enabled && cleaner.Threads > 0
+	return topic.Compact && c.settings().Enabled && c.settings().Threads > 0
+}
+
+func (c *compactor) cramped(p *Partition) bool {
+	return c.cfg.Ledgers.Cramped((*chainState)(p).Policy())
 }
 
 // mayBeDue rules partitions out from the metadata alone, so that those at rest are not even loaded.
 func (c *compactor) mayBeDue(now time.Time) func(*raftmeta.View, *metapb.Chain) bool {
 	var topicID metapb.TopicID
-	var topic *settings.Topic
+	// With hurried, even the last ledger may be due.
+	var compacted, hurried bool
 	return func(view *raftmeta.View, record *metapb.Chain) bool {
 		if len(record.Ledgers) == 0 || record.Draft != 0 {
 			return record.Draft != 0
 		}
 		if id := record.ID().Topic; id != topicID {
-			topicID, topic = id, c.cfg.Settings.Topic(view.Topic(id).Settings)
+			topic := c.cfg.Settings.Topic(view.Topic(id).Settings)
+			topicID, compacted = id, c.compacts(topic)
+			hurried = compacted && (topic.MaxCompactionLagMs < now.UnixMilli() || c.cfg.Ledgers.Cramped(policyOf(view.Topic(id), topic)))
 		}
-		if !c.compacts(topic) {
+		if !compacted {
 			return false
 		}
 		last, clean := view.Ledger(record.LastLedger()), max(record.Clean, record.Start)
-		return last.FirstPosition() > clean || record.RevisitAtMs != 0 && record.RevisitAtMs <= now.UnixMilli() ||
-			topic.MaxCompactionLagMs < now.UnixMilli() && (last.End == nil || last.End.Position > clean)
+		revisit := record.RevisitAtMs != 0 && record.RevisitAtMs <= now.UnixMilli()
+		return revisit || last.FirstPosition() > clean || hurried && (last.End == nil || last.End.Position > clean)
 	}
 }
 
@@ -140,17 +144,8 @@ func (c *compactor) payer(p *Partition) func(context.Context, int64) error {
 				return errCalledOff
 			}
 		}
-		return c.currentLimiter().Wait(ctx, bytes)
+		return c.limiter.Wait(ctx, bytes)
 	}
-}
-
-func (c *compactor) currentLimiter() *pace.Limiter {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if rate := c.settings().BytesPerSecond; rate != c.bytesPerSecond {
-		c.limiter, c.bytesPerSecond = pace.New(rate), rate
-	}
-	return c.limiter
 }
 
 // noteOutcome returns the error if it is worth reporting.
