@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash sim chaos compat compat-quick docker-test
+.PHONY: build run test lint generate fuzz bench crash compaction sim chaos compat compat-quick docker-test
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -49,6 +49,10 @@ bench:
 # The crash tests at length: make crash CRASH_SEED=7
 crash:
 	CRASH_COUNT=$${CRASH_COUNT:-300} go test $(race) -count 1 -timeout 60m -v ./integration/crash
+
+# Faults during compaction at length: make compaction COMPACTION_SEED=7
+compaction:
+	COMPACTION_COUNT=$${COMPACTION_COUNT:-60} go test $(race) -count 1 -timeout 60m -v -run Faults ./integration/compaction
 
 # The simulation at length. One seed prints its trace: make sim SIM_SEED=7 SIM_COUNT=1
 sim:

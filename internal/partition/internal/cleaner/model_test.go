@@ -29,6 +29,8 @@ type fact struct {
 	txn       *transaction
 	// bareSince is when a tombstone or marker was first seen with nothing left that it concerns.
 	bareSince int64
+	// horizonMs is its batch's, or batch.NoHorizon.
+	horizonMs int64
 }
 
 type transaction struct {
@@ -211,6 +213,7 @@ func (m *model) present() map[int64]bool {
 				if l.compacted && !f.marker && f.txn != nil && (f.txn.aborted || !f.txn.ended) {
 					m.t.Errorf("offset %d is in a compacted ledger, and is not committed", r.Offset)
 				}
+				f.horizonMs, _ = b.DeleteHorizon()
 				present[r.Offset], previous = true, r.Offset
 				return true
 			})
@@ -238,7 +241,10 @@ func (m *model) check() {
 		if bare && f.bareSince == 0 {
 			f.bareSince = m.nowMs
 		}
+		stamped := present[offset] && (f.marker || f.tombstone) && f.horizonMs != batch.NoHorizon
 		switch {
+		case stamped && (!bare || f.horizonMs < f.bareSince+m.topic.DeleteRetentionMs):
+			m.t.Errorf("offset %d got its horizon too early: %+v", offset, f)
 		case present[offset]:
 			held[f.key] = held[f.key] || f.counts()
 		case f.txn != nil && !f.txn.ended:
@@ -292,7 +298,7 @@ func (m *model) settle(limits Limits) {
 }
 
 func TestRandomLogsKeepWhatTheyMustAndInTheEndNothingElse(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, seed)
 			m.topic.SegmentBytes, m.topic.MinCompactionLagMs = int64(100<<m.random.IntN(8)), int64(seed%3/2*60)
