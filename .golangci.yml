@@ -42,7 +42,7 @@ linters:
 
   settings:
     # Imports run one way:
-    #   cmd > internal/node > kafkacompat > groupcoord, internal/partition > ledger > raftmeta
+    #   cmd > internal/node > kafkacompat > internal/txn > groupcoord, internal/partition > ledger > raftmeta
     # Tests may import upwards, to run a package inside a real node.
     depguard:
       rules:
@@ -63,11 +63,12 @@ linters:
           files: ["!$test", "**/protocol/**"]
           deny:
             - { pkg: github.com/quiremq/quire/groupcoord, desc: the wire layer knows nothing of the core }
+            - { pkg: github.com/quiremq/quire/internal/txn, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/internal/partition, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/ledger, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/raftmeta, desc: the wire layer knows nothing of the core }
         core:
-          files: ["!$test", "**/groupcoord/**", "**/internal/partition/**", "**/protocol/batch/**", "**/internal/settings/**"]
+          files: ["!$test", "**/groupcoord/**", "**/internal/partition/**", "**/internal/txn/**", "**/internal/shard/**", "**/protocol/batch/**", "**/internal/settings/**"]
           deny:
             - { pkg: github.com/twmb/franz-go, desc: the core sees no request types }
             - { pkg: github.com/quiremq/quire/protocol$, desc: the core sees no request types }
@@ -85,6 +86,7 @@ linters:
             - { pkg: github.com/quiremq/quire/protocol, desc: storage knows nothing of Kafka }
             - { pkg: github.com/quiremq/quire/internal/settings, desc: storage knows nothing of Kafka }
             - { pkg: github.com/quiremq/quire/groupcoord, desc: storage lies below the core }
+            - { pkg: github.com/quiremq/quire/internal/txn, desc: storage lies below the core }
             - { pkg: github.com/quiremq/quire/internal/partition, desc: storage lies below the core }
         raftmeta:
           files: ["!$test", "**/raftmeta/**"]

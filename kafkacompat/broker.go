@@ -16,6 +16,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/kafkacompat/internal/fetchsession"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/raftmeta"
@@ -23,11 +24,12 @@ import (
 
 // Config is what a Broker needs.
 type Config struct {
-	Meta       *raftmeta.Store
-	Session    raftmeta.Session
-	Partitions *partition.Manager
-	Groups     *groupcoord.Coordinator
-	Settings   *settings.Broker
+	Meta         *raftmeta.Store
+	Session      raftmeta.Session
+	Partitions   *partition.Manager
+	Groups       *groupcoord.Coordinator
+	Transactions *txn.Coordinator
+	Settings     *settings.Broker
 	// FetchBudgetBytes bounds the records held for fetch replies.
 	FetchBudgetBytes int64
 	LogDir           LogDir
@@ -38,15 +40,16 @@ type Config struct {
 
 // Broker is the Kafka face of one node.
 type Broker struct {
-	meta       *raftmeta.Store
-	session    raftmeta.Session
-	partitions *partition.Manager
-	groups     *groupcoord.Coordinator
-	settings   *settings.Broker
-	log        *zap.Logger
-	logLevel   zap.AtomicLevel
-	logDir     LogDir
-	mux        *protocol.Mux
+	meta         *raftmeta.Store
+	session      raftmeta.Session
+	partitions   *partition.Manager
+	groups       *groupcoord.Coordinator
+	transactions *txn.Coordinator
+	settings     *settings.Broker
+	log          *zap.Logger
+	logLevel     zap.AtomicLevel
+	logDir       LogDir
+	mux          *protocol.Mux
 
 	fetchBudget *buffer.Budget
 	// largestFetch keeps a few slow consumers from holding the whole budget.
@@ -60,11 +63,12 @@ func New(cfg Config) *Broker {
 		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
 		log: cfg.Log, logLevel: cmp.Or(cfg.LogLevel, zap.NewAtomicLevel()), logDir: cfg.LogDir, mux: protocol.NewMux(),
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
-		fetchSessions: newFetchSessions(&cfg),
+		transactions: cfg.Transactions, fetchSessions: newFetchSessions(&cfg),
 	}
 	b.routeData(b.mux)
 	b.routeAdmin(b.mux)
 	b.routeGroups(b.mux)
+	b.routeTransactions(b.mux)
 	return b
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/protocol"
 )
 
@@ -18,46 +19,47 @@ const (
 
 // findCoordinator serves versions 0-6. Version 1 adds the key's type, and 4
 // takes many keys.
-func (b *Broker) findCoordinator(_ context.Context, call *protocol.Call, req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+func (b *Broker) findCoordinator(ctx context.Context, call *protocol.Call, req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
+	defer cancel()
 	resp := kmsg.NewPtrFindCoordinatorResponse()
 	if req.Version < 4 {
-		found := b.locate(call, req.CoordinatorType, req.CoordinatorKey)
+		found := b.locate(ctx, call, req.CoordinatorType, req.CoordinatorKey)
 		resp.ErrorCode, resp.ErrorMessage = found.ErrorCode, found.ErrorMessage
 		resp.NodeID, resp.Host, resp.Port = found.NodeID, found.Host, found.Port
 		return resp
 	}
 	for _, key := range req.CoordinatorKeys {
-		resp.Coordinators = append(resp.Coordinators, b.locate(call, req.CoordinatorType, key))
+		resp.Coordinators = append(resp.Coordinators, b.locate(ctx, call, req.CoordinatorType, key))
 	}
 	return resp
 }
 
-func (b *Broker) locate(call *protocol.Call, keyType int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+func (b *Broker) locate(ctx context.Context, call *protocol.Call, keyType int8, key string) kmsg.FindCoordinatorResponseCoordinator {
 	found := kmsg.NewFindCoordinatorResponseCoordinator()
 	found.Key = key
 	refuse := func(e *kerr.Error, message string) kmsg.FindCoordinatorResponseCoordinator {
 		found.ErrorCode, found.ErrorMessage, found.NodeID, found.Port = e.Code, &message, -1, -1
 		return found
 	}
+	var node *metapb.Node
+	var err error
 	switch keyType {
 	case groupKey:
+		node, err = b.groups.Locate(b.groupID(call, key))
 	case transactionKey:
-		// librdkafka takes only an authorization failure as final here. On any
-		// other code it asks again until it times out, and never says why.
-		return refuse(kerr.TransactionalIDAuthorizationFailed, "this broker does not support transactions")
+		node, err = b.transactions.Locate(ctx, b.transactionalID(call, key))
 	case shareKey:
 		return refuse(kerr.InvalidRequest, "this broker does not support share groups")
 	default:
 		return refuse(kerr.InvalidRequest, "unknown coordinator key type")
 	}
-
-	node, err := b.groups.Locate(b.groupID(call, key))
 	if err != nil {
 		return refuse(kerr.CoordinatorNotAvailable, err.Error())
 	}
 	listener := b.address(node, call)
 	if listener == nil {
-		return refuse(kerr.CoordinatorNotAvailable, "the group's coordinator has no listener named "+call.Listener)
+		return refuse(kerr.CoordinatorNotAvailable, "the coordinator has no listener named "+call.Listener)
 	}
 	found.NodeID, found.Host, found.Port = node.Id, listener.Host, listener.Port
 	return found

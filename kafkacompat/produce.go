@@ -11,6 +11,7 @@ import (
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/protocol/batch"
 )
@@ -25,6 +26,8 @@ type production struct {
 	// outstanding counts the batches under way, plus one until all have been started.
 	outstanding atomic.Int32
 	done        chan struct{}
+	// admissions are for the partitions that are new to their producer's transaction.
+	admissions map[txn.Producer][]*partition.Admission
 }
 
 type producedBatch struct {
@@ -34,9 +37,9 @@ type producedBatch struct {
 }
 
 // produce serves versions 3-13: 4 knows storage errors, 7 allows zstd, 8 has
-// error messages, 10 leader hints and 13 names topics by id. It only starts the appends, so that
-// a connection's requests share syncs. The topic decides durability: acks of 1
-// and of -1 both wait for the ack quorum.
+// error messages, 10 leader hints, 12 joins transactions by itself and 13 names
+// topics by id. It only starts the appends, so that a connection's requests share syncs.
+// The topic decides durability: acks of 1 and of -1 both wait for the ack quorum.
 func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
 	count := 0
 	for i := range req.Topics {
@@ -63,12 +66,15 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 		for j := range t.Partitions {
 			produced := &rest[j]
 			produced.Buffer, produced.Waiter = call.Frame, pr
-			if err := produced.start(topic, &t.Partitions[j], rules); err != nil {
+			if err := pr.start(produced, topic, &t.Partitions[j], rules); err != nil {
 				produced.Err = err
 				pr.Appended()
 			}
 		}
 		rest = rest[len(t.Partitions):]
+	}
+	if pr.admissions != nil {
+		go b.admit(ctx, b.transactionalID(call, *req.TransactionID), req.Version, pr.admissions)
 	}
 	pr.Appended()
 	return pr
@@ -85,7 +91,7 @@ func checkProduce(req *kmsg.ProduceRequest) error {
 	}
 }
 
-func (pb *producedBatch) start(topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
+func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
 	pb.topic, pb.logStart = topic.topic, -1
 	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
 	if err != nil {
@@ -97,6 +103,9 @@ func (pb *producedBatch) start(topic topicRef, req *kmsg.ProduceRequestTopicPart
 	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
 	if pb.Batch, err = batch.Admit(req.Records, rules); err != nil {
 		return err
+	}
+	if pb.Batch.Transactional() {
+		return pr.appendInTransaction(p, &pb.Append)
 	}
 	p.Append(&pb.Append)
 	return nil

@@ -49,6 +49,17 @@ func (t topicRef) partition(index, knownEpoch int32) (*partition.Partition, *met
 	return p, record, p.CheckEpoch(knownEpoch)
 }
 
+// partitionID names a partition that exists, whoever owns it.
+func (t topicRef) partitionID(index int32) (partition.ID, error) {
+	switch {
+	case t.err != nil:
+		return partition.ID{}, t.err
+	case index < 0 || index >= t.topic.Partitions:
+		return partition.ID{}, kerr.UnknownTopicOrPartition
+	}
+	return partition.ID{Topic: t.topic.ID(), Index: index}, nil
+}
+
 // knownEpoch returns a request's leader epoch, in the versions that have one.
 func knownEpoch(present bool, epoch int32) int32 {
 	if !present {

@@ -15,6 +15,8 @@ const (
 	SystemNamespace = "quire/system"
 	// GroupShardsTopic is the system topic whose chains are the group coordinator's shards.
 	GroupShardsTopic = "groups"
+	// TransactionShardsTopic is the same for the transaction coordinator.
+	TransactionShardsTopic = "transactions"
 )
 
 // generationShift is where the metadata generation starts in a ledger or producer id.

@@ -31,7 +31,8 @@ func (s *service) locate(ctx context.Context, p *adminpb.Partition) (located, er
 	topic := view.TopicByName(namespace, p.GetTopic())
 	switch {
 	case topic == nil && p.GetCoordinator():
-		return located{}, fail(connect.CodeNotFound, "there is no coordinator %q: the one for consumer groups is %q", p.Topic, raftmeta.GroupShardsTopic)
+		return located{}, fail(connect.CodeNotFound, "there is no coordinator %q: the one for consumer groups is %q, and once there has been a transaction there is %q",
+			p.Topic, raftmeta.GroupShardsTopic, raftmeta.TransactionShardsTopic)
 	case topic == nil:
 		return located{}, fail(connect.CodeNotFound, "there is no topic %q: check the name, or add --coordinator for a shard", p.GetTopic())
 	case p.Index < 0 || p.Index >= topic.Partitions:

@@ -26,6 +26,9 @@ func (n *Node) mountAdmin(p *parts) {
 func (p *parts) serveChain(ctx context.Context, view *raftmeta.View, chain *metapb.Chain) error {
 	topic := view.Topic(chain.ID().Topic)
 	if topic.Namespace == raftmeta.SystemNamespace {
+		if topic.Name == raftmeta.TransactionShardsTopic {
+			return p.transactions.AwaitShard(ctx, view, chain)
+		}
 		return p.groups.AwaitShard(ctx, view, chain)
 	}
 	partition, _, err := p.partitions.Partition(view, topic, chain.Index)

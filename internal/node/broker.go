@@ -11,6 +11,7 @@ import (
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/shard"
+	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/kafkacompat"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol"
@@ -49,8 +50,14 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 	})
 	n.onStop("the group coordinator", p.groups.Close)
 
+	p.transactions = txn.New(txn.Config{
+		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Partitions: p.partitions, Groups: p.groups,
+		Port: n.cluster.port, Dialer: n.cluster.dialer, Settings: p.settings, Log: n.log.Named("transactions"),
+	})
+	n.onStop("the transaction coordinator", p.transactions.Close)
+
 	n.serveKafka(kafkacompat.New(kafkacompat.Config{
-		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups,
+		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups, Transactions: p.transactions,
 		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
 		LogLevel: n.logLevel, LogDir: n.logDir(p),
 	}), p.settings, p.budget)

@@ -11,6 +11,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/ledger/bookie"
 	"github.com/quiremq/quire/raftmeta"
@@ -29,8 +30,9 @@ type parts struct {
 	bookies func(entry.BookieID) entry.Bookie
 	ledgers *ledger.Client
 
-	partitions *partition.Manager
-	groups     *groupcoord.Coordinator
+	partitions   *partition.Manager
+	groups       *groupcoord.Coordinator
+	transactions *txn.Coordinator
 }
 
 // start binds the ports first: that is the likeliest failure, and leaves no trace on disk.

@@ -44,6 +44,12 @@ type BrokerValues struct {
 	ScrubBytesPerSecond  int64
 	ScrubInterval        time.Duration
 
+	TransactionShards               int32
+	TransactionMaxTimeout           time.Duration
+	TransactionTimeoutCheckInterval time.Duration
+	TransactionalIDExpiration       time.Duration
+	TransactionalIDCheckInterval    time.Duration
+
 	NodeTimeout            time.Duration
 	RebalanceDelay         time.Duration
 	RestorePreferredOwners bool

@@ -18,7 +18,6 @@ const (
 	noThreadPools = "Quire has no fixed pools of threads."
 	systemBuffers = "The operating system sizes socket buffers."
 	stateLogs     = "Coordinators keep their state in ledgers, at the cluster's default write quorum."
-	noTransaction = "Quire has no transactions."
 )
 
 // brokerSetting is a setting of the whole node.
@@ -34,7 +33,9 @@ type brokerSetting struct {
 }
 
 // brokerTable leaves out the defaults of topic settings, which follow from topicTable.
-var brokerTable = []brokerSetting{
+var brokerTable = slices.Concat(generalTable, transactionTable)
+
+var generalTable = []brokerSetting{
 	honouredBroker("auto.create.topics.enable", boolean, "true",
 		"Whether a client that asks about a missing topic creates it.",
 		func(b *BrokerValues, v value) { b.AutoCreateTopics = v.isTrue() }),
@@ -220,8 +221,6 @@ var brokerTable = []brokerSetting{
 	inertBroker("log.cleaner.io.buffer.load.factor", ratio, "0.9", "Compaction fills its map of keys to four fifths."),
 	inertBroker("offsets.topic.replication.factor", shortFrom(1), "3", stateLogs),
 	inertBroker("offsets.topic.segment.bytes", intFrom(1), "104857600", stateLogs),
-	inertBroker("transaction.state.log.min.isr", intFrom(1), "2", noTransaction),
-	inertBroker("transaction.state.log.replication.factor", shortFrom(1), "3", noTransaction),
 }
 
 func honouredBroker(name string, d domain, initial, doc string, apply func(*BrokerValues, value)) brokerSetting {

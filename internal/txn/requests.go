@@ -1,0 +1,42 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/quiremq/quire/internal/txn/internal/machine"
+)
+
+// Ask answers an Init, an Enlist or an End for an id that this node coordinates.
+// An End is answered once its outcome is stored; the markers follow.
+func (c *Coordinator) Ask(ctx context.Context, id ID, request machine.Request) (Result, error) {
+	d, err := c.shards.For(ctx, id.Namespace, id.Name)
+	if err != nil {
+		return Result{}, err
+	}
+	return d.ask(ctx, id, request)
+}
+
+// Describe reports false if the id is unknown.
+func (c *Coordinator) Describe(ctx context.Context, id ID) (description Description, found bool, err error) {
+	d, err := c.shards.For(ctx, id.Namespace, id.Name)
+	if err == nil {
+		// A tool that looks for hanging transactions aborts what it does not find here.
+		err = d.Confirm(ctx)
+	}
+	if err == nil {
+		err = d.read(func(m *machine.Machine) { description, found = m.Describe(id) })
+	}
+	return description, found, err
+}
+
+// List describes, by name and without participants, the namespace's ids that this node coordinates.
+func (c *Coordinator) List(ctx context.Context, namespace string) ([]Description, error) {
+	var listed []Description
+	err := c.shards.Each(ctx, func(d *driver) error {
+		return d.read(func(m *machine.Machine) { listed = append(listed, m.List(namespace)...) })
+	})
+	slices.SortFunc(listed, func(a, b Description) int { return cmp.Compare(a.ID.Name, b.ID.Name) })
+	return listed, err
+}

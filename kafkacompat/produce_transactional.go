@@ -1,0 +1,55 @@
+package kafkacompat
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/txn"
+)
+
+const (
+	// produceKnowsAbortable is the version of Produce that knows TRANSACTION_ABORTABLE.
+	produceKnowsAbortable = 11
+	// produceEnlists is the version from which a write joins its transaction by itself.
+	produceEnlists = 12
+)
+
+// appendInTransaction starts a transactional batch, and notes if its coordinator must be asked.
+func (pr *production) appendInTransaction(p *partition.Partition, a *partition.Append) error {
+	producer := txn.Producer{ID: a.Batch.ProducerID(), Epoch: a.Batch.ProducerEpoch()}
+	switch {
+	case pr.req.TransactionID == nil:
+		return kerr.TransactionalIDAuthorizationFailed
+	case producer.ID < 0:
+		return kerr.InvalidProducerIDMapping
+	}
+	a.StartsAtZero = pr.req.Version >= produceEnlists
+	if admission := p.AppendInTransaction(a); admission != nil {
+		if pr.admissions == nil {
+			pr.admissions = make(map[txn.Producer][]*partition.Admission)
+		}
+		pr.admissions[producer] = append(pr.admissions[producer], admission)
+	}
+	return nil
+}
+
+// admit asks the coordinator about all of a request's partitions at once. The
+// request is outstanding until its batches are decided on, and so owns this call.
+func (b *Broker) admit(ctx context.Context, id txn.ID, version int16, admissions map[txn.Producer][]*partition.Admission) {
+	// One deadline serves them all, as only a faulty client sends several producers.
+	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
+	defer cancel()
+	for producer, asking := range admissions {
+		enlist := txn.Enlist{Producer: producer, VerifyOnly: version < produceEnlists}
+		for _, a := range asking {
+			enlist.Participants = append(enlist.Participants, txn.Participant{Partition: a.Partition()})
+		}
+		result, err := b.transactions.EnlistAnywhere(ctx, id, enlist)
+		missing := setOf(result.Missing)
+		for i, a := range asking {
+			a.Decide(result.Serial, enlistRefusal(err, missing[enlist.Participants[i]], version >= produceKnowsAbortable, kerr.NotEnoughReplicas))
+		}
+	}
+}
