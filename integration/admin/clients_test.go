@@ -93,17 +93,3 @@ func TestKcatListsAnAutoCreatedTopic(t *testing.T) {
 	wantText(t, mustRun(t, "", kcat, "-b", addr, "-L"),
 		"broker 1 at "+addr+" (controller)", "1 topics:", `topic "orders" with 2 partitions`, "partition 1, leader 1, replicas: 1, isrs: 1")
 }
-
-func TestTransactionalFranzGoFailsWithoutRetrying(t *testing.T) {
-	ctx, client := newClient(t, quiretest.Start(t).Addr(), kgo.TransactionalID("payments"))
-	if _, _, err := client.ProducerID(ctx); !errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestTransactionalKcatFailsWithoutRetrying(t *testing.T) {
-	kcat, addr := harness.Kcat(t), quiretest.Start(t).Addr()
-	_, stderr, err := tool(t, "hello\n", kcat, "-b", addr, "-P", "-t", "orders", "-X", "transactional.id=payments")
-	want(t, "failed", err != nil, true)
-	wantText(t, stderr, "Transactional Id authorization failed")
-}

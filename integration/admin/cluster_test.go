@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"maps"
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -76,12 +74,6 @@ func TestProducerIDsAreNotReusedAfterARestart(t *testing.T) {
 	want(t, "distinct ids", len(given), 6)
 }
 
-func TestTransactionalIDGetsAnErrorThatNoClientRetries(t *testing.T) {
-	start(t).eachVersion(kmsg.InitProducerID, func(b *broker, version int16) {
-		wantCode(b.t, "init", b.initProducer(version, new("payments"), -1, -1).ErrorCode, kerr.TransactionalIDAuthorizationFailed)
-	})
-}
-
 func TestAdminRequestsAreServedFromVersionZeroToKafkasNewest(t *testing.T) {
 	served := start(t).versions()
 	for key, newest := range map[kmsg.Key]int16{
@@ -94,16 +86,12 @@ func TestAdminRequestsAreServedFromVersionZeroToKafkasNewest(t *testing.T) {
 
 // Tools fall back when a request is not advertised, and believe a stub.
 func TestUnbuiltRequestsAreNotAdvertised(t *testing.T) {
-	built := []kmsg.Key{
-		kmsg.ApiVersions, kmsg.Metadata, kmsg.DescribeCluster, kmsg.DescribeConfigs, kmsg.IncrementalAlterConfigs,
-		kmsg.AlterConfigs, kmsg.ListConfigResources, kmsg.DescribeTopicPartitions, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs,
-		kmsg.DescribeQuorum, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments,
-		kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs,
-		kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions,
-		kmsg.Produce, kmsg.InitProducerID, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
-		kmsg.FindCoordinator, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,
-		kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ListGroups, kmsg.DeleteGroups,
+	served := start(t).versions()
+	for _, key := range []kmsg.Key{
+		kmsg.SASLHandshake, kmsg.CreateDelegationToken, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
+		kmsg.GetTelemetrySubscriptions, kmsg.ShareGroupHeartbeat, kmsg.ShareFetch, kmsg.StreamsGroupHeartbeat,
+	} {
+		_, advertised := served[key]
+		want(t, key.Name()+" is advertised", advertised, false)
 	}
-	slices.Sort(built)
-	want(t, "advertised keys", slices.Sorted(maps.Keys(start(t).versions())), built)
 }

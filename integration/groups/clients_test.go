@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -167,18 +166,6 @@ func TestFranzGoStaticMemberRestartsWithoutARebalance(t *testing.T) {
 	equal(t, "the generation", generationAgain, generation)
 	want := g.produce(0, 40)
 	sameValues(t, append(a.consume(20), b.consume(20)...), want)
-}
-
-func TestFranzGoTransactionalProducerIsToldWhyItFails(t *testing.T) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(startNode(t)), kgo.TransactionalID("payments"), kgo.RetryTimeout(time.Minute))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	ctx := patiently(t)
-	if _, _, err := client.ProducerID(ctx); err == nil || ctx.Err() != nil {
-		t.Fatalf("got %v, want a refusal at once", err)
-	}
 }
 
 func TestKcatResumesWhereItsGroupLeftOff(t *testing.T) {

@@ -140,7 +140,7 @@ func TestFindCoordinatorAnswersForTheListenerThatWasAsked(t *testing.T) {
 
 func TestFindCoordinatorRefusesOtherKeysForGood(t *testing.T) {
 	conn := harness.Dial(t, startNode(t))
-	for keyType, want := range map[int8]*kerr.Error{1: kerr.TransactionalIDAuthorizationFailed, 2: kerr.InvalidRequest, 3: kerr.InvalidRequest} {
+	for keyType, want := range map[int8]*kerr.Error{2: kerr.InvalidRequest, 3: kerr.InvalidRequest} {
 		for _, version := range []int16{1, 6} {
 			found := findCoordinator(conn, version, keyType, "key")
 			wantCode(t, "FindCoordinator", found.ErrorCode, want)

@@ -128,14 +128,19 @@ func TestEveryAPIVersionsReplyHasABareHeaderAndTheSameRanges(t *testing.T) {
 
 // Clients switch protocols on a finalized feature, and older Java clients fail
 // at version 3 on a supported one that starts at level 0.
-func TestAPIVersionsListsNoFeatures(t *testing.T) {
+// Older Java clients throw on a supported range that starts at 0.
+func TestAPIVersionsListsFeaturesFromLevelZeroOnlyFromVersion4(t *testing.T) {
 	b := start(t)
 	for _, version := range []int16{3, 4, 5} {
 		resp := b.apiVersions(version)
 		wantCode(t, "asking", resp.ErrorCode, nil)
-		want(t, "the supported features", len(resp.SupportedFeatures), 0)
-		want(t, "the finalized features", len(resp.FinalizedFeatures), 0)
-		want(t, "the features' epoch", resp.FinalizedFeaturesEpoch, -1)
+		want(t, "a range starts at 0", slices.ContainsFunc(resp.SupportedFeatures,
+			func(f kmsg.ApiVersionsResponseSupportedFeature) bool { return f.MinVersion == 0 }), version >= 4)
+		want(t, "the features have an epoch", resp.FinalizedFeaturesEpoch >= 0, true)
+		want(t, "transactions are at version 2", slices.ContainsFunc(resp.FinalizedFeatures,
+			func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+				return f.Name == "transaction.version" && f.MaxVersionLevel == 2
+			}), true)
 	}
 }
 

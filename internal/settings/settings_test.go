@@ -107,6 +107,8 @@ func TestBrokerValues(t *testing.T) {
 		"group.max.size": "15", "offset.metadata.max.bytes": " 16 ",
 		"quire.repair.bytes.per.second": "21", "quire.repair.grace.ms": "22", "quire.repair.audit.interval.ms": "23",
 		"quire.scrub.bytes.per.second": "24", "quire.scrub.interval.ms": "25",
+		"transaction.state.log.num.partitions": "31", "transaction.max.timeout.ms": "32", "transactional.id.expiration.ms": "33",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "34", "transaction.remove.expired.transaction.cleanup.interval.ms": "35",
 		"log.cleaner.backoff.ms": "26", "log.cleaner.dedupe.buffer.size": "27", "log.cleaner.io.max.bytes.per.second": "2.8e7",
 	}).Values()
 	const ms = time.Millisecond
@@ -120,6 +122,8 @@ func TestBrokerValues(t *testing.T) {
 		Cleaner:             Cleaner{Enabled: true, Threads: 1, Backoff: 26 * ms, KeyBytes: 27, BytesPerSecond: 28_000_000},
 		MaxConnectionsPerIP: 1<<31 - 1, MaxConnectionsPerSecond: 1<<31 - 1, MaxDescribedPartitions: 2000, RestorePreferredOwners: true,
 		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
+		TransactionShards: 31, TransactionMaxTimeout: 32 * ms, TransactionalIDExpiration: 33 * ms,
+		TransactionTimeoutCheckInterval: 34 * ms, TransactionalIDCheckInterval: 35 * ms,
 		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}
 	if !reflect.DeepEqual(*got, want) {
