@@ -187,3 +187,32 @@ func TestRepairOfTheOriginalsDoesNotCostTheDraft(t *testing.T) {
 	must(t, d.Swap(t.Context(), originals))
 	wantRead(t, *k.snapshot(), 0, 1000, 1, 20)
 }
+
+func TestAStripedReplacementIsReadFromEveryPosition(t *testing.T) {
+	c := newCluster(t, 3)
+	k := c.threeLedgers(Policy{WriteQuorum: 1, EnsembleSize: 3})
+	kept := []int64{2, 5, 11, 12, 17, 20}
+	k.keepOnly(k.snapshot().Replaceable(), kept[:5]...)
+	for position := range int64(21) {
+		next, _ := slices.BinarySearch(kept, position)
+		wantRead(t, *k.snapshot(), position, 1000, kept[next:]...)
+	}
+}
+
+func TestALossInACompactedLedgerCanBeAcceptedAndCompactedAway(t *testing.T) {
+	c := newCluster(t, 1)
+	k := c.threeLedgers(Policy{})
+	originals := k.snapshot().Replaceable()
+	d := k.draftOf(originals, 2)
+	must(t, d.Append(t.Context(), padded(777, 10), 8, 7)) // No original has these bytes.
+	must(t, d.Append(t.Context(), padded(11, 10), 12, 11))
+	must(t, d.Swap(t.Context(), originals))
+	c.rotRecord(c.member(0), 777)
+	_, err := k.snapshot().Read(t.Context(), 3, 1000, true)
+	expectError(t, err, ErrUnavailable)
+
+	c.accept(k.client, Loss{Ledgers: 1, Ranges: []Range{{3, 8}}})
+	wantRead(t, *k.snapshot(), 0, 1000, 2, 11, 20)
+	k.keepOnly(k.snapshot().Replaceable(), 11)
+	wantRead(t, *k.snapshot(), 0, 1000, 11, 20)
+}
