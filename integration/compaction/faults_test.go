@@ -29,9 +29,9 @@ type checker struct {
 	last    int64
 }
 
-// write adds a ledger's worth of records. Some keys are never written again, so that a hole would show.
+// write adds records. Some keys are never written again, so that a hole would show.
 func (c *checker) write(client *kgo.Client) []*kgo.Record {
-	records := make([]*kgo.Record, 300)
+	records := make([]*kgo.Record, 100)
 	for i := range records {
 		key, value := fmt.Sprint(c.random.IntN(100)), fmt.Sprintf("%0500d", c.random.Uint64())
 		if i%10 == 9 {
@@ -43,6 +43,20 @@ func (c *checker) write(client *kgo.Client) []*kgo.Record {
 	}
 	must(c.t, client.ProduceSync(c.ctx(), records...).FirstErr())
 	return records
+}
+
+// writeRound mixes plain records with those of a transaction, which it commits or aborts.
+func (c *checker) writeRound(plain *kgo.Client, commit bool) {
+	transactional := c.newClient(kgo.TransactionalID("faults"), kgo.ProducerBatchMaxBytes(8<<10))
+	defer transactional.Close()
+	must(c.t, transactional.BeginTransaction())
+	for range 2 {
+		if records := c.write(transactional); commit {
+			c.count(records)
+		}
+		c.count(c.write(plain))
+	}
+	must(c.t, transactional.EndTransaction(c.ctx(), kgo.TransactionEndTry(commit)))
 }
 
 func (c *checker) count(records []*kgo.Record) {
@@ -113,6 +127,9 @@ func (c *checker) strike(round int) {
 		victim = other
 	}
 	victim.Kill()
+	if log := victim.Stdout(); strings.LastIndex(log, "draft created") > strings.LastIndex(log, "draft swapped in") {
+		c.t.Logf("round %d: node %d died with a draft", round, victim.ID())
+	}
 	if len(c.nodes) > 1 {
 		c.read()
 	}
@@ -139,7 +156,7 @@ func TestFaultsDuringCompactionLoseNothing(t *testing.T) {
 			producer := c.newClient(kgo.ProducerBatchMaxBytes(8<<10), kgo.ProducerBatchCompression(kgo.NoCompression()))
 			for round := range setting(t, "COMPACTION_COUNT", "3") {
 				drafts := c.logged("draft created")
-				c.count(c.write(producer))
+				c.writeRound(producer, round%2 == 1)
 				harness.Eventually(t, "a draft is created", func() bool { return c.logged("draft created") > drafts })
 				c.strike(round)
 				c.read()
