@@ -83,17 +83,21 @@ func (a *Admission) Decide(open serial.Number, refusal error) {
 	a.waiting = nil
 }
 
-// closeLocked withdraws the admissions that a marker ends.
-func (as *admissions) closeLocked(m *Marker) {
+// closeLocked withdraws the admissions that a marker ends. One for a later
+// transaction proves the marker a repeat, even if the producer's state has expired.
+func (as *admissions) closeLocked(m *Marker) (repeat bool) {
 	as.dropLocked(m.ProducerID, func(a *Admission) bool {
 		if a.granted != serial.None {
-			return m.ByOperator || !a.granted.After(m.Serial)
+			later := !m.ByOperator && a.granted.After(m.Serial)
+			repeat = repeat || later
+			return !later
 		}
 		if !m.ByOperator {
 			a.ended = serial.Latest(a.ended, m.Serial)
 		}
 		return false
 	})
+	return repeat
 }
 
 func (as *admissions) dropLocked(producerID int64, drop func(*Admission) bool) {

@@ -29,7 +29,10 @@ type Marker struct {
 func (p *Partition) WriteMarker(m Marker, done func(error)) {
 	p.admissions.mu.Lock()
 	defer p.admissions.mu.Unlock()
-	p.admissions.closeLocked(&m)
+	if repeat := p.admissions.closeLocked(&m); repeat {
+		done(nil)
+		return
+	}
 	p.chain.Submit(&markerWrite{Marker: m, partition: p, done: done})
 }
 
