@@ -30,9 +30,10 @@ const (
 )
 
 // fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
-// epochs, 13 names topics by id and 16 has leader hints.
+// epochs, 12 diverging epochs, 13 names topics by id and 16 has leader hints.
 func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.FetchRequest) protocol.Reply {
 	now := time.Now()
+	dropRepeats(req)
 	poll, refusal := b.fetchSessions.Begin(req, now)
 	if refusal != nil {
 		return refuseFetch(0, refusal)
@@ -56,6 +57,7 @@ func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.Fetch
 		f.release()
 		return refuseFetch(req.SessionID, refusal)
 	}
+	arrange(f.resp)
 	return protocol.Reply{Segments: encodeFetch(f.resp, f.batches), Release: f.release}
 }
 
@@ -116,22 +118,52 @@ func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.F
 func (f *fetchRead) readPartition(ctx, ownership context.Context, topic topicRef,
 	asked *kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition,
 ) error {
-	p, _, err := topic.partition(asked.Partition, knownEpoch(f.req.Version >= 9, asked.CurrentLeaderEpoch))
+	p, _, err := topic.partition(asked.Partition, knownEpoch(f.req.Version >= 9 && asked.CurrentLeaderEpoch >= 0, asked.CurrentLeaderEpoch))
 	if err != nil {
 		return err
 	}
-	contents, err := p.Reading(ownership, asked.FetchOffset, f.doubtEnd)
+	offset, diverged := asked.FetchOffset, false
+	if f.req.Version >= 12 && asked.LastFetchedEpoch >= 0 {
+		if offset, diverged, err = checkDivergence(ownership, p, asked, out); err != nil {
+			return err
+		}
+	}
+	contents, err := p.Reading(ownership, offset, f.doubtEnd)
+	for attempt := 1; err == nil && !diverged; attempt++ {
+		if err = f.readVisible(ctx, &contents, asked, out); err == nil || attempt == partition.ReadAttempts || !contents.Superseded() {
+			break
+		}
+		// Compaction or retention has taken its ledgers away.
+		contents, err = p.Reading(ownership, offset, f.doubtEnd)
+	}
 	if err != nil {
+		out.AbortedTransactions, out.DivergingEpoch = nil, kmsg.NewFetchResponseTopicPartitionDivergingEpoch()
 		return err
 	}
-	if err := f.readVisible(ctx, &contents, asked, out); err != nil {
-		return err
-	}
+	f.urgent = f.urgent || diverged
 	out.HighWatermark, out.LastStableOffset, out.LogStartOffset = contents.End(), contents.Stable(), contents.Start()
 	if f.shouldWait() {
 		f.contents = append(f.contents, contents)
 	}
 	return nil
+}
+
+// checkDivergence tells a client whose last batch is not of this log where the
+// two part. It returns the fetch offset, or that place if it is earlier.
+func checkDivergence(ctx context.Context, p *partition.Partition,
+	asked *kmsg.FetchRequestTopicPartition, out *kmsg.FetchResponseTopicPartition,
+) (offset int64, diverged bool, err error) {
+	end, err := p.EpochEnd(ctx, asked.LastFetchedEpoch)
+	switch {
+	case err != nil:
+		return 0, false, err
+	case end == partition.NoOffset:
+		return 0, false, ledger.ErrOutOfRange
+	case end.Epoch == asked.LastFetchedEpoch && end.Offset >= asked.FetchOffset:
+		return asked.FetchOffset, false, nil
+	}
+	out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = end.Epoch, end.Offset
+	return min(asked.FetchOffset, end.Offset), true, nil
 }
 
 // readVisible adds the batches that the request's isolation level lets it see.
@@ -148,7 +180,7 @@ func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Content
 	}
 	batches, err := f.readRecords(ctx, &visible, asked.FetchOffset, int(asked.PartitionMaxBytes))
 	if err != nil || len(batches) == 0 {
-		f.urgent = true
+		f.urgent = f.urgent || err == nil
 		return err
 	}
 	end := batches[len(batches)-1].End

@@ -44,7 +44,8 @@ func (b *Broker) listOffsets(ctx context.Context, call *protocol.Call, req *kmsg
 		t := kmsg.NewListOffsetsResponseTopic()
 		t.Topic = asked.Topic
 		topic := b.topicNamed(call, asked.Topic)
-		for _, p := range asked.Partitions {
+		answerable, _ := distinct(asked.Partitions, func(p kmsg.ListOffsetsRequestTopicPartition) int32 { return p.Partition })
+		for _, p := range answerable {
 			found, err := partition.NoOffset, error(kerr.InvalidRequest)
 			if mentions[topicPartition{asked.Topic, p.Partition}] == 1 {
 				found, err = listOffset(ctx, topic, &p, req)

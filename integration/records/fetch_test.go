@@ -2,6 +2,7 @@ package records
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -210,4 +211,34 @@ func TestAbortedListIsNullUnlessReadingCommitted(t *testing.T) {
 		req.IsolationLevel = readCommitted
 		want(t, "committed", tp.fetchWith(req)[0].AbortedTransactions, []kmsg.FetchResponseTopicPartitionAbortedTransaction{})
 	}
+}
+
+func TestRepliesListEachPartitionOnceAndTheUnknownLast(t *testing.T) {
+	tp := start(t).createTopic(2)
+	tp.produceWith(tp.produceRequest(produceVersion, counted(1), counted(1)))
+	req := tp.fetchRequest(fetchVersion, 9, 0, 0)
+	slices.Reverse(req.Topics[0].Partitions)
+	req.Topics = append(req.Topics, tp.fetchRequest(fetchVersion, 1).Topics...)
+	var got []string
+	for _, p := range tp.fetchWith(req) {
+		got = append(got, summary(t, p))
+	}
+	want(t, "the reply", got, []string{"1: 0-1 [0]", "0: 0-1 []", "2: UNKNOWN_TOPIC_OR_PARTITION"})
+}
+
+func TestAClientWhoseLastBatchIsNotOfThisLogIsToldWhereTheyPart(t *testing.T) {
+	tp := start(t).createTopic(1)
+	epochs := tp.writeEpochs()
+	after := func(epoch int32, offset int64) kmsg.FetchResponseTopicPartition {
+		req := tp.longPoll(offset)
+		req.Topics[0].Partitions[0].LastFetchedEpoch = epoch
+		return tp.fetchWith(req)[0]
+	}
+	want(t, "the batches after the first epoch", baseOffsets(t, after(epochs[0], 2)), []int64{2, 4})
+	for _, offset := range []int64{3, 99} {
+		got := after(epochs[0], offset)
+		want(t, "the reply", summary(t, got), "0: 0-6 []")
+		want(t, "the divergence", []int64{int64(got.DivergingEpoch.Epoch), got.DivergingEpoch.EndOffset}, []int64{int64(epochs[0]), 2})
+	}
+	wantCode(t, "an epoch yet to come", after(epochs[2]+1, 6).ErrorCode, kerr.OffsetOutOfRange)
 }

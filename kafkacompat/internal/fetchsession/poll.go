@@ -158,7 +158,7 @@ func (p *Poll) settleLocked(known *partition, read *kmsg.FetchResponseTopicParti
 	switch {
 	case len(read.RecordBatches) > 0:
 		s.rotateLocked(known)
-	case read.ErrorCode == 0 && known.offset == read.HighWatermark && p.allowsSleep() && !s.closed:
+	case !isAlert(read) && known.offset == read.HighWatermark && p.allowsSleep() && !s.closed:
 		known.trySleep(topics.Log(known.Key))
 	}
 	return news
@@ -194,6 +194,11 @@ func (s *session) fillLocked(req *kmsg.FetchRequest, resp *kmsg.FetchResponse, t
 	}
 }
 
+// isAlert is true of what is repeated in every reply, until the client acts on it.
+func isAlert(read *kmsg.FetchResponseTopicPartition) bool {
+	return read.ErrorCode != 0 || read.DivergingEpoch.Epoch >= 0
+}
+
 // learn notes what the client is about to be told, and reports whether that is news.
 func (p *partition) learn(read *kmsg.FetchResponseTopicPartition, topics Topics) (news bool) {
 	// Like Kafka, a session tells a topic that it once knew from one that it never did.
@@ -205,7 +210,7 @@ func (p *partition) learn(read *kmsg.FetchResponseTopicPartition, topics Topics)
 	case unknown && p.name != "":
 		read.ErrorCode = kerr.UnknownTopicOrPartition.Code
 	}
-	news = len(read.RecordBatches) > 0 || read.ErrorCode != 0 ||
+	news = len(read.RecordBatches) > 0 || isAlert(read) ||
 		read.HighWatermark != p.highWatermark || read.LogStartOffset != p.logStart
 	p.highWatermark, p.logStart = read.HighWatermark, read.LogStartOffset
 	if read.ErrorCode != 0 {

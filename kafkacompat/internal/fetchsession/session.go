@@ -33,9 +33,10 @@ type partition struct {
 	rank uint64
 
 	// What the client last asked for, and was last told.
-	offset                  int64
-	maxBytes, leaderEpoch   int32
-	highWatermark, logStart int64
+	offset                        int64
+	maxBytes                      int32
+	leaderEpoch, lastFetchedEpoch int32
+	highWatermark, logStart       int64
 
 	awake, forgotten bool
 	// sleptOn may still hold the partition as a sleeper, even while it is awake.
@@ -75,7 +76,8 @@ func (s *session) askLocked(topics []kmsg.FetchRequestTopic) {
 				s.weight += key.weight()
 				s.rotateLocked(p)
 			}
-			p.offset, p.maxBytes, p.leaderEpoch = asked.FetchOffset, asked.PartitionMaxBytes, asked.CurrentLeaderEpoch
+			p.offset, p.maxBytes = asked.FetchOffset, asked.PartitionMaxBytes
+			p.leaderEpoch, p.lastFetchedEpoch = asked.CurrentLeaderEpoch, asked.LastFetchedEpoch
 			s.wakeLocked(p)
 		}
 	}
@@ -108,7 +110,8 @@ func (s *session) dueLocked() []kmsg.FetchRequestTopic {
 	for i, p := range s.awake {
 		a := &asked[i]
 		a.Default()
-		a.Partition, a.FetchOffset, a.PartitionMaxBytes, a.CurrentLeaderEpoch = p.Index, p.offset, p.maxBytes, p.leaderEpoch
+		a.Partition, a.FetchOffset, a.PartitionMaxBytes = p.Index, p.offset, p.maxBytes
+		a.CurrentLeaderEpoch, a.LastFetchedEpoch = p.leaderEpoch, p.lastFetchedEpoch
 		if next := i + 1; next == len(asked) || s.awake[next].Topic != p.Topic || s.awake[next].TopicID != p.TopicID {
 			topics = append(topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: p.TopicID, Partitions: asked[first:next]})
 			first = next

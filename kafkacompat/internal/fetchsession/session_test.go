@@ -62,7 +62,9 @@ func (w *world) read(poll *Poll) (resp *kmsg.FetchResponse, read []int32) {
 		out := kmsg.FetchResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			read = append(read, p.Partition)
-			out.Partitions = append(out.Partitions, kmsg.FetchResponseTopicPartition{Partition: p.Partition, HighWatermark: w.logs[p.Partition].end})
+			found := kmsg.NewFetchResponseTopicPartition()
+			found.Partition, found.HighWatermark = p.Partition, w.logs[p.Partition].end
+			out.Partitions = append(out.Partitions, found)
 		}
 		resp.Topics = append(resp.Topics, out)
 	}
