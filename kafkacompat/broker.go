@@ -32,8 +32,10 @@ type Config struct {
 	Settings     *settings.Broker
 	// FetchBudgetBytes bounds the records held for fetch replies.
 	FetchBudgetBytes int64
-	LogDir           LogDir
-	Log              *zap.Logger
+	// RecodeBudgetBytes bounds the batches that were compressed anew and are not yet written.
+	RecodeBudgetBytes int64
+	LogDir            LogDir
+	Log               *zap.Logger
 	// LogLevel is what Log goes by.
 	LogLevel zap.AtomicLevel
 }
@@ -51,7 +53,8 @@ type Broker struct {
 	logDir       LogDir
 	mux          *protocol.Mux
 
-	fetchBudget *buffer.Budget
+	recodeBudget *buffer.Budget
+	fetchBudget  *buffer.Budget
 	// largestFetch keeps a few slow consumers from holding the whole budget.
 	largestFetch  int
 	fetchSessions *fetchsession.Cache
@@ -63,7 +66,7 @@ func New(cfg Config) *Broker {
 		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
 		log: cfg.Log, logLevel: cmp.Or(cfg.LogLevel, zap.NewAtomicLevel()), logDir: cfg.LogDir, mux: protocol.NewMux(),
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
-		transactions: cfg.Transactions, fetchSessions: newFetchSessions(&cfg),
+		transactions: cfg.Transactions, fetchSessions: newFetchSessions(&cfg), recodeBudget: buffer.NewBudget(cfg.RecodeBudgetBytes),
 	}
 	b.routeData(b.mux)
 	b.routeAdmin(b.mux)

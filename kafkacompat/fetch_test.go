@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,18 +25,52 @@ import (
 	"github.com/quiremq/quire/raftmeta/metatest"
 )
 
+// countingBookie also lets a test act before a read, and hold adds back.
 type countingBookie struct {
 	entry.Bookie
-	reads atomic.Int32
+	reads      atomic.Int32
+	beforeRead atomic.Pointer[func() error] // is called once
+
+	mu      sync.Mutex
+	stalled bool
+	held    []func()
 }
 
 func (b *countingBookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, error) {
 	b.reads.Add(1)
+	if before := b.beforeRead.Swap(nil); before != nil {
+		if err := (*before)(); err != nil {
+			return nil, err
+		}
+	}
 	return b.Bookie.Read(ctx, read)
 }
 
+func (b *countingBookie) Add(add entry.Add, waiter entry.AddWaiter) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.stalled {
+		return b.Bookie.Add(add, waiter)
+	}
+	b.held = append(b.held, func() {
+		if err := b.Bookie.Add(add, waiter); err != nil {
+			go waiter.Added(add.Entry.ID, err)
+		}
+	})
+	return nil
+}
+
+func (b *countingBookie) stall(on bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, add := range b.held {
+		add()
+	}
+	b.stalled, b.held = on, nil
+}
+
 // newStoringBroker returns a broker with one real bookie and the topic "t".
-func newStoringBroker(t *testing.T, partitions int32) (*Broker, *countingBookie) {
+func newStoringBroker(t testing.TB, partitions int32, overrides map[string]string) (*Broker, *countingBookie) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -52,7 +87,7 @@ func newStoringBroker(t *testing.T, partitions int32) (*Broker, *countingBookie)
 	must(err)
 	_, err = meta.CreateTopic(t.Context(), raftmeta.TopicSpec{Namespace: raftmeta.DefaultNamespace, Name: "t", Partitions: partitions})
 	must(err)
-	defaults, err := settings.NewBroker(nil)
+	defaults, err := settings.NewBroker(overrides)
 	must(err)
 
 	counted := &countingBookie{Bookie: store}
@@ -61,6 +96,7 @@ func newStoringBroker(t *testing.T, partitions int32) (*Broker, *countingBookie)
 	})
 	manager := partition.NewManager(partition.Config{Meta: meta, Session: session, Ledgers: ledgers, Settings: defaults, Log: log})
 	t.Cleanup(func() {
+		counted.stall(false)
 		err := manager.Close(context.Background())
 		ledgers.Close()
 		must(errors.Join(err, store.Close()))
@@ -83,7 +119,7 @@ func batchOfOne(valueBytes int) []byte {
 
 func TestANearlyFullReplyStopsReadingBatchesThatItCannotTake(t *testing.T) {
 	const partitions = 50
-	b, store := newStoringBroker(t, partitions)
+	b, store := newStoringBroker(t, partitions, nil)
 	produced, asked := kmsg.ProduceRequestTopic{Topic: "t"}, kmsg.FetchRequestTopic{Topic: "t"}
 	for i := range int32(partitions) {
 		produced.Partitions = append(produced.Partitions, kmsg.ProduceRequestTopicPartition{Partition: i, Records: batchOfOne(1000)})

@@ -3,6 +3,7 @@ package kafkacompat
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -12,14 +13,22 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/txn"
+	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/protocol/batch"
 )
 
+const shortestProduceTimeout = time.Second
+
+var errUnconfirmed = fmt.Errorf("%w: the batch was not confirmed within the request's time-out", ledger.ErrOutcomeUnknown)
+
 // production is a Produce request whose batches are on their way to the disk.
 type production struct {
-	req   *kmsg.ProduceRequest
-	hints leaderHints
+	broker   *Broker
+	call     *protocol.Call
+	req      *kmsg.ProduceRequest
+	deadline time.Time
+	hints    leaderHints
 	// ctx is the handler's, for the checks that Reply makes.
 	ctx     context.Context
 	batches []producedBatch // one for each partition of the request, in order
@@ -32,8 +41,13 @@ type production struct {
 
 type producedBatch struct {
 	partition.Append
-	topic    *metapb.Topic
-	logStart int64
+	topic      *metapb.Topic
+	logStart   int64
+	production *production
+	// recodedBytes is what the batch holds of the budget for those compressed anew.
+	recodedBytes int
+	// settled is set once the Append has its outcome, and may be read.
+	settled atomic.Bool
 }
 
 // produce serves versions 3-13: 4 knows storage errors, 7 allows zstd, 8 has
@@ -45,7 +59,9 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 	for i := range req.Topics {
 		count += len(req.Topics[i].Partitions)
 	}
+	now := time.Now()
 	pr := &production{
+		broker: b, call: call, deadline: produceDeadline(req, now),
 		req: req, hints: leaderHints{broker: b, call: call, wanted: req.Version >= 10}, ctx: ctx,
 		batches: make([]producedBatch, count), done: make(chan struct{}),
 	}
@@ -54,7 +70,7 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 	rules := batch.Rules{
 		MaxExpandedBytes: b.settings.Values().MaxExpandedBatchBytes,
 		AllowZstd:        req.Version >= 7,
-		NowMs:            time.Now().UnixMilli(),
+		NowMs:            now.UnixMilli(),
 	}
 	refusal, rest := checkProduce(req), pr.batches
 	for i := range req.Topics {
@@ -65,19 +81,38 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 		}
 		for j := range t.Partitions {
 			produced := &rest[j]
-			produced.Buffer, produced.Waiter = call.Frame, pr
+			produced.Buffer, produced.Waiter, produced.production = call.Frame, produced, pr
 			if err := pr.start(produced, topic, &t.Partitions[j], rules); err != nil {
 				produced.Err = err
-				pr.Appended()
+				produced.Appended()
 			}
 		}
 		rest = rest[len(t.Partitions):]
 	}
-	if pr.admissions != nil {
-		go b.admit(ctx, b.transactionalID(call, *req.TransactionID), req.Version, pr.admissions)
-	}
-	pr.Appended()
+	pr.askCoordinator()
+	pr.countDown()
 	return pr
+}
+
+// produceDeadline is zero if no reply is wanted. Kafka's time-out leaves out the
+// owner's own write, so the shortest ones succeed there, and are lengthened here.
+func produceDeadline(req *kmsg.ProduceRequest, now time.Time) time.Time {
+	switch {
+	case req.Acks == 0:
+		return time.Time{}
+	case req.TimeoutMillis <= 0:
+		return now.Add(implicitTimeout)
+	default:
+		return now.Add(max(time.Duration(req.TimeoutMillis)*time.Millisecond, shortestProduceTimeout))
+	}
+}
+
+// askCoordinator starts the admissions that have been gathered so far.
+func (pr *production) askCoordinator() {
+	if b := pr.broker; pr.admissions != nil {
+		go b.admit(pr.ctx, b.transactionalID(pr.call, *pr.req.TransactionID), pr.req.Version, pr.admissions)
+		pr.admissions = nil
+	}
 }
 
 func checkProduce(req *kmsg.ProduceRequest) error {
@@ -101,7 +136,11 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	s := p.Settings()
 	rules.MaxBytes, rules.RequireKeys, rules.LogAppendTime = s.MaxMessageBytes, s.Compact, s.LogAppendTime
 	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
+	rules.MaxExpandedRecordBytes = s.MaxDecompressedMessageBytes
 	if pb.Batch, err = batch.Admit(req.Records, rules); err != nil {
+		return err
+	}
+	if err := pb.recode(s); err != nil {
 		return err
 	}
 	if pb.Batch.Transactional() {
@@ -111,13 +150,20 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	return nil
 }
 
-func (pr *production) Appended() {
+func (pb *producedBatch) Appended() {
+	pb.releaseRecoded()
+	pb.settled.Store(true)
+	pb.production.countDown()
+}
+
+func (pr *production) countDown() {
 	if pr.outstanding.Add(-1) == 0 {
 		close(pr.done)
 	}
 }
 
 func (pr *production) Done() <-chan struct{} { return pr.done }
+func (pr *production) Deadline() time.Time   { return pr.deadline }
 
 func (pr *production) Reply() protocol.Reply {
 	if pr.req.Acks == 0 {
@@ -138,7 +184,6 @@ func (pr *production) Reply() protocol.Reply {
 		t.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(asked.Partitions))
 		for j := range t.Partitions {
 			out := &t.Partitions[j]
-			rest[j].ConfirmRefusal(pr.ctx)
 			rest[j].describe(out, asked.Partitions[j].Partition, pr.req.Version)
 			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = pr.hints.forError(out.ErrorCode, rest[j].topic, out.Partition)
 		}
@@ -152,16 +197,26 @@ func (pr *production) Reply() protocol.Reply {
 	return protocol.Reply{Body: resp}
 }
 
+// outcome leaves a write that is still under way to go on, as Kafka does.
+func (pb *producedBatch) outcome() error {
+	if !pb.settled.Load() {
+		return errUnconfirmed
+	}
+	pb.ConfirmRefusal(pb.production.ctx)
+	return pb.Err
+}
+
 func (pb *producedBatch) describe(out *kmsg.ProduceResponseTopicPartition, index int32, version int16) {
 	out.Default()
 	out.Partition, out.LogStartOffset = index, pb.logStart
-	if pb.Err == nil {
+	err := pb.outcome()
+	if err == nil {
 		out.BaseOffset, out.LogAppendTime = pb.BaseOffset, pb.AppendTime
 		return
 	}
-	message := pb.Err.Error()
-	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(pb.Err, version >= 4), &message
-	if record, ok := errors.AsType[*batch.RecordError](pb.Err); ok {
+	message := err.Error()
+	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(err, version >= 4), &message
+	if record, ok := errors.AsType[*batch.RecordError](err); ok {
 		culprit := kmsg.NewProduceResponseTopicPartitionErrorRecord()
 		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, &message
 		out.ErrorRecords = append(out.ErrorRecords, culprit)

@@ -43,7 +43,7 @@ func (c *Chain) rollNeedLocked(w *queuedWrite) rollNeed {
 		return rollAsked
 	}
 	policy, held := c.state.Policy(), l.writer.Last().Bytes
-	if held > 0 && (held+int64(w.Size()) > policy.RollBytes || time.Since(l.openedAt) > policy.RollAfter) ||
+	if held > 0 && (held+int64(w.Size()) > policy.RollBytes || time.Since(l.openedAt) > policy.lifetime(l.record)) ||
 		policy.outdates(l.record, c.client.meta.View()) {
 		return rollWanted
 	}

@@ -22,9 +22,18 @@ type Policy struct {
 	// EnsembleSize is E, brought to between Qw and the number of bookies.
 	EnsembleSize int
 	// A ledger that holds data takes no write that brings it above RollBytes,
-	// and none once it is older than RollAfter.
-	RollBytes int64
-	RollAfter time.Duration
+	// and none once it is older than RollAfter, less a random part of RollJitter.
+	RollBytes             int64
+	RollAfter, RollJitter time.Duration
+}
+
+// lifetime takes its chance from the ledger's token, so it is drawn only once.
+func (p Policy) lifetime(l *metapb.Ledger) time.Duration {
+	jitter := min(p.RollJitter, p.RollAfter)
+	if jitter <= 0 {
+		return p.RollAfter
+	}
+	return p.RollAfter - time.Duration(l.Token%uint64(jitter))
 }
 
 func (p Policy) quorums(view *raftmeta.View) (write, ack int) {

@@ -61,7 +61,7 @@ func (c *conn) run() {
 	c.logEnd(err)
 	busy := c.frames.Buffered() || c.replies.busy()
 	c.frames.Close()
-	c.replies.awaitIdle()
+	c.replies.close()
 	c.stopReading()
 	if busy && c.server.reading.Err() != nil {
 		c.linger()
@@ -142,7 +142,7 @@ func (c *conn) dispatch(route *route, req *request, f *frame.Frame) {
 
 	if route.pipelined() {
 		pending := route.start(c.server.working, &call, req.body)
-		c.replies.add(started{pending: pending, done: pending.Done(), header: req.reply, frame: *f})
+		c.replies.add(started{pending: pending, done: pending.Done(), deadline: pending.Deadline(), header: req.reply, frame: *f})
 		*f = frame.Frame{}
 		return
 	}

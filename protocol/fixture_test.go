@@ -51,17 +51,23 @@ func (c countingConn) Write(b []byte) (int, error) {
 	return c.Conn.Write(b)
 }
 
+// acksWithDeadline has the fixture apply a Produce request's time-out.
+const acksWithDeadline = 7
+
 // work is a Produce request that the test finishes.
 type work struct {
-	ctx     context.Context
-	request *kmsg.ProduceRequest
-	done    chan struct{}
-	finish  func()
-	reply   func() Reply
-	taken   atomic.Int32
+	ctx      context.Context
+	request  *kmsg.ProduceRequest
+	done     chan struct{}
+	deadline time.Time
+	finish   func()
+	reply    func() Reply
+	taken    atomic.Int32
 }
 
 func (w *work) Done() <-chan struct{} { return w.done }
+
+func (w *work) Deadline() time.Time { return w.deadline }
 
 func (w *work) Reply() Reply {
 	w.taken.Add(1)
@@ -122,6 +128,9 @@ func (f *fixture) route() {
 	})
 	HandlePipelined(f.mux, 3, 9, func(ctx context.Context, _ *Call, req *kmsg.ProduceRequest) Pending {
 		w := &work{ctx: ctx, request: req, done: make(chan struct{})}
+		if req.Acks == acksWithDeadline {
+			w.deadline = time.Now().Add(time.Duration(req.TimeoutMillis) * time.Millisecond)
+		}
 		w.finish = sync.OnceFunc(func() { close(w.done) })
 		w.reply = func() Reply { return Reply{Body: kmsg.NewPtrProduceResponse()} }
 		f.started <- w

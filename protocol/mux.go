@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"reflect"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,8 +22,8 @@ type Call struct {
 	Local, Remote net.Addr
 	// Frame holds the bytes that the request's byte slices point into; its
 	// strings are copies. They are valid until the handler returns or, for a
-	// pipelined request, until its Reply has been taken. To keep them longer,
-	// retain Frame or clone them. It is nil if nothing points into it.
+	// pipelined request, until it is Done and its Reply has been taken. To keep
+	// them longer, retain Frame or clone them. It is nil if nothing points into it.
 	Frame *buffer.Buffer
 }
 
@@ -41,9 +42,11 @@ type Reply struct {
 
 // Pending is a pipelined request that has been started.
 type Pending interface {
-	// Done is closed when the reply is ready. It must be closed eventually.
+	// Done is closed when the work has ended. It must be closed eventually.
 	Done() <-chan struct{}
-	// Reply is called exactly once, after Done, even if the client is gone.
+	// Deadline is when the reply is taken even if the work goes on, or zero for never.
+	Deadline() time.Time
+	// Reply is called exactly once, after Done or Deadline, even if the client is gone.
 	Reply() Reply
 }
 

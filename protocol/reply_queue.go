@@ -3,6 +3,7 @@ package protocol
 import (
 	"net"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -18,10 +19,11 @@ const (
 
 // started is a pipelined request whose reply has not been taken.
 type started struct {
-	pending Pending
-	done    <-chan struct{}
-	header  replyHeader
-	frame   frame.Frame
+	pending  Pending
+	done     <-chan struct{}
+	deadline time.Time
+	header   replyHeader
+	frame    frame.Frame
 }
 
 // replyQueue is the writing half of a connection. Collecting replies and
@@ -31,11 +33,13 @@ type replyQueue struct {
 	socket      net.Conn
 	stopReading func()
 	log         *zap.Logger
+	alarm       alarm // the collector's
 
 	mu       sync.Mutex
 	progress sync.Cond // the reader waits here
 	inFlight int       // a collector runs while this is not 0
 	waiting  []started // in flight, and not yet seen by the collector
+	overdue  int       // answered at their deadlines, and still at work
 	unsent   *outbox
 	writing  bool
 	ended    bool // further replies are abandoned
@@ -66,7 +70,7 @@ func (q *replyQueue) awaitIdle() {
 func (q *replyQueue) awaitRoom() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.inFlight >= maxInFlight || (q.unsent != nil && q.unsent.size() >= maxUnsentBytes) {
+	for q.inFlight+q.overdue >= maxInFlight || (q.unsent != nil && q.unsent.size() >= maxUnsentBytes) {
 		q.progress.Wait()
 	}
 }
@@ -102,9 +106,13 @@ func (q *replyQueue) collect() {
 		requests, q.waiting = q.waiting, requests[:0]
 		q.mu.Unlock()
 		for i := range requests {
-			q.awaitDone(requests[i].done)
+			done := q.awaitDone(&requests[i])
 			q.enqueue(requests[i].header, requests[i].pending.Reply)
-			requests[i].frame.Release()
+			if done {
+				requests[i].frame.Release()
+			} else {
+				q.holdOverdue(requests[i])
+			}
 			more = q.retire()
 		}
 	}
@@ -113,14 +121,16 @@ func (q *replyQueue) collect() {
 	}
 }
 
-func (q *replyQueue) awaitDone(done <-chan struct{}) {
+// awaitDone reports false if the request's deadline came first.
+func (q *replyQueue) awaitDone(request *started) bool {
 	select {
-	case <-done:
+	case <-request.done:
+		return true
 	default:
 		if q.claimWriting() {
 			go q.write()
 		}
-		<-done
+		return q.alarm.await(request.done, request.deadline)
 	}
 }
 

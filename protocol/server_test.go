@@ -116,6 +116,7 @@ var closedChannel = func() chan struct{} {
 }()
 
 func (*finished) Done() <-chan struct{} { return closedChannel }
+func (*finished) Deadline() time.Time   { return time.Time{} }
 func (f *finished) Reply() Reply        { return f.reply }
 
 // sink serves Produce over TCP with a handler that allocates nothing.

@@ -120,7 +120,7 @@ func TestCreateTopicsValidatesQuiresOwnRules(t *testing.T) {
 	b := start(t)
 	b.tryCreations([]creationCase{
 		{"Kafka's offsets topic", topicOf("__consumer_offsets", 1, 1), kerr.InvalidRequest},
-		{"recompression", topicOf("a", 1, 1, "compression.type", "zstd"), kerr.InvalidConfig},
+		{"tiering", topicOf("a", 1, 1, "remote.storage.enable", "true"), kerr.InvalidConfig},
 		{"a write quorum above the bookies", topicOf("a", 1, -1, "quire.write.quorum", "2"), kerr.InvalidReplicationFactor},
 		{"a write quorum at odds with the factor", topicOf("a", 1, 1, "quire.write.quorum", "2"), kerr.InvalidConfig},
 		{"an ensemble above the bookies", topicOf("a", 1, 1, "quire.ensemble.size", "2"), kerr.InvalidConfig},

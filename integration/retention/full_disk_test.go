@@ -56,6 +56,23 @@ func TestAFullDiskRefusesRecordsAndNothingElse(t *testing.T) {
 	f.awaitBounds("small", 0, 42)
 }
 
+func TestDeleteRecordsEmptiesAFullDisk(t *testing.T) {
+	f := start(t, "--max-disk-bytes", "64MiB")
+	f.create("events", "segment.bytes", "1073741824")
+	records := f.fill("events")
+	f.deleteBefore("events", 1)
+	f.deleteBefore("events", -1)
+	f.produce("events", 20, time.Now())
+	f.awaitBounds("events", records, records+20)
+}
+
+func (f *fixture) deleteBefore(topic string, offset int64) {
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, offset, -1)
+	deleted, err := f.admin.DeleteRecords(f.ctx(), offsets)
+	must(f.t, err, deleted.Error())
+}
+
 func TestRetentionEmptiesAFullDisk(t *testing.T) {
 	f := start(t, "--max-disk-bytes", "64MiB")
 	f.create("events", "retention.ms", "2000", "segment.bytes", "1073741824", "message.timestamp.type", "LogAppendTime")

@@ -58,7 +58,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 
 	n.serveKafka(kafkacompat.New(kafkacompat.Config{
 		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups, Transactions: p.transactions,
-		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, Log: n.log.Named("kafka"),
+		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, RecodeBudgetBytes: p.budget.recoded, Log: n.log.Named("kafka"),
 		LogLevel: n.logLevel, LogDir: n.logDir(p),
 	}), p.settings, p.budget)
 	return nil

@@ -26,6 +26,8 @@ const (
 // separate, so that none can starve another that it waits for.
 type budgets struct {
 	requests, fetches, tailCache, bookie int64
+	// recoded is for produced batches in their topics' compression.
+	recoded int64
 	// entries is for what other brokers send to our bookie.
 	entries int64
 	// bookieQueue is how far another bookie may fall behind before it is skipped.
@@ -41,7 +43,7 @@ func budgetsFor(explicit config.Size, machine int64) budgets {
 	}
 	share := max(memory, int64(config.MinMemory)) / budgetShare
 	return budgets{
-		requests: share, fetches: share, tailCache: share, bookie: share, entries: share, bookieQueue: 4 * share, compaction: 4 * share,
+		requests: share, fetches: share, tailCache: share, bookie: share, entries: share, recoded: share / 2, bookieQueue: 4 * share, compaction: 4 * share,
 	}
 }
 

@@ -31,5 +31,6 @@ func policyOf(record *metapb.Topic, topic *settings.Topic) ledger.Policy {
 		EnsembleSize: topic.EnsembleSize,
 		RollBytes:    topic.SegmentBytes,
 		RollAfter:    time.Duration(rollMs) * time.Millisecond,
+		RollJitter:   time.Duration(min(topic.SegmentJitterMs, longestMs)) * time.Millisecond,
 	}
 }

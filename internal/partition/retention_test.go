@@ -34,3 +34,20 @@ func TestRetainedFrom(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALastLedgerThatNeverHeldRecordsOutlivesTheStart(t *testing.T) {
+	for name, tc := range map[string]struct {
+		extents []ledger.Extent
+		dead    bool
+	}{
+		"none":                     {nil, false},
+		"partly deleted":           {[]ledger.Extent{{First: 0, End: 11}}, false},
+		"emptied by DeleteRecords": {[]ledger.Extent{{First: 0, End: 10}}, true},
+		"only a checkpoint":        {[]ledger.Extent{{First: 10, End: 10}}, false},
+		"a superseded checkpoint":  {[]ledger.Extent{{First: 10, End: 10}, {First: 10, End: 11}}, true},
+	} {
+		if got := hasDeadLedger(tc.extents, 10); got != tc.dead {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

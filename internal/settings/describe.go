@@ -72,6 +72,8 @@ func (b *Broker) DescribeTopic(overrides map[string]string, writeQuorum int32) [
 		var synonyms []Synonym
 		if _, ok := overrides[name]; ok {
 			synonyms = append(synonyms, Synonym{name, text, FromTopic})
+		} else if name == internalSegmentBytes {
+			continue
 		}
 		if s.broker != "" {
 			synonyms = append(synonyms, l.synonyms(s.broker, s.fallbacks)...)

@@ -145,7 +145,7 @@ func TestBadBrokerSettingNamesCauseAndCure(t *testing.T) {
 		{"log.dirs", "/data", "--data-dir"},
 		{"node.id", "1", "--node-id"},
 		{"log.segment.bytes", "1048575", "from 1048576"},
-		{"compression.type", "zstd", "can only be producer"},
+		{"remote.log.storage.system.enable", "true", "can only be false"},
 		{"remote.log.storage.system.enable", "true", "no tiered storage"},
 		{maxSessionTimeout, "5999", minSessionTimeout + " (6000) is above"},
 	} {
@@ -163,11 +163,14 @@ func TestTopicOverridesBeatBrokerSettings(t *testing.T) {
 		"cleanup.policy": "compact", "retention.bytes": "-9", "retention.ms": "1", "segment.bytes": "2000000",
 		"message.timestamp.type": "LogAppendTime", "message.timestamp.before.max.ms": "3",
 		"message.timestamp.after.max.ms": "4", "min.insync.replicas": "5", EnsembleSize: "6",
+		"compression.type": "lz4", "compression.gzip.level": "7", "compression.lz4.level": "8", "compression.zstd.level": "-9",
+		"max.decompressed.message.bytes": "10", "segment.jitter.ms": "11",
 	})
 	want := Topic{
 		DeleteRetentionMs: 86400000, MaxCompactionLagMs: 1<<63 - 1, MinCleanableDirtyRatio: 0.5,
 		Compact: true, LogAppendTime: true, RetentionMs: 1, RetentionBytes: -1, SegmentBytes: 2000000, SegmentMs: 3600000,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4, MaxMessageBytes: 200, MinInSyncReplicas: 5, EnsembleSize: 6,
+		CompressionType: "lz4", GzipLevel: 7, LZ4Level: 8, ZstdLevel: -9, MaxDecompressedMessageBytes: 10, SegmentJitterMs: 11,
 	}
 	if got != want {
 		t.Errorf("got %+v\nwant %+v", got, want)
@@ -218,9 +221,11 @@ func TestCheckTopic(t *testing.T) {
 		{minCompactionLag, "10", "10"},
 		{minCompactionLag, "11", refused},
 		{"compression.type", "producer", "producer"},
-		{"compression.type", "lz4", refused},
+		{"compression.type", "lz4", "lz4"},
+		{"compression.type", "none", refused},
 		{"remote.storage.enable", "true", refused},
-		{"max.decompressed.message.bytes", "1000", refused},
+		{"max.decompressed.message.bytes", "1000", "1000"},
+		{"max.decompressed.message.bytes", "0", refused},
 		{"log.retention.ms", "1", refused},
 	} {
 		checked, err := b.CheckTopic(map[string]string{c.name: c.value})

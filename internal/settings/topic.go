@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -14,10 +15,13 @@ type Topic struct {
 	Compact       bool // compaction applies, and records need keys
 	LogAppendTime bool
 
-	RetentionMs    int64 // -1: unlimited
-	RetentionBytes int64 // -1: unlimited
-	SegmentBytes   int64
-	SegmentMs      int64
+	RetentionMs     int64 // -1: unlimited
+	RetentionBytes  int64 // -1: unlimited
+	SegmentBytes    int64
+	SegmentMs       int64
+	SegmentJitterMs int64
+	// internalSegmentBytes, if set, has replaced SegmentBytes.
+	internalSegmentBytes int64
 
 	DeleteRetentionMs      int64
 	MinCompactionLagMs     int64
@@ -27,6 +31,10 @@ type Topic struct {
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
 	MaxMessageBytes      int
+
+	CompressionType                string
+	GzipLevel, LZ4Level, ZstdLevel int
+	MaxDecompressedMessageBytes    int64
 
 	MinInSyncReplicas int
 	// EnsembleSize counts only where it is above the write quorum.
@@ -47,6 +55,7 @@ func (b *Broker) Topic(overrides map[string]string) *Topic {
 			}
 		}
 	}
+	t.SegmentBytes = cmp.Or(t.internalSegmentBytes, t.SegmentBytes)
 	return &t
 }
 

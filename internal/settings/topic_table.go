@@ -9,14 +9,14 @@ const (
 )
 
 const (
-	minCompactionLag = "min.compaction.lag.ms"
-	maxCompactionLag = "max.compaction.lag.ms"
+	minCompactionLag     = "min.compaction.lag.ms"
+	maxCompactionLag     = "max.compaction.lag.ms"
+	internalSegmentBytes = "internal.segment.bytes"
 
 	maxLong   = "9223372036854775807"
 	maxInt    = "2147483647"
 	maxDouble = "1.7976931348623157E308"
 
-	noRecoding   = "Batches are stored as their producer compressed them."
 	noSegments   = "Ledgers share one log and one index, and have no files of their own."
 	noTiering    = "Quire has no tiered storage."
 	noFollowers  = "Owners write to all copies at once, so there are no followers."
@@ -145,17 +145,56 @@ var topicTable = []topicSetting{
 		apply: func(t *Topic, v value) { t.EnsembleSize = int(v.number) },
 	},
 
-	pinnedTopic("compression.type", "compression.type",
-		oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"), "producer",
-		noRecoding+" Set compression.type on the producer."),
-	pinnedTopic("max.decompressed.message.bytes", "max.decompressed.message.bytes",
-		wholeNumbers(Int, 1, 2147483639), "2147483639",
-		"Quire limits whole batches, not single records: see quire.batch.max.expanded.bytes."),
+	{
+		setting: setting{name: "compression.type", initial: "producer",
+			domain: oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
+			doc: "With producer, a batch is stored as it was sent. Otherwise one in another codec is compressed anew, " +
+				"which costs the broker CPU."},
+		broker: "compression.type",
+		apply:  func(t *Topic, v value) { t.CompressionType = v.text },
+	},
+	{
+		setting: setting{name: "compression.gzip.level", domain: gzipLevel, initial: "-1",
+			doc: "The level for batches that are compressed anew with gzip. -1 stands for 6."},
+		broker: "compression.gzip.level",
+		apply:  func(t *Topic, v value) { t.GzipLevel = int(v.number) },
+	},
+	{
+		setting: setting{name: "compression.lz4.level", domain: wholeNumbers(Int, 1, 17), initial: "9",
+			doc: "The level for batches that are compressed anew with lz4. As in Kafka, 9 picks the fast compressor, " +
+				"and any other the thorough one."},
+		broker: "compression.lz4.level",
+		apply:  func(t *Topic, v value) { t.LZ4Level = int(v.number) },
+	},
+	{
+		setting: setting{name: "compression.zstd.level", domain: wholeNumbers(Int, -131072, 22), initial: "3",
+			doc: "The level for batches that are compressed anew with zstd. The encoder has four steps: " +
+				"up to 2, from 3, from 6 and from 10. 0 stands for 3."},
+		broker: "compression.zstd.level",
+		apply:  func(t *Topic, v value) { t.ZstdLevel = int(v.number) },
+	},
+	{
+		setting: setting{name: "max.decompressed.message.bytes", domain: wholeNumbers(Int, 1, 2147483639), initial: "2147483639",
+			doc: "A compressed batch is refused if one of its records expands to more than this. " +
+				"Records that are stored already are not held to it."},
+		broker: "max.decompressed.message.bytes",
+		apply:  func(t *Topic, v value) { t.MaxDecompressedMessageBytes = v.number },
+	},
+	{
+		setting: setting{name: "segment.jitter.ms", domain: longFrom(0),
+			doc: "Each ledger takes a random time of up to this off segment.ms, so that partitions do not all roll over at once."},
+		broker:    "log.roll.jitter.ms",
+		fallbacks: []fallback{{"log.roll.jitter.hours", intFrom(0), time.Hour, "0"}},
+		apply:     func(t *Topic, v value) { t.SegmentJitterMs = v.number },
+	},
+	{
+		setting: setting{name: internalSegmentBytes, domain: intFrom(1), optional: true,
+			doc: "Takes the place of segment.bytes, and may be smaller. As in Kafka it is meant for tests, and is described only while it is set."},
+		apply: func(t *Topic, v value) { t.internalSegmentBytes = v.number },
+	},
+
 	pinnedTopic("remote.storage.enable", "", boolean, "false", noTiering),
 
-	inertTopic("compression.gzip.level", "compression.gzip.level", gzipLevel, "-1", noRecoding),
-	inertTopic("compression.lz4.level", "compression.lz4.level", wholeNumbers(Int, 1, 17), "9", noRecoding),
-	inertTopic("compression.zstd.level", "compression.zstd.level", wholeNumbers(Int, -131072, 22), "3", noRecoding),
 	inertTopic("flush.messages", "log.flush.interval.messages", longFrom(1), maxLong, alwaysSynced),
 	inertTopic("flush.ms", "log.flush.interval.ms", longFrom(0), "", alwaysSynced,
 		fallback{"log.flush.scheduler.interval.ms", longFrom(0), time.Millisecond, maxLong}),
@@ -163,8 +202,6 @@ var topicTable = []topicSetting{
 	inertTopic("index.interval.bytes", "log.index.interval.bytes", intFrom(0), "4096", noSegments),
 	inertTopic("preallocate", "log.preallocate", boolean, "false", noSegments),
 	inertTopic("segment.index.bytes", "log.index.size.max.bytes", intFrom(4), "10485760", noSegments),
-	inertTopic("segment.jitter.ms", "log.roll.jitter.ms", longFrom(0), "", noSegments,
-		fallback{"log.roll.jitter.hours", intFrom(0), time.Hour, "0"}),
 	inertTopic("local.retention.bytes", "log.local.retention.bytes", longFrom(-2), "-2", noTiering),
 	inertTopic("local.retention.ms", "log.local.retention.ms", longFrom(-2), "-2", noTiering),
 	inertTopic("remote.copy.lag.bytes", "log.remote.copy.lag.bytes", longFrom(-1), "-1", noTiering),

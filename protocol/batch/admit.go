@@ -39,6 +39,8 @@ type Rules struct {
 	MaxBytes int
 	// MaxExpandedBytes limits what compressed records expand to.
 	MaxExpandedBytes int64
+	// MaxExpandedRecordBytes limits each record of a compressed batch, without its length.
+	MaxExpandedRecordBytes int64
 	// RequireKeys is for compacted topics.
 	RequireKeys bool
 	AllowZstd   bool
@@ -97,7 +99,7 @@ func (b Batch) checkFraming() error {
 // the same code. The leader epoch is ignored: clients put anything there.
 func (b Batch) checkHeader(rules *Rules) error {
 	switch count := b.int32At(atRecordCount); {
-	case b.Zstd() && !rules.AllowZstd:
+	case b.Codec() == Zstd && !rules.AllowZstd:
 		return fmt.Errorf("%w: zstd needs Produce version 7 or later", ErrCodec)
 	case b.BaseOffset() != 0:
 		return fmt.Errorf("%w: the base offset is %d, not 0", ErrInvalid, b.BaseOffset())
@@ -126,6 +128,10 @@ func (b Batch) checkRecords(rules *Rules) (maxTimestamp int64, err error) {
 
 	earliest, latest := rules.timestampRange()
 	baseTimestamp := b.int64At(atBaseTimestamp)
+	maxRecordBytes := rules.MaxExpandedRecordBytes
+	if b.Codec() == Uncompressed {
+		maxRecordBytes = math.MaxInt64
+	}
 	maxTimestamp = noTimestamp
 	for i := range b.Count() {
 		r, err := records.next()
@@ -134,6 +140,8 @@ func (b Batch) checkRecords(rules *Rules) (maxTimestamp int64, err error) {
 		}
 		timestamp := baseTimestamp + r.timestampDelta
 		switch {
+		case r.length > maxRecordBytes:
+			return 0, fmt.Errorf("%w: record %d expands to %d bytes, and the limit is %d", ErrInvalid, i, r.length, maxRecordBytes)
 		case r.offsetDelta != int64(i):
 			return 0, &RecordError{i, fmt.Errorf("%w: offset delta %d is out of sequence", ErrInvalid, r.offsetDelta)}
 		case rules.RequireKeys && !r.hasKey:

@@ -60,7 +60,7 @@ func variedRecords() []kmsg.Record {
 func TestValidBatchesPassUnchanged(t *testing.T) {
 	records := variedRecords()
 	records[4].Value = bytes.Repeat([]byte("spans several chunks "), 7000)
-	byteAtATime := encoding{"one-byte chunks", codecSnappy, xerial(1)}
+	byteAtATime := encoding{"one-byte chunks", Snappy, xerial(1)}
 	eachEncoding(t, append([]encoding{byteAtATime}, encodings...), func(t *testing.T, e encoding) {
 		raw := e.batch(records)
 		if b := admitted(t, slices.Clone(raw), lenientRules()); !bytes.Equal(b, raw) {
@@ -78,7 +78,7 @@ func TestHeaderFieldsAndStamp(t *testing.T) {
 	if want := []int64{1 << 40, 12, 3, now + 9, 7, 8, 9}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if !b.Transactional() || b.Zstd() || b.LogAppendTime() || !sealed(b) {
+	if !b.Transactional() || b.Codec() == Zstd || b.LogAppendTime() || !sealed(b) {
 		t.Error("wrong flags, or stamping broke the checksum")
 	}
 }
@@ -170,7 +170,7 @@ func TestBadHeadersGetKafkasErrors(t *testing.T) {
 }
 
 func TestSizeLimitAndZstdPermission(t *testing.T) {
-	raw, rules := encoding{"", codecZstd, zstdWith()}.batch(at(0)), lenientRules()
+	raw, rules := encoding{"", Zstd, zstdWith()}.batch(at(0)), lenientRules()
 	rules.MaxBytes = len(raw)
 	admitted(t, raw, rules)
 	rules.MaxBytes--

@@ -83,9 +83,8 @@ func (b Batch) BaseSequence() int32 { return b.int32At(atBaseSequence) }
 // Transactional reports whether the batch is part of a transaction.
 func (b Batch) Transactional() bool { return b.attributes()&transactionalFlag != 0 }
 
-// Zstd reports whether the records are compressed with zstd, which old
-// consumers cannot read.
-func (b Batch) Zstd() bool { return b.codec() == codecZstd }
+// Codec is how the records are compressed.
+func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
 
 // LogAppendTime reports whether MaxTimestamp is the broker's time, and stands
 // for the timestamp of every record.
@@ -128,7 +127,6 @@ func (b Batch) setMaxTimestamp(timestamp int64, logAppendTime bool) {
 }
 
 func (b Batch) checksum() uint32     { return crc32.Checksum(b[atAttributes:], castagnoli) }
-func (b Batch) codec() codec         { return codec(b.attributes() & codecMask) }
 func (b Batch) attributes() uint16   { return binary.BigEndian.Uint16(b[atAttributes:]) }
 func (b Batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
 func (b Batch) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }

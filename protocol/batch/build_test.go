@@ -21,25 +21,25 @@ const now = 1_700_000_000_000
 
 func lenientRules() Rules {
 	return Rules{
-		MaxBytes: 32 << 20, MaxExpandedBytes: 32 << 20, AllowZstd: true,
+		MaxBytes: 32 << 20, MaxExpandedBytes: 32 << 20, MaxExpandedRecordBytes: 32 << 20, AllowZstd: true,
 		NowMs: now, MaxBeforeMs: math.MaxInt64, MaxAfterMs: math.MaxInt64,
 	}
 }
 
 type encoding struct {
 	name     string
-	codec    codec
+	codec    Codec
 	compress func([]byte) []byte
 }
 
 var (
-	plain      = encoding{"none", codecNone, slices.Clone[[]byte]}
+	plain      = encoding{"none", Uncompressed, slices.Clone[[]byte]}
 	compressed = []encoding{
-		{"gzip", codecGzip, streamed(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) })},
-		{"snappy", codecSnappy, func(b []byte) []byte { return snappy.Encode(nil, b) }},
-		{"xerial", codecSnappy, xerial(32 << 10)},
-		{"lz4", codecLZ4, lz4With(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))},
-		{"zstd", codecZstd, zstdWith(zstd.WithWindowSize(64 << 10))},
+		{"gzip", Gzip, streamed(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) })},
+		{"snappy", Snappy, func(b []byte) []byte { return snappy.Encode(nil, b) }},
+		{"xerial", Snappy, xerial(32 << 10)},
+		{"lz4", LZ4, lz4With(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))},
+		{"zstd", Zstd, zstdWith(zstd.WithWindowSize(64 << 10))},
 	}
 	encodings = append([]encoding{plain}, compressed...)
 )

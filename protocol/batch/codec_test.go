@@ -60,17 +60,17 @@ func TestClaimedSizesAllocateNothing(t *testing.T) {
 	// A header that announces the size of other content.
 	lz4Header := lz4With(lz4.BlockSizeOption(lz4.Block64Kb), lz4.SizeOption(claim))(make([]byte, claim))[:15]
 	for name, tc := range map[string]struct {
-		codec   codec
+		codec   Codec
 		payload []byte
 		want    error
 	}{
-		"snappy block":      {codecSnappy, rawSnappy, ErrInvalid},
-		"xerial block":      {codecSnappy, append(xerial(1)(nil), 0x7f, 0, 0, 0, 1), ErrInvalid},
-		"lz4 content":       {codecLZ4, slices.Concat(lz4Header, lz4With()(content)[7:]), ErrInvalid},
-		"lz4 block":         {codecLZ4, slices.Concat(lz4With()(content)[:7], claimBytes, content), ErrInvalid},
-		"zstd content":      {codecZstd, storedZstd(content, append([]byte{0xa0}, claimBytes...)...), ErrInvalid},
-		"zstd past limit":   {codecZstd, storedZstd(content, 0xa0, 0, 0, 0, 0x7f), ErrTooLarge},
-		"zstd second frame": {codecZstd, slices.Concat(storedZstd(content[:1], 0, 0), storedZstd(content[1:], 0, 18<<3)), ErrInvalid},
+		"snappy block":      {Snappy, rawSnappy, ErrInvalid},
+		"xerial block":      {Snappy, append(xerial(1)(nil), 0x7f, 0, 0, 0, 1), ErrInvalid},
+		"lz4 content":       {LZ4, slices.Concat(lz4Header, lz4With()(content)[7:]), ErrInvalid},
+		"lz4 block":         {LZ4, slices.Concat(lz4With()(content)[:7], claimBytes, content), ErrInvalid},
+		"zstd content":      {Zstd, storedZstd(content, append([]byte{0xa0}, claimBytes...)...), ErrInvalid},
+		"zstd past limit":   {Zstd, storedZstd(content, 0xa0, 0, 0, 0, 0x7f), ErrTooLarge},
+		"zstd second frame": {Zstd, slices.Concat(storedZstd(content[:1], 0, 0), storedZstd(content[1:], 0, 18<<3)), ErrInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
 			raw := encoding{name, tc.codec, plain.compress}.batch(at(0), payload(tc.payload))
@@ -83,12 +83,12 @@ func TestClaimedSizesAllocateNothing(t *testing.T) {
 
 func TestZstdWindowCountsOnlyIfItIsUsed(t *testing.T) {
 	const window128MiB = 17 << 3
-	highLevel := encoding{"", codecZstd, func(b []byte) []byte { return storedZstd(b, 0, window128MiB) }}
+	highLevel := encoding{"", Zstd, func(b []byte) []byte { return storedZstd(b, 0, window128MiB) }}
 	if n := bytesAllocated(func() { admitted(t, highLevel.batch(at(0)), lenientRules()) }); n > zstdMaxWindow+2<<20 {
 		t.Errorf("allocated %d bytes", n)
 	}
 
-	oneSegment := encoding{"", codecZstd, func(b []byte) []byte {
+	oneSegment := encoding{"", Zstd, func(b []byte) []byte {
 		encoder := must(zstd.NewWriter(nil, zstd.WithSingleSegment(true), zstd.WithWindowSize(16<<20), zstd.WithEncoderConcurrency(1)))
 		return encoder.EncodeAll(b, nil)
 	}}
@@ -104,7 +104,7 @@ func TestZstdWindowCountsOnlyIfItIsUsed(t *testing.T) {
 func TestLZ4FrameOptions(t *testing.T) {
 	size := uint64(len(encodeRecords(variedRecords())))
 	all := lz4With(lz4.ChecksumOption(true), lz4.BlockChecksumOption(true), lz4.SizeOption(size))
-	admitted(t, encoding{"", codecLZ4, all}.batch(variedRecords()), lenientRules())
+	admitted(t, encoding{"", LZ4, all}.batch(variedRecords()), lenientRules())
 }
 
 // Storing any of these would stop every consumer that reaches it.
@@ -114,9 +114,9 @@ func TestStreamsThatOnlyOurLibrariesReadAreRefused(t *testing.T) {
 		text = append(append(text, "the same words over and over again "...), byte(i))
 	}
 	eachEncoding(t, []encoding{
-		{"s2", codecSnappy, func(b []byte) []byte { return s2.Encode(nil, b) }},
-		{"legacy lz4", codecLZ4, lz4With(lz4.LegacyOption(true))},
-		{"two lz4 frames", codecLZ4, func(b []byte) []byte { return append(lz4With()(b[:9]), lz4With()(b[9:])...) }},
+		{"s2", Snappy, func(b []byte) []byte { return s2.Encode(nil, b) }},
+		{"legacy lz4", LZ4, lz4With(lz4.LegacyOption(true))},
+		{"two lz4 frames", LZ4, func(b []byte) []byte { return append(lz4With()(b[:9]), lz4With()(b[9:])...) }},
 	}, func(t *testing.T, e encoding) {
 		refused(t, e.batch(oneValue(text)), lenientRules(), ErrInvalid)
 	})
@@ -136,7 +136,7 @@ func TestEveryTruncationIsRefusedAndHarmsNoLaterBatch(t *testing.T) {
 }
 
 func TestCodecChecksumsAreVerified(t *testing.T) {
-	eachEncoding(t, []encoding{compressed[0], {"lz4", codecLZ4, lz4With()}, {"zstd", codecZstd, zstdWith()}}, func(t *testing.T, e encoding) {
+	eachEncoding(t, []encoding{compressed[0], {"lz4", LZ4, lz4With()}, {"zstd", Zstd, zstdWith()}}, func(t *testing.T, e encoding) {
 		raw := e.batch(at(0))
 		raw[len(raw)-1] ^= 1
 		refused(t, seal(raw), lenientRules(), ErrInvalid)

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// defaultLevel stands for the level that Kafka gives a codec by default.
-	defaultLevel = 0
 	// maxEffort is the most that any codec's levels map to.
 	maxEffort = 9
 	// stagedBytes is what an encoder is given at a time, and xerial's block size.
@@ -31,7 +29,7 @@ type encoder interface {
 var encoderTurns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // idleCompressors are pooled by codec and effort, which an encoder cannot change.
-var idleCompressors [codecZstd + 1][maxEffort + 1]sync.Pool
+var idleCompressors [Zstd + 1][maxEffort + 1]sync.Pool
 
 // compressor builds a batch: a header, then records that pass through an encoder.
 type compressor struct {
@@ -42,16 +40,16 @@ type compressor struct {
 }
 
 // compress starts a batch of at most maxBytes with the header of another.
-func compress(like Batch, to codec, level, maxBytes int) (*compressor, error) {
-	if to > codecZstd {
-		return nil, fmt.Errorf("%w: %d", ErrCodec, to)
+func compress(like Batch, to Compression, maxBytes int) (*compressor, error) {
+	if to.Codec > Zstd {
+		return nil, fmt.Errorf("%w: %d", ErrCodec, to.Codec)
 	}
 	encoderTurns <- struct{}{}
-	effort := effortOf(to, level)
-	pool := &idleCompressors[to][effort]
+	effort := to.effort()
+	pool := &idleCompressors[to.Codec][effort]
 	c, _ := pool.Get().(*compressor)
 	if c == nil {
-		e, err := newEncoder(to, effort)
+		e, err := newEncoder(to.Codec, effort)
 		if err != nil {
 			<-encoderTurns
 			return nil, err
@@ -59,7 +57,7 @@ func compress(like Batch, to codec, level, maxBytes int) (*compressor, error) {
 		c = &compressor{pool: pool, encoder: e, staged: bufio.NewWriterSize(e, stagedBytes)}
 	}
 	c.output.limit = maxBytes
-	c.output.grow(len(like))
+	c.output.resize(len(like))
 	c.encoder.Reset(&c.output)
 	c.staged.Reset(c.encoder)
 	if _, err := c.output.Write(like[:headerSize]); err != nil {
@@ -69,29 +67,29 @@ func compress(like Batch, to codec, level, maxBytes int) (*compressor, error) {
 	return c, nil
 }
 
-// effortOf maps a level of Kafka's to one of the library's.
-func effortOf(c codec, level int) int {
-	switch c {
-	case codecGzip:
-		return gzipEffort(level)
-	case codecLZ4:
-		return lz4Effort(level)
-	case codecZstd:
-		return zstdEffort(level)
+// effort maps a level of Kafka's to one of the library's.
+func (c Compression) effort() int {
+	switch c.Codec {
+	case Gzip:
+		return gzipEffort(c.Level)
+	case LZ4:
+		return lz4Effort(c.Level)
+	case Zstd:
+		return zstdEffort(c.Level)
 	default:
 		return 0
 	}
 }
 
-func newEncoder(c codec, effort int) (encoder, error) {
+func newEncoder(c Codec, effort int) (encoder, error) {
 	switch c {
-	case codecGzip:
+	case Gzip:
 		return newGzipEncoder(effort)
-	case codecSnappy:
+	case Snappy:
 		return new(snappyEncoder), nil
-	case codecLZ4:
+	case LZ4:
 		return newLZ4Encoder(effort)
-	case codecZstd:
+	case Zstd:
 		return newZstdEncoder(effort)
 	default:
 		return new(plainEncoder), nil
@@ -115,6 +113,7 @@ func (c *compressor) finish() (*buffer.Buffer, error) {
 	if err := c.encoder.Close(); err != nil {
 		return nil, err
 	}
+	c.output.fit()
 	return c.output.take(), nil
 }
 

@@ -8,14 +8,16 @@ import (
 	"sync"
 )
 
-type codec uint8
+// Codec is how a batch's records are compressed.
+type Codec uint8
 
+// The codecs, numbered as in a batch's attributes.
 const (
-	codecNone codec = iota
-	codecGzip
-	codecSnappy
-	codecLZ4
-	codecZstd
+	Uncompressed Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
 )
 
 // decoder turns one codec's bytes into chunks. It keeps its tables and windows
@@ -35,18 +37,18 @@ type decoder interface {
 var turns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // idleExpanders are pooled by codec, so a codec out of use costs no memory.
-var idleExpanders [codecZstd + 1]sync.Pool
+var idleExpanders [Zstd + 1]sync.Pool
 
 // expander holds a decoder to the limit on expansion, and gives its errors
 // their meaning.
 type expander struct {
-	codec           codec
+	codec           Codec
 	decoder         decoder
 	expanded, limit int64
 }
 
-func expand(c codec, compressed []byte, limit int64) (*expander, error) {
-	if c > codecZstd {
+func expand(c Codec, compressed []byte, limit int64) (*expander, error) {
+	if c > Zstd {
 		return nil, fmt.Errorf("%w: %d", ErrCodec, c)
 	}
 	turns <- struct{}{}
@@ -62,13 +64,13 @@ func expand(c codec, compressed []byte, limit int64) (*expander, error) {
 	return e, nil
 }
 
-func newDecoder(c codec) decoder {
+func newDecoder(c Codec) decoder {
 	switch c {
-	case codecGzip:
+	case Gzip:
 		return new(gzipDecoder)
-	case codecSnappy:
+	case Snappy:
 		return new(snappyDecoder)
-	case codecLZ4:
+	case LZ4:
 		return new(lz4Decoder)
 	default:
 		return new(zstdDecoder)

@@ -46,7 +46,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add(encodeRecords(at(0)), uint8(1), uint8(0))
 	f.Fuzz(func(t *testing.T, records []byte, count, chunkSize uint8) {
 		header := at(make([]int64, count)...)
-		chunked := encoding{"", codecSnappy, xerial(int(chunkSize) + 1)}
+		chunked := encoding{"", Snappy, xerial(int(chunkSize) + 1)}
 		_, wholeErr := Admit(plain.batch(header, payload(records)), lenientRules())
 		_, chunkedErr := Admit(chunked.batch(header, payload(chunked.compress(records))), lenientRules())
 		if (wholeErr == nil) != (chunkedErr == nil) {

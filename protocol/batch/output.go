@@ -21,17 +21,24 @@ func (o *output) Write(p []byte) (int, error) {
 		return 0, fmt.Errorf("%w: in the topic's compression it exceeds the limit of %d bytes", ErrTooLarge, o.limit)
 	}
 	if size > cap(o.bytes()) {
-		o.grow(max(size, 2*cap(o.bytes())))
+		o.resize(max(size, 2*cap(o.bytes())))
 	}
 	o.buffer.Bytes = append(o.buffer.Bytes, p...)
 	return len(p), nil
 }
 
-func (o *output) grow(capacity int) {
-	larger := buffer.Get(min(capacity, o.limit))
-	larger.Bytes = append(larger.Bytes[:0], o.bytes()...)
+func (o *output) resize(capacity int) {
+	moved := buffer.Get(min(capacity, o.limit))
+	moved.Bytes = append(moved.Bytes[:0], o.bytes()...)
 	o.buffer.Release()
-	o.buffer = larger
+	o.buffer = moved
+}
+
+// fit moves to a smaller buffer if most of this one is unused, since a batch may be held for long.
+func (o *output) fit() {
+	if held := o.bytes(); len(held) < cap(held)/2 {
+		o.resize(len(held))
+	}
 }
 
 func (o *output) bytes() []byte {

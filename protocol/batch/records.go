@@ -26,8 +26,8 @@ const (
 //	key length, key, value length, value,
 //	header count, and for each: key length, key, value length, value
 type record struct {
-	timestampDelta, offsetDelta int64
-	hasKey                      bool
+	length, timestampDelta, offsetDelta int64
+	hasKey                              bool
 }
 
 // recordReader steps over records, whose bytes come in chunks: one for a plain
@@ -42,10 +42,10 @@ type recordReader struct {
 }
 
 func (b Batch) records(maxExpandedBytes int64) (recordReader, error) {
-	if b.codec() == codecNone {
+	if b.Codec() == Uncompressed {
 		return recordReader{chunk: b[headerSize:]}, nil
 	}
-	source, err := expand(b.codec(), b[headerSize:], maxExpandedBytes)
+	source, err := expand(b.Codec(), b[headerSize:], maxExpandedBytes)
 	return recordReader{source: source}, err
 }
 
@@ -83,7 +83,7 @@ func commonRecord(b []byte) (rec record, size int) {
 	if headers != 0 || at > len(b) || at != start+length {
 		return record{}, 0
 	}
-	return record{int64(timestampDelta), int64(offsetDelta), keyLength >= 0}, at
+	return record{int64(length), int64(timestampDelta), int64(offsetDelta), keyLength >= 0}, at
 }
 
 // shortVarint fails by returning a position past the end of b, which makes every
@@ -104,7 +104,7 @@ func (r *recordReader) anyRecord() (record, error) {
 	length := r.varint(maxVarintBytes)
 	end := r.position() + length
 	r.skip(1)
-	rec := record{timestampDelta: r.varint(maxVarlongBytes), offsetDelta: r.varint(maxVarintBytes)}
+	rec := record{length: length, timestampDelta: r.varint(maxVarlongBytes), offsetDelta: r.varint(maxVarintBytes)}
 	keyLength := r.varint(maxVarintBytes)
 	rec.hasKey = keyLength >= 0
 	r.skip(keyLength)

@@ -31,7 +31,7 @@ func (b Batch) Rewrite(keep func(Record) bool, horizonMs int64) (*buffer.Buffer,
 	if horizonMs != NoHorizon && attributes&deleteHorizonFlag == 0 {
 		attributes, baseTimestamp = attributes|deleteHorizonFlag, horizonMs
 	}
-	c, err := compress(b, b.codec(), defaultLevel, math.MaxInt32)
+	c, err := compress(b, Compression{Codec: b.Codec()}, math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}

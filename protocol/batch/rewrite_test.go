@@ -104,7 +104,7 @@ func stored(t *testing.T, e encoding, records []kmsg.Record, logAppendTime bool)
 func keepAll(Record) bool { return true }
 
 func TestWalkShowsWhatAConsumerSees(t *testing.T) {
-	byteByByte := encoding{"tiny chunks", codecSnappy, xerial(3)}
+	byteByByte := encoding{"tiny chunks", Snappy, xerial(3)}
 	eachEncoding(t, append([]encoding{byteByByte}, encodings...), func(t *testing.T, e encoding) {
 		for _, logAppendTime := range []bool{false, true} {
 			b := stored(t, e, mixedRecords(), logAppendTime)
@@ -140,7 +140,7 @@ func TestRewrittenBatchesWouldBeAdmitted(t *testing.T) {
 	eachEncoding(t, encodings, func(t *testing.T, e encoding) {
 		b := rewritten(t, e.batch(mixedRecords()), keepAll, NoHorizon)
 		admitted(t, b, lenientRules())
-		if e.codec == codecSnappy && !bytes.HasPrefix(b[headerSize:], xerial(1)(nil)) {
+		if e.codec == Snappy && !bytes.HasPrefix(b[headerSize:], xerial(1)(nil)) {
 			t.Fatalf("snappy starts with %x", b[headerSize:][:xerialHeaderSize])
 		}
 	})
@@ -168,7 +168,7 @@ func TestDeleteHorizonIsSetOnceAndMovesNoTimestamp(t *testing.T) {
 func TestRewriteThatKeepsNothingLeavesAHeader(t *testing.T) {
 	eachEncoding(t, encodings, func(t *testing.T, e encoding) {
 		b := rewritten(t, stored(t, e, at(0, 1, 2), false), func(Record) bool { return false }, NoHorizon)
-		if got, next := consume(t, b); len(b) != headerSize || b.codec() != codecNone || len(got) != 0 || next != 1003 {
+		if got, next := consume(t, b); len(b) != headerSize || b.Codec() != Uncompressed || len(got) != 0 || next != 1003 {
 			t.Fatalf("%x yields %d records and moves on to %d", b, len(got), next)
 		}
 		if again := rewritten(t, b, keepAll, NoHorizon); !bytes.Equal(again, b) || len(walked(t, b)) != 0 {

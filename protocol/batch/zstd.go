@@ -92,7 +92,7 @@ func (r *splicedReader) Read(p []byte) (int, error) {
 }
 
 func zstdEffort(level int) int {
-	if level == defaultLevel {
+	if level == 0 {
 		return int(zstd.SpeedDefault)
 	}
 	return int(zstd.EncoderLevelFromZstd(level))
