@@ -150,6 +150,7 @@ func TestRetentionOfAGroupRunsFromWhenItBecameEmpty(t *testing.T) {
 	w.stayAlive(2*retention, &a)
 	w.ask(a.leave())
 	w.advance(retention - time.Millisecond)
+	w.got(w.ask(outsider.commit(orders, 1)), nil) // As in Kafka, this does not start it over.
 	w.restart()
 	w.event(Expire{})
 	w.wantOffset(orders, 1)

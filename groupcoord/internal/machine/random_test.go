@@ -13,10 +13,9 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 )
 
-// TestReplayAndSnapshotRebuildTheSameState runs careless clients against a log
-// that is slow, refuses records and crashes. QUIRE_SEED replays one run.
-func TestReplayAndSnapshotRebuildTheSameState(t *testing.T) {
-	first, runs := rand.Uint64(), uint64(60)
+// forSeeds runs a test with fresh seeds, and returns how many. QUIRE_SEED replays one run.
+func forSeeds(t *testing.T, runs uint64, run func(t *testing.T, seed uint64)) int {
+	first := rand.Uint64()
 	if text := os.Getenv("QUIRE_SEED"); text != "" {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
@@ -24,20 +23,27 @@ func TestReplayAndSnapshotRebuildTheSameState(t *testing.T) {
 		}
 		first, runs = seed, 1
 	}
-	stable := 0
 	for i := range runs {
-		t.Run("QUIRE_SEED="+strconv.FormatUint(first+i, 10), func(t *testing.T) {
-			r := newRandomRun(t, first+i)
-			for range 600 {
-				r.act()
-				r.learn()
-				r.checkLiveState()
-			}
-			r.finish()
-			stable += len(r.assignments)
-		})
+		t.Run("QUIRE_SEED="+strconv.FormatUint(first+i, 10), func(t *testing.T) { run(t, first+i) })
 	}
-	if runs > 1 && stable < int(runs) {
+	return int(runs)
+}
+
+// TestReplayAndSnapshotRebuildTheSameState runs careless clients against a log
+// that is slow, refuses records and crashes.
+func TestReplayAndSnapshotRebuildTheSameState(t *testing.T) {
+	stable := 0
+	runs := forSeeds(t, 60, func(t *testing.T, seed uint64) {
+		r := newRandomRun(t, seed)
+		for range 600 {
+			r.act()
+			r.learn()
+			r.checkLiveState()
+		}
+		r.finish()
+		stable += len(r.assignments)
+	})
+	if runs > 1 && stable < runs {
 		t.Errorf("only %d assignments were handed out in %d runs", stable, runs)
 	}
 }
@@ -227,7 +233,11 @@ func appliedState(m *Machine) map[GroupID]appliedGroup {
 	state := make(map[GroupID]appliedGroup)
 	for id, g := range m.groups {
 		if g.stored != nil || len(g.subscriptions) > 0 {
-			state[id] = appliedGroup{g.stored.String(), maps.Collect(maps.All(g.subscriptions))}
+			stored := g.stored.String()
+			if g.storedConsumer != nil {
+				stored += printConsumer(g.storedConsumer.live())
+			}
+			state[id] = appliedGroup{stored, maps.Collect(maps.All(g.subscriptions))}
 		}
 	}
 	return state
