@@ -159,7 +159,7 @@ func TestGroupMigratesBothWaysUnderLoad(t *testing.T) {
 					w.stop()
 					workers[i] = l.startWorker(opts...)
 					l.awaitSharing(3)
-					equal(t, "the group's type", g.list(nil, nil)[0], types[i])
+					equal(t, "the group's type", g.listing(nil, nil)[0], types[i])
 				}
 			}
 			roll([]kgo.Opt{kgo.Balancers(balancer), kgo.ServerSideBalancer()}, "consumer", "consumer", "consumer")

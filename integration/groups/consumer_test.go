@@ -44,7 +44,7 @@ func (g *group) pair(a, b *modern) {
 	b.want(3, 2)
 }
 
-func (g *group) list(states, types []string) (listed []string) {
+func (g *group) listing(states, types []string) (listed []string) {
 	req := kmsg.NewPtrListGroupsRequest()
 	req.Version, req.StatesFilter, req.TypesFilter = 5, states, types
 	for _, group := range harness.Do[*kmsg.ListGroupsResponse](g.conn, req).Groups {
@@ -142,7 +142,7 @@ func epochsFenceCommitsAndFetches(t *testing.T, g *group) {
 	a.send(a.idleRequest(-1), nil)
 	b.send(b.idleRequest(-1), nil)
 	g.outsider().commit(8, 6, nil)
-	equal(t, "the listing", g.list(nil, nil), []string{"consumer", "consumer", "Empty"})
+	equal(t, "the listing", g.listing(nil, nil), []string{"consumer", "consumer", "Empty"})
 	g.delete(2, nil)
 	equal(t, "the offset", g.offset(), -1)
 }
@@ -179,7 +179,7 @@ func badHeartbeatsGetTheirCodes(t *testing.T, g *group) {
 	req = m.fullRequest(0)
 	req.SubscribedTopicRegex = new("[")
 	m.send(req, kerr.InvalidRegularExpression)
-	equal(t, "the listing", g.list(nil, nil), nil)
+	equal(t, "the listing", g.listing(nil, nil), nil)
 
 	g.form(g.member()) // of a protocol type that cannot be upgraded
 	m.send(m.fullRequest(0), kerr.GroupIDNotFound)
@@ -189,7 +189,7 @@ func eachDescribeServesItsOwnType(t *testing.T, g *group) {
 	wantCode(t, "describing no group", g.describeConsumer(1).ErrorCode, kerr.GroupIDNotFound)
 	g.outsider().commit(9, 1, nil)
 	wantCode(t, "describing a classic group", g.describeConsumer(1).ErrorCode, kerr.GroupIDNotFound)
-	equal(t, "the listing", g.list(nil, []string{"Classic"}), []string{"classic", "", "Empty"})
+	equal(t, "the listing", g.listing(nil, []string{"Classic"}), []string{"classic", "", "Empty"})
 
 	a, b := g.modern(), g.modern()
 	join := a.fullRequest(0)
@@ -197,8 +197,8 @@ func eachDescribeServesItsOwnType(t *testing.T, g *group) {
 	a.send(join, nil)
 	b.enter()
 	a.acknowledge()
-	equal(t, "the listing", g.list([]string{"reconciling"}, []string{"Consumer"}), []string{"consumer", "consumer", "Reconciling"})
-	equal(t, "the listing of classic groups", g.list(nil, []string{"classic"}), nil)
+	equal(t, "the listing", g.listing([]string{"reconciling"}, []string{"Consumer"}), []string{"consumer", "consumer", "Reconciling"})
+	equal(t, "the listing of classic groups", g.listing(nil, []string{"classic"}), nil)
 	equal(t, "the state in DescribeGroups 5", g.describe(5).State, "Dead")
 	wantCode(t, "DescribeGroups 5", g.describe(5).ErrorCode, nil)
 	wantCode(t, "DescribeGroups 6", g.describe(6).ErrorCode, kerr.GroupIDNotFound)
@@ -272,7 +272,7 @@ func classicMemberIsLedThroughAMigration(t *testing.T, g *group) {
 	}
 
 	m.send(m.idleRequest(-1), nil)
-	equal(t, "the listing", g.list(nil, nil), []string{"classic", "consumer", "PreparingRebalance"})
+	equal(t, "the listing", g.listing(nil, nil), []string{"classic", "consumer", "PreparingRebalance"})
 	old.heartbeat(4, kerr.RebalanceInProgress)
 	equal(t, "the leader", old.joinAsConsumer(kept...).LeaderID, old.id)
 	equal(t, "the generation", old.generation, 3)

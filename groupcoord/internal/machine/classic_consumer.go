@@ -36,7 +36,7 @@ func (c *classic) subscribed() (func(topic string) bool, error) {
 // active decodes the assignment in force. There is none from the end of the
 // joins until the next is stored.
 func (c *classic) active(topicNamed func(name string) *metapb.Topic) map[Partition]string {
-	if c.protocolType != consumerProtocolType {
+	if c.protocolType != consumerProtocolType || c.state == CompletingRebalance {
 		return nil
 	}
 	active := make(map[Partition]string)

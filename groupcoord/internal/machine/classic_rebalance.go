@@ -30,6 +30,9 @@ func (s *step) rebalance(g *group, reason string) {
 		for _, m := range c.members {
 			s.answerSync(g, m, ErrRebalancing)
 			m.owesSync = false
+			if c.state == CompletingRebalance {
+				m.assignment = nil // of a generation that has ended
+			}
 		}
 		wasEmpty := c.state == Empty
 		c.state, c.assigning, c.unsaved = PreparingRebalance, false, false
@@ -73,7 +76,7 @@ func (s *step) completeJoins(g *group) {
 	c.generation++
 	c.state, c.protocol = CompletingRebalance, c.vote()
 	for _, m := range c.members {
-		m.assignment, m.owesSync = nil, true
+		m.owesSync = true
 		s.answerJoin(g, m, c.joined(m), nil)
 	}
 	s.setDeadline(g, c.rebalanceTimeout())

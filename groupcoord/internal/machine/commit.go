@@ -2,6 +2,7 @@ package machine
 
 import (
 	"time"
+	"unicode/utf16"
 
 	"github.com/quiremq/quire/groupcoord/internal/grouppb"
 )
@@ -51,7 +52,7 @@ func (s *step) commit(in Commit, transactional bool, record func([]*grouppb.Topi
 	reply := Reply{Ticket: s.ticket, Each: make([]error, len(in.Cursors))}
 	var topics []*grouppb.TopicCursors
 	for i, c := range in.Cursors {
-		if len(c.Metadata) > min(s.Settings.OffsetMetadataMaxBytes, maxNameBytes) {
+		if len(c.Metadata) > maxNameBytes || utf16Length(c.Metadata) > s.Settings.OffsetMetadataMaxBytes {
 			reply.Each[i] = ErrMetadataTooLarge
 			continue
 		}
@@ -66,4 +67,12 @@ func (s *step) commit(in Commit, transactional bool, record func([]*grouppb.Topi
 		reply.Err = refusal
 		s.reply(reply)
 	})
+}
+
+// utf16Length is what Kafka holds against offset.metadata.max.bytes, despite the name.
+func utf16Length(text string) (units int) {
+	for _, r := range text {
+		units += utf16.RuneLen(r)
+	}
+	return units
 }

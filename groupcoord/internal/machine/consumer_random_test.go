@@ -45,6 +45,9 @@ type app struct {
 	topics         []string
 	pattern        string
 	consuming      []Partition
+	// forfeited is what a classic client had when it was put out. A consumer group
+	// takes it back under the same id, so only its next assignment tells it.
+	forfeited []Partition
 
 	waiting Ticket
 	asked   Input
@@ -251,6 +254,7 @@ func (r *mixedRun) hearAsClassic(a *app, reply Reply) {
 	case Sync:
 		assignment, _ := readAssignment(reply.Synced.Assignment)
 		a.told, a.next = a.known.resolve(assignment.partitions), nil
+		a.forfeited = slices.DeleteFunc(a.forfeited, func(p Partition) bool { return contains(a.told, p) })
 	}
 }
 
@@ -296,9 +300,13 @@ func (r *mixedRun) checkExclusive() map[Partition]*app {
 	g, consumers := r.m.groups[billing], make(map[Partition]*app)
 	for _, a := range r.apps {
 		if g == nil || g.classic.byID[a.MemberID] == nil && (g.consumer == nil || g.consumer.members[a.MemberID] == nil) {
+			a.forfeited = slices.Clone(a.consuming)
 			continue
 		}
 		for _, p := range a.consuming {
+			if a.classic && contains(a.forfeited, p) {
+				continue
+			}
 			if other := consumers[p]; other != nil {
 				r.t.Fatalf("%s and %s both consume %v", a.MemberID, other.MemberID, p)
 			}

@@ -55,7 +55,7 @@ func TestCommitCountsAsAHeartbeat(t *testing.T) {
 
 func TestCursorKeepsItsEpochAndMetadataUpToTheLimit(t *testing.T) {
 	w := newWorld(t)
-	good := PartitionCursor{Partition{Topic: orders, Index: 1}, Cursor{Offset: 7, LeaderEpoch: 3, Metadata: "not UTF-8: \xff"}}
+	good := PartitionCursor{Partition{Topic: orders, Index: 1}, Cursor{Offset: 7, LeaderEpoch: 3, Metadata: "not UTF-8: \xff" + strings.Repeat("é", 4000)}}
 	bad := PartitionCursor{Partition{Topic: orders, Index: 2}, Cursor{Metadata: strings.Repeat("x", 4097)}}
 	reply := w.got(w.ask(Commit{Group: billing, Generation: -1, Cursors: []PartitionCursor{bad, good}}), nil)
 	equal(t, "the outcomes", reply.Each, []error{ErrMetadataTooLarge, nil})

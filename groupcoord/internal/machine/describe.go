@@ -36,8 +36,8 @@ type Summary struct {
 	ProtocolType string
 }
 
-// Description is a classic group and its members. The protocol, and the members'
-// metadata and assignments, are given only while it is stable.
+// Description is a classic group and its members. The protocol and the
+// members' metadata are given only while it is stable.
 type Description struct {
 	Summary
 	Protocol string
@@ -88,9 +88,9 @@ func (m *Machine) Describe(id GroupID) (Description, error) {
 		d.Protocol = c.protocol
 	}
 	for _, member := range c.members {
-		described := MemberDescription{Identity: member.Identity, Client: member.client}
+		described := MemberDescription{Identity: member.Identity, Client: member.client, Assignment: member.assignment}
 		if c.state == Stable {
-			described.Metadata, described.Assignment = member.metadata(c.protocol), member.assignment
+			described.Metadata = member.metadata(c.protocol)
 		}
 		d.Members = append(d.Members, described)
 	}
