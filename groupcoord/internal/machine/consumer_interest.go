@@ -13,7 +13,7 @@ import (
 
 // maxPatternSteps bounds a compiled pattern, and with it the time that a match
 // takes. A plain list of names costs about one step for each of its bytes.
-const maxPatternSteps = 1 << 15
+const maxPatternSteps = 1 << 16
 
 // interest is what a group's members subscribe to, all together. What that
 // comes to is not stored: it follows from the catalog.
@@ -52,7 +52,7 @@ func compilePattern(text string) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
 	}
-	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > maxPatternSteps {
+	if countSteps(parsed) > maxPatternSteps {
 		return nil, fmt.Errorf("%w: it is too complex", ErrInvalidPattern)
 	}
 	// The text itself could swallow the closing bracket, as an open \Q does.
@@ -61,6 +61,21 @@ func compilePattern(text string) (*regexp.Regexp, error) {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
 	}
 	return whole, nil
+}
+
+// countSteps reckons a pattern's compiled size, which repeats can make a thousand times its text's.
+func countSteps(re *syntax.Regexp) int {
+	steps := 1
+	if re.Op == syntax.OpLiteral {
+		steps = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		steps += countSteps(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		steps *= max(re.Min, re.Max, 1)
+	}
+	return steps
 }
 
 func (p *pattern) matches(name string) bool {

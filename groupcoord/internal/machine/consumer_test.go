@@ -321,7 +321,7 @@ func TestPatternSubscriptionFollowsTheCatalog(t *testing.T) {
 	w, a := newWorld(t), newModern("a")
 	w.topics[orders] = "orders/1"
 	join := a.enter()
-	for _, bad := range []string{`[`, `a)|(b`, `(?=x)`, strings.Repeat("a", maxNameBytes+1), strings.Repeat("a{1000}", 40)} {
+	for _, bad := range []string{`[`, `a)|(b`, `(?=x)`, strings.Repeat("a", maxNameBytes+1), strings.Repeat("a{1000}", 70)} {
 		join.Pattern = &bad
 		w.got(w.ask(join), ErrInvalidPattern)
 		w.wantNoGroup()
