@@ -83,6 +83,7 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 			produced := &rest[j]
 			produced.Buffer, produced.Waiter, produced.production = call.Frame, produced, pr
 			if err := pr.start(produced, topic, &t.Partitions[j], rules); err != nil {
+				b.noteRefusal(call, topic, t, &t.Partitions[j], err)
 				produced.Err = err
 				produced.Appended()
 			}

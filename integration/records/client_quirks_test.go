@@ -11,9 +11,10 @@ import (
 // Older Python clients guess a Kafka release from a few ranges, and from then on send that release's versions unasked.
 func TestRangesLeaveOutNoOldVersion(t *testing.T) {
 	b := start(t)
+	b.wantAdvertised(map[kmsg.Key][]int16{kmsg.DescribeACLs: {2}})
 	for _, api := range b.apiVersions(0).ApiKeys {
-		// Fetch 4 is the first with record batches. Kafka too has dropped WriteTxnMarkers 0, which only its brokers sent.
-		oldest := map[kmsg.Key]int16{kmsg.Fetch: 4, kmsg.WriteTxnMarkers: 1}[kmsg.Key(api.ApiKey)]
+		// Fetch 4 is the first with record batches.
+		oldest := map[kmsg.Key]int16{kmsg.Fetch: 4}[kmsg.Key(api.ApiKey)]
 		if api.MinVersion > oldest {
 			t.Errorf("%s is served from version %d, want %d", kmsg.NameForKey(api.ApiKey), api.MinVersion, oldest)
 		}

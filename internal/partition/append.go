@@ -71,7 +71,7 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 	}
 
 	if w.Err != nil {
-		p.refusals.note(b, time.Now().UnixMilli())
+		p.refusals.note(p.destination(), b, time.Now().UnixMilli())
 		return ledger.Record{}, false
 	}
 	var nowMs int64
@@ -99,7 +99,7 @@ func (w *chainWrite) Done(err error) {
 	if err != nil {
 		w.Err = err
 		if w.Batch.ProducerID() >= 0 {
-			w.partition.refusals.note(w.Batch, time.Now().UnixMilli())
+			w.partition.refusals.note(w.partition.destination(), w.Batch, time.Now().UnixMilli())
 		}
 	}
 	w.Waiter.Appended()
@@ -113,13 +113,13 @@ func (w *chainWrite) check(nowMs int64) (*storedBatch, error) {
 	case b.Transactional() && !w.admitted:
 		return nil, ErrNoTransaction
 	case begins && len(p.transactions.unstable) >= maxOpenTransactions:
-		p.refusals.note(b, nowMs)
+		p.refusals.note(p.destination(), b, nowMs)
 		return nil, fmt.Errorf("%w: the partition has %d open transactions", ledger.ErrBusy, maxOpenTransactions)
 	case known != nil:
-		p.refusals.forget(b.ProducerID())
+		p.refusals.forget(p.destination(), b.ProducerID(), nowMs)
 		return known.check(b)
 	case w.StartsAtZero && b.BaseSequence() != 0:
 		return nil, outOfOrder(b.BaseSequence(), 0)
 	}
-	return nil, p.refusals.check(b, nowMs)
+	return nil, p.checkRefusals(b, nowMs)
 }

@@ -36,6 +36,7 @@ type Manager struct {
 	stopLoops     context.CancelFunc
 	loops         sync.WaitGroup
 	closedIndexes closedIndexes
+	refusals      refusals
 
 	mu         sync.RWMutex
 	partitions map[metapb.ChainID]*Partition
@@ -101,7 +102,7 @@ func (m *Manager) refresh(id metapb.ChainID, epoch int32, topic *metapb.Topic) (
 		if p != nil {
 			p.chain.Abandon()
 		}
-		p = &Partition{id: id, epoch: epoch, closedIndexes: &m.closedIndexes}
+		p = &Partition{id: id, epoch: epoch, closedIndexes: &m.closedIndexes, refusals: &m.refusals}
 		p.chain = m.cfg.Ledgers.NewChain(id, epoch, (*chainState)(p))
 		m.partitions[id] = p
 	}

@@ -54,10 +54,10 @@ type Partition struct {
 
 	producers    producers
 	transactions transactions
-	refusals     refusals
 
 	admissions    admissions
 	closedIndexes *closedIndexes // the manager's
+	refusals      *refusals      // the manager's
 
 	compaction compactionMemory
 }

@@ -32,6 +32,10 @@ type stagingLog struct {
 func (*stagingLog) Appended() {}
 
 func (l *stagingLog) write(b batch.Batch) *chainWrite {
+	if l.refusals == nil {
+		l.refusals = new(refusals)
+		l.config.Store(new(topicConfig))
+	}
 	return &chainWrite{Batch: b, Waiter: l, partition: &l.Partition}
 }
 

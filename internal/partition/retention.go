@@ -61,8 +61,5 @@ func newestMs(x ledger.Extent) int64 {
 
 // expireProducers forgets the producers that have been silent for too long.
 func (p *Partition) expireProducers(now time.Time, after time.Duration) {
-	p.chain.WithState(func() {
-		p.producers.expire(now.Add(-after).UnixMilli())
-		p.refusals.expire(now.UnixMilli())
-	})
+	p.chain.WithState(func() { p.producers.expire(now.Add(-after).UnixMilli()) })
 }
