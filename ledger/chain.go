@@ -123,7 +123,10 @@ func (c *Chain) Close(ctx context.Context) error {
 	}
 	c.working = true
 	defer func() { c.working = false }()
-	return c.rollLocked(ctx, nil)
+	if err := c.rollLocked(ctx, nil); !errors.Is(err, ErrNotOwner) {
+		return err
+	}
+	return nil // As above, although the view had yet to show it.
 }
 
 // Abandon closes a chain that is no longer ours, and does no I/O. Writes that

@@ -21,7 +21,8 @@ const (
 	pollInterval      = 10 * time.Millisecond
 )
 
-var errNoLeader = errors.New("the metadata has no leader")
+// ErrNoLeader is why a context from WhileLed ends.
+var ErrNoLeader = errors.New("the metadata has no leader")
 
 // HandOver prepares the node to stop: it is marked as stopping, its chains go
 // to other brokers, and Raft's leadership to another voter. The node must go on
@@ -33,9 +34,8 @@ func (c *Controller) HandOver(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	c.tasks.Go(func() { c.watchForLeader(ctx, giveUp) })
+	ctx, release := c.WhileLed(ctx)
+	defer release()
 
 	began, owned := time.Now(), c.ownedChains(view)
 	err := c.shedChains(ctx, owned)
@@ -119,6 +119,14 @@ func (c *Controller) await(ctx context.Context, holds func(*raftmeta.View) bool)
 	return nil
 }
 
+// WhileLed returns a context that ends once the metadata has been without a
+// leader for a while. Release it before Close.
+func (c *Controller) WhileLed(ctx context.Context) (_ context.Context, release func()) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	c.tasks.Go(func() { c.watchForLeader(ctx, giveUp) })
+	return ctx, func() { giveUp(nil) }
+}
+
 func (c *Controller) watchForLeader(ctx context.Context, giveUp context.CancelCauseFunc) {
 	seen := time.Now()
 	leaderless := func(*raftmeta.View) bool {
@@ -128,6 +136,6 @@ func (c *Controller) watchForLeader(ctx context.Context, giveUp context.CancelCa
 		return time.Since(seen) > leaderlessTimeout
 	}
 	if c.await(ctx, leaderless) == nil {
-		giveUp(errNoLeader)
+		giveUp(ErrNoLeader)
 	}
 }

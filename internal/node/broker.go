@@ -43,18 +43,18 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("partition"),
 		CompactionBytes: p.budget.compaction,
 	})
-	n.onStop("the partitions", p.partitions.Close)
+	n.closeLedgersOnStop("the partitions", p.controller, p.partitions.Close)
 
 	p.groups = groupcoord.New(groupcoord.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("groups"),
 	})
-	n.onStop("the group coordinator", p.groups.Close)
+	n.closeLedgersOnStop("the group coordinator", p.controller, p.groups.Close)
 
 	p.transactions = txn.New(txn.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Partitions: p.partitions, Groups: p.groups,
 		Port: n.cluster.port, Dialer: n.cluster.dialer, Settings: p.settings, Log: n.log.Named("transactions"),
 	})
-	n.onStop("the transaction coordinator", p.transactions.Close)
+	n.closeLedgersOnStop("the transaction coordinator", p.controller, p.transactions.Close)
 
 	n.serveKafka(kafkacompat.New(kafkacompat.Config{
 		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups, Transactions: p.transactions,

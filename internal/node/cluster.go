@@ -126,3 +126,19 @@ func (n *Node) handOverOnStop(controller *control.Controller) {
 		return nil
 	})
 }
+
+// closeLedgersOnStop stops a part that has ledgers open. When a whole cluster
+// stops, the last nodes have no leader to close them with. That loses nothing,
+// as the next owner recovers them, so it is neither waited out nor a failure.
+func (n *Node) closeLedgersOnStop(what string, controller *control.Controller, step func(context.Context) error) {
+	n.onStop(what, func(ctx context.Context) error {
+		ctx, release := controller.WhileLed(ctx)
+		defer release()
+		err := step(ctx)
+		if err != nil && errors.Is(context.Cause(ctx), control.ErrNoLeader) {
+			n.log.Warn("leaving open ledgers to their next owner, as the metadata has no leader", zap.String("of", what))
+			return nil
+		}
+		return err
+	})
+}

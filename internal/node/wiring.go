@@ -6,6 +6,7 @@ import (
 
 	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/config"
+	"github.com/quiremq/quire/internal/control"
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
@@ -29,6 +30,8 @@ type parts struct {
 	session raftmeta.Session
 	bookies func(entry.BookieID) entry.Bookie
 	ledgers *ledger.Client
+
+	controller *control.Controller
 
 	partitions   *partition.Manager
 	groups       *groupcoord.Coordinator
@@ -56,14 +59,14 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, bookieFS disk.FS) 
 	if cfg.Has(config.Broker) {
 		p.bookies = n.reachBookies(p)
 	}
-	controller := n.startControl(p)
+	p.controller = n.startControl(p)
 	if cfg.Has(config.Broker) {
 		if err := n.startBroker(ctx, p); err != nil {
 			return nil, err
 		}
 	}
 	n.mountAdmin(p)
-	n.handOverOnStop(controller)
+	n.handOverOnStop(p.controller)
 	return p, nil
 }
 
