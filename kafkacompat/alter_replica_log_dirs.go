@@ -22,13 +22,16 @@ func (b *Broker) alterReplicaLogDirs(ctx context.Context, call *protocol.Call, r
 			results := kmsg.NewAlterReplicaLogDirsResponseTopic()
 			results.Topic = t.Topic
 			topic := view.TopicByName(namespace, t.Topic)
-			for _, index := range t.Partitions {
+			indexes, _ := distinct(t.Partitions, func(index int32) int32 { return index })
+			for _, index := range indexes {
 				result := kmsg.NewAlterReplicaLogDirsResponseTopicPartition()
 				result.Partition = index
 				switch chain := chainOf(view, topic, index); {
 				case dir.Dir != b.logDir.Path:
 					result.ErrorCode = kerr.LogDirNotFound.Code
-				case chain == nil || !slices.Contains(ring.describe(topic, chain).Replicas, b.session.Node):
+				case chain == nil:
+					result.ErrorCode = kerr.UnknownTopicOrPartition.Code
+				case !slices.Contains(ring.describe(topic, chain).Replicas, b.session.Node):
 					result.ErrorCode = kerr.ReplicaNotAvailable.Code
 				}
 				results.Partitions = append(results.Partitions, result)

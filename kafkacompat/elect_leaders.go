@@ -23,11 +23,12 @@ func (b *Broker) electLeaders(ctx context.Context, call *protocol.Call, req *kms
 	defer cancel()
 	b.catchUp(ctx)
 	namespace, wanted := b.namespace(call), req.Topics
-	if wanted == nil {
+	known := req.ElectionType == preferredElection || req.ElectionType == uncleanElection
+	if wanted == nil && known {
 		wanted = allPartitions(b.meta.View(), namespace)
 	}
 	resp := kmsg.NewPtrElectLeadersResponse()
-	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
+	if !known && (req.Topics == nil || len(req.Topics) > 0) {
 		resp.ErrorCode = kerr.InvalidRequest.Code
 	}
 	resp.Topics = concurrently(wanted, func(t kmsg.ElectLeadersRequestTopic) kmsg.ElectLeadersResponseTopic {

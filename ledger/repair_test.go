@@ -296,6 +296,12 @@ func TestRepairAsksNoBookieAndScansOnlyAfterAChangeWhenAllIsWell(t *testing.T) {
 	if !s.tick(c.meta.View(), time.Now()) || policies != 1 || len(s.cases)+s.mends.workers+s.closes.workers != 0 || c.member(0).surveys.Load() != 0 {
 		t.Fatalf("%d policies were made, and there are the cases %v", policies, s.cases)
 	}
+	c.propose(&metapb.Command{Kind: &metapb.Command_SetBrokerSettings{
+		SetBrokerSettings: &metapb.SetBrokerSettings{Values: map[string]string{"min.insync.replicas": "3"}},
+	}})
+	if !s.tick(c.meta.View(), time.Now()) || policies != 2 {
+		t.Fatalf("%d policies were made, want another for the new defaults", policies)
+	}
 }
 
 func TestAnAddThatFailsWhileItsLedgerIsClosingIsNotForgotten(t *testing.T) {

@@ -88,7 +88,7 @@ func TestAReplicaCanBeMovedOnlyToTheDirectoryThatItIsIn(t *testing.T) {
 		}
 		wantCode(b.t, "here", move(here, 0), nil)
 		wantCode(b.t, "elsewhere", move("/elsewhere", 0), kerr.LogDirNotFound)
-		wantCode(b.t, "no such partition", move(here, 7), kerr.ReplicaNotAvailable)
+		wantCode(b.t, "no such partition", move(here, 7), kerr.UnknownTopicOrPartition)
 	})
 }
 

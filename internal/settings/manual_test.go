@@ -1,6 +1,7 @@
 package settings
 
 import (
+	_ "embed"
 	"flag"
 	"fmt"
 	"maps"
@@ -30,21 +31,8 @@ func TestManualIsCurrent(t *testing.T) {
 	}
 }
 
-const manualHead = `<!-- Generated from internal/settings by "make generate". Do not edit. -->
-
-# Settings
-
-Settings have Kafka's names, and Quire's own start with ` + "`quire.`" + `. A broker setting is given at
-start-up, and a topic setting when its topic is created or with IncrementalAlterConfigs:
-
-` + "```sh" + `
-quire serve --set num.partitions=6 --set log.retention.hours=24
-kafka-topics.sh --bootstrap-server localhost:9092 --create --topic orders --config retention.ms=-1
-` + "```" + `
-
-A name that is not on this page, or a value out of range, stops start-up or gets INVALID_CONFIG.
-DescribeConfigs reports every setting below with its effective value.
-`
+//go:embed testdata/manual_head.md
+var manualHead string
 
 func renderManual(b *Broker) string {
 	var m strings.Builder
@@ -65,26 +53,31 @@ func renderManual(b *Broker) string {
 		sorted := slices.SortedFunc(slices.Values(brokerTable), func(a, b brokerSetting) int { return strings.Compare(a.name, b.name) })
 		for _, s := range sorted {
 			if slices.Contains(kinds, s.support) {
-				row(code(s.name), shown(&s.setting, s.initial), accepted(&s.setting), s.doc)
+				row(code(s.name), shown(&s.setting, s.initial), accepted(&s.setting), map[bool]string{true: "yes"}[s.dynamic], s.doc)
 			}
 		}
 	}
 
-	section("Topic settings", "A topic that does not set one takes it from the broker setting beside it, or the first of them that is set.",
+	section("Topic settings", "A topic that does not set one takes it from the broker setting beside it, or the first of them that is set. The one named first is dynamic.",
 		"Name", "Default", "Takes", "Broker setting", "Meaning")
 	topicRows(honoured)
-	section("Broker settings", "These are in addition to the defaults of topic settings.", "Name", "Default", "Takes", "Meaning")
+	section("Group settings", "These apply to groups of the consumer protocol. A group need not exist to have them, and they outlive it.",
+		"Name", "Broker setting", "From", "To")
+	for _, s := range groupTable {
+		row(code(s.name), code(s.broker), code(s.least), code(s.most))
+	}
+	section("Broker settings", "These are in addition to the defaults of topic settings.", "Name", "Default", "Takes", "Dynamic", "Meaning")
 	brokerRows(honoured)
 	section("Topic settings that are refused", "Any value but the default would promise something that Quire does not do.",
 		"Name", "Default", "Takes", "Broker setting", "Why")
 	topicRows(pinned)
 	section("Broker settings that are refused", "So are `listeners`, `log.dir` and `log.dirs`: use `--kafka-listen` and `--data-dir`.",
-		"Name", "Default", "Takes", "Why")
+		"Name", "Default", "Takes", "Dynamic", "Why")
 	brokerRows(pinned, reported)
 	section("Topic settings with no effect", "These tune parts that Quire does not have. They are checked, stored and reported, so that tools written for Kafka work.",
 		"Name", "Default", "Takes", "Broker setting", "Why")
 	topicRows(inert)
-	section("Broker settings with no effect", "These are checked and reported too.", "Name", "Default", "Takes", "Why")
+	section("Broker settings with no effect", "These are checked and reported too.", "Name", "Default", "Takes", "Dynamic", "Why")
 	brokerRows(inert)
 	return m.String()
 }
