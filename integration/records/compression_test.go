@@ -3,6 +3,7 @@ package records
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -84,4 +85,17 @@ func TestDecompressedLimitIsForEachRecordOfACompressedBatch(t *testing.T) {
 	tp.appendAt(0, sized(993, codecs["gzip"]))
 	tp.appendAt(1, sized(2000))
 	tp.appendAt(2, counted(500, codecs["lz4"]))
+}
+
+func TestKcatReadsEveryCodecAsTheBrokerWritesIt(t *testing.T) {
+	b, records := start(t), pageViews(6000) // several blocks of each codec
+	var values strings.Builder
+	for _, r := range records {
+		fmt.Fprintf(&values, "%s\n", r.Value)
+	}
+	for _, compression := range []string{"gzip", "snappy", "lz4", "zstd"} {
+		tp := b.createTopic(1, "compression.type", compression)
+		tp.appendAt(0, batchOf(records))
+		want(t, compression+" reads back", tp.kcatConsume("-X", "fetch.wait.max.ms=10") == values.String(), true)
+	}
 }

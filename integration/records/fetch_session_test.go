@@ -3,8 +3,10 @@ package records
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/integration/internal/harness"
@@ -191,4 +193,19 @@ func TestSessionNeverTakesARecreatedTopicForTheOld(t *testing.T) {
 	req.Topics = recreated.fetchRequest(fetchByIDVersion, 0).Topics
 	byID.expect(req, "0: 0-1 [0]")
 	byID.expect(byID.next(positions{0: 0}, 1), "0: 0-1 [0]", "0: UNKNOWN_TOPIC_ID")
+}
+
+func TestFranzGoInASessionHearsOfEachPartitionThatWakes(t *testing.T) {
+	const partitions = 30
+	tp := start(t).createTopic(partitions)
+	client := must(kgo.NewClient(kgo.SeedBrokers(tp.addr), kgo.ConsumeTopics(tp.name), kgo.FetchMaxWait(forever*time.Millisecond)))
+	defer client.Close()
+	for i := range int32(3 * partitions) {
+		index := i * 7 % partitions
+		tp.appendTo(index, counted(1))
+		got := client.PollFetches(tp.patiently()).Records()
+		if len(got) != 1 || got[0].Partition != index || got[0].Offset != int64(i/partitions) {
+			t.Fatalf("after write %d, to partition %d, got %+v", i, index, got)
+		}
+	}
 }
