@@ -64,17 +64,19 @@ func round(t *testing.T, shape topology, seed uint64, faults int) {
 		Settings: map[string]*string{"segment.ms": new("3000"), "quire.ensemble.size": &shape.ensemble},
 	})
 	c.load.AwaitRecovery("the start")
-	var slowest time.Duration
+	var slowest, slowestSettling time.Duration
 	for i, f := range schedule(random)[:faults] {
 		name := fmt.Sprintf("fault %d, %s", i+1, f.name)
 		c.note("%s", name)
 		f.run(c)
 		records, took := c.load.AwaitRecovery(name)
 		c.note("recovered in %v (producers in %v)", took.Round(time.Millisecond), records.Round(time.Millisecond))
+		settling := c.load.AwaitTransactions(name)
 		c.checkAllRunning()
-		slowest = max(slowest, took)
+		slowest, slowestSettling = max(slowest, took), max(slowestSettling, settling)
 	}
 	c.awaitRedundancy()
 	c.load.Verify()
-	t.Logf("%d faults; the slowest recovery took %v", faults, slowest.Round(time.Millisecond))
+	t.Logf("%d faults; the slowest recovery took %v, and open transactions then ended within %v",
+		faults, slowest.Round(time.Millisecond), slowestSettling.Round(time.Millisecond))
 }

@@ -43,10 +43,10 @@ func startCluster(t *testing.T, roles []string, rebalanceDelay time.Duration, ra
 	c.nodes = harness.StartCluster(t, harness.ClusterOptions{
 		Roles: roles, Advertise: c.net.front,
 		// Minutes become seconds, so that repair and scrubbing meet the faults.
-		Args: []string{
+		Args: append(load.NodeArgs(),
 			"--set", "quire.repair.grace.ms=1000", "--set", "quire.scrub.interval.ms=3000",
 			"--set", fmt.Sprint("quire.rebalance.delay.ms=", rebalanceDelay.Milliseconds()),
-		},
+		),
 	}).Nodes
 	for node := range c.nodes {
 		c.launched(node)

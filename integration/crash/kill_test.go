@@ -4,17 +4,22 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/integration/internal/load"
 )
 
 func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	random, crashes := plan(t, 12)
-	node := harness.StartProcess(t)
+	node := harness.StartProcess(t, load.NodeArgs()...)
 	addr := node.Addr()
 	l := startLoad(t, func() string { return addr }, random)
 	for range crashes {
 		// Some kills come straight after the start, in the middle of recovery.
-		if random.IntN(4) > 0 {
+		if life := random.IntN(4); life > 0 {
 			l.AwaitRecovery("a restart")
+			// The next restart might end a transaction that this one left hanging.
+			if life == 3 {
+				l.AwaitTransactions("a restart")
+			}
 			l.AwaitRecords(random.IntN(3000))
 		}
 		node.Kill()
@@ -26,7 +31,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 
 func TestNothingAcknowledgedIsLostToSIGTERM(t *testing.T) {
 	random, stops := plan(t, 3)
-	node := harness.StartProcess(t)
+	node := harness.StartProcess(t, load.NodeArgs()...)
 	addr := node.Addr()
 	l := startLoad(t, func() string { return addr }, random)
 	for range stops {
@@ -34,5 +39,6 @@ func TestNothingAcknowledgedIsLostToSIGTERM(t *testing.T) {
 		l.AwaitRecords(random.IntN(3000))
 		node.Restart()
 	}
+	l.AwaitRecovery("the last stop")
 	l.Verify()
 }

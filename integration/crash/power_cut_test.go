@@ -1,12 +1,14 @@
 package crash_test
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/integration/internal/load"
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk/simdisk"
 	"github.com/quiremq/quire/internal/node"
@@ -30,6 +32,10 @@ func TestNothingAcknowledgedIsLostToPowerCuts(t *testing.T) {
 	random, crashes := plan(t, 20)
 	loopback := config.Address{Host: "127.0.0.1"}
 	cfg := config.Config{DataDir: t.TempDir(), KafkaListen: []config.Listener{{Address: loopback}}, HTTPListen: loopback}
+	for _, setting := range load.NodeSettings {
+		key, value, _ := strings.Cut(setting, "=")
+		cfg.Set = append(cfg.Set, config.Setting{Key: key, Value: value})
+	}
 	disk := simdisk.New(random.Uint64())
 
 	var running *node.Node

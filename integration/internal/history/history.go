@@ -10,7 +10,8 @@ import (
 // NoOffset is what a group has for a partition before its first commit.
 const NoOffset int64 = -1
 
-// History is one topic's. Its times come from one monotonic clock.
+// History is that of a topic with idempotent producers. Its times, like all
+// in this package, come from one monotonic clock.
 type History struct {
 	// Partitions are by number.
 	Partitions []Partition
@@ -78,6 +79,8 @@ type Healing struct {
 	Fault string
 }
 
+func (h Healing) covers(s Span) bool { return s.Start >= h.Start && s.End <= h.End }
+
 // Kind is a class of anomaly.
 type Kind string
 
@@ -93,28 +96,44 @@ const (
 	CommitRewound Kind = "rewound commit"
 	CommitUnknown Kind = "invented commit"
 	NoProgress    Kind = "no progress after healing"
+
+	AbortedRead     Kind = "aborted read"
+	Torn            Kind = "torn transaction"
+	TransactionLost Kind = "lost transaction"
+	Hanging         Kind = "hanging transaction"
+	HandledTwice    Kind = "input handled twice"
+	NeverHandled    Kind = "input never handled"
+
+	KeyLost     Kind = "lost key"
+	KeyReturned Kind = "deleted key returned"
+
+	// Untested is no fault of the cluster's: the run did too little to show that there is none.
+	Untested Kind = "too little tested"
 )
 
 // Anomaly is something that no correct cluster does.
 type Anomaly struct {
-	Kind      Kind
-	Partition int
-	Detail    string
+	Kind   Kind
+	Place  string
+	Detail string
 }
 
-func (a Anomaly) String() string {
-	return fmt.Sprintf("%s in partition %d: %s", a.Kind, a.Partition, a.Detail)
+func (a Anomaly) String() string { return fmt.Sprintf("%s in %s: %s", a.Kind, a.Place, a.Detail) }
+
+// findings collects the anomalies of one place.
+type findings struct {
+	place string
+	found []Anomaly
+}
+
+func (f *findings) report(kind Kind, format string, args ...any) {
+	f.found = append(f.found, Anomaly{kind, f.place, fmt.Sprintf(format, args...)})
 }
 
 // checker finds the anomalies of one partition.
 type checker struct {
 	*Partition
-	number int
-	found  []Anomaly
-}
-
-func (c *checker) report(kind Kind, format string, args ...any) {
-	c.found = append(c.found, Anomaly{kind, c.number, fmt.Sprintf(format, args...)})
+	findings
 }
 
 // Check returns the anomalies of a history whose clients have finished and whose logs have been read back.
@@ -130,7 +149,7 @@ func (h *History) CheckUnfinished() []Anomaly { return h.check(func(*checker) {}
 
 func (h *History) check(more func(*checker)) (found []Anomaly) {
 	for number := range h.Partitions {
-		c := &checker{Partition: &h.Partitions[number], number: number}
+		c := &checker{&h.Partitions[number], findings{place: fmt.Sprint("partition ", number)}}
 		more(c)
 		c.checkOffsets()
 		c.checkTurns()

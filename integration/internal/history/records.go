@@ -97,13 +97,12 @@ func (c *checker) checkDeliveries(groups []string) {
 // checkProgress demands, within each healing, a new record and a new commit by each group.
 func (c *checker) checkProgress(healings []Healing, groups []string) {
 	for _, h := range healings {
-		within := func(s Span) bool { return s.Start >= h.Start && s.End <= h.End }
-		if !slices.ContainsFunc(c.Acks, func(a Ack) bool { return within(a.Span) }) {
+		if !slices.ContainsFunc(c.Acks, func(a Ack) bool { return h.covers(a.Span) }) {
 			c.report(NoProgress, "no new record was acknowledged in the %v after %s", h.End-h.Start, h.Fault)
 			continue
 		}
 		for _, group := range groups {
-			if !slices.ContainsFunc(c.Commits, func(m Commit) bool { return m.Group == group && m.Acknowledged && within(m.Span) }) {
+			if !slices.ContainsFunc(c.Commits, func(m Commit) bool { return m.Group == group && m.Acknowledged && h.covers(m.Span) }) {
 				c.report(NoProgress, "%s consumed and committed nothing in the %v after %s", group, h.End-h.Start, h.Fault)
 			}
 		}

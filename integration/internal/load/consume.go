@@ -27,9 +27,9 @@ type member struct {
 func (l *Load) consume(ctx context.Context, group string) {
 	m := &member{Load: l, group: group, turns: make([]atomic.Int64, l.config.Partitions)}
 	client := l.client(
-		kgo.WithContext(ctx), kgo.WithHooks(m), kgo.ConsumeTopics(topic), kgo.FetchMaxWait(250*time.Millisecond),
+		kgo.WithContext(ctx), kgo.WithHooks(m), kgo.ConsumeTopics(topic), kgo.FetchMaxWait(fetchWait),
 		kgo.ConsumerGroup(group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.SessionTimeout(6*time.Second), kgo.RebalanceTimeout(6*time.Second), kgo.HeartbeatInterval(100*time.Millisecond),
+		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(sessionTimeout), kgo.HeartbeatInterval(heartbeatInterval),
 		kgo.OnPartitionsRevoked(m.endTurns), kgo.OnPartitionsLost(m.endTurns),
 	)
 	defer client.CloseAllowingRebalance()
@@ -53,11 +53,11 @@ func (m *member) endTurns(_ context.Context, _ *kgo.Client, partitions map[strin
 }
 
 // checkFetchError lets pass what ends a poll or a session. The client retries all else that faults explain.
-func (m *member) checkFetchError(_ string, partition int32, err error) {
+func (l *Load) checkFetchError(topic string, partition int32, err error) {
 	_, dataLoss := errors.AsType[*kgo.ErrDataLoss](err)
 	_, endsSession := errors.AsType[*kgo.ErrGroupSession](err)
 	if refusal, ok := errors.AsType[*kerr.Error](err); dataLoss || ok && !refusal.Retriable && !endsSession {
-		m.t.Errorf("a member of %s cannot read partition %d: %v", m.group, partition, err)
+		l.t.Errorf("a consumer cannot read %s/%d: %v", topic, partition, err)
 	}
 }
 

@@ -1,11 +1,12 @@
 // Package load runs franz-go clients against nodes that are being harmed, and
-// has package history check what they were told: idempotent producers, groups
-// that consume and commit, and a client that keeps reading the groups' offsets.
+// has package history check what they were told: idempotent producers and groups
+// that consume and commit, a transactional pipeline, and a compacted topic.
 package load
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -28,7 +29,31 @@ const (
 	producers       = 3
 	groups          = 2
 	membersPerGroup = 2
+
+	sessionTimeout    = 6 * time.Second
+	heartbeatInterval = 100 * time.Millisecond
+	fetchWait         = 250 * time.Millisecond
 )
+
+// NodeSettings are the broker settings that a load needs, as KEY=VALUE. They
+// make time-outs, rebalances and compaction come often enough to meet the faults.
+var NodeSettings = []string{
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms=100",
+	"log.cleaner.backoff.ms=200",
+	"group.consumer.assignment.interval.ms=0",
+	fmt.Sprint("group.consumer.min.session.timeout.ms=", sessionTimeout.Milliseconds()),
+	fmt.Sprint("group.consumer.session.timeout.ms=", sessionTimeout.Milliseconds()),
+	fmt.Sprint("group.consumer.min.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
+	fmt.Sprint("group.consumer.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
+}
+
+// NodeArgs returns NodeSettings as flags.
+func NodeArgs() (args []string) {
+	for _, setting := range NodeSettings {
+		args = append(args, "--set", setting)
+	}
+	return args
+}
 
 // Plan returns a test's seed and its number of faults: those in the variables
 // prefix_SEED and prefix_COUNT, or else 1 and faults.
@@ -53,10 +78,11 @@ func Plan(t *testing.T, prefix string, faults int) (seed uint64, count int) {
 type Config struct {
 	Brokers []string
 	// Redirect, if set, returns where to connect, whichever broker a client asks for.
-	Redirect   func() string
-	Seed       uint64
+	Redirect func() string
+	Seed     uint64
+	// Partitions are those of the idempotent producers' topic.
 	Partitions int32
-	// The topic has the default replication factor, and these settings.
+	// Every topic has the default replication factor, and these settings.
 	Settings map[string]*string
 	// MaxValueBytes bounds a record.
 	MaxValueBytes int
@@ -73,8 +99,12 @@ type Load struct {
 
 	stopProducing       atomic.Bool
 	producing, watching sync.WaitGroup
-	stop                context.CancelFunc
-	lastTurn            atomic.Int64
+	// running ends with stop.
+	running  context.Context
+	stop     context.CancelFunc
+	lastTurn atomic.Int64
+	pipeline *pipeline
+	table    *table
 
 	mu      sync.Mutex
 	history history.History
@@ -91,21 +121,18 @@ type writer struct {
 	partition int32
 }
 
-// Start creates the topic and starts the clients.
+// Start creates the topics and starts the clients.
 func Start(t *testing.T, config Config) *Load {
 	l := &Load{t: t, config: config, epoch: time.Now(), newest: map[writer]time.Duration{}, positions: map[writer]int64{}}
 	l.history.Partitions = make([]history.Partition, config.Partitions)
 	for i := range groups {
 		l.history.Groups = append(l.history.Groups, fmt.Sprint("group-", i))
 	}
-	admin := l.client()
-	defer admin.Close()
-	if _, err := kadm.NewClient(admin).CreateTopic(t.Context(), config.Partitions, -1, config.Settings, topic); err != nil {
-		t.Fatal(err)
-	}
+	l.createTopics()
 
 	ctx, stop := context.WithCancel(t.Context())
-	l.stop = stop
+	l.running, l.stop = ctx, stop
+	l.pipeline, l.table = startPipeline(ctx, l), startTable(ctx, l)
 	t.Cleanup(l.halt)
 	for id := range int32(producers) {
 		l.producing.Go(func() { l.produce(ctx, id, rand.New(rand.NewPCG(config.Seed, uint64(id)))) })
@@ -120,10 +147,35 @@ func Start(t *testing.T, config Config) *Load {
 	return l
 }
 
+func (l *Load) createTopics() {
+	client := l.client()
+	defer client.Close()
+	create := func(name string, partitions int32, own map[string]*string) {
+		settings := map[string]*string{}
+		maps.Copy(settings, l.config.Settings)
+		maps.Copy(settings, own)
+		if _, err := kadm.NewClient(client).CreateTopic(l.t.Context(), partitions, -1, settings, name); err != nil {
+			l.t.Fatalf("creating %s: %v", name, err)
+		}
+	}
+	// Segments are shorter than a transaction's time-out, so that open transactions span them.
+	segment := new("1000")
+	compacted := map[string]*string{
+		"cleanup.policy": new("compact"), "segment.ms": segment, "min.cleanable.dirty.ratio": new("0.1"), "delete.retention.ms": new("500"),
+	}
+	create(topic, l.config.Partitions, nil)
+	create(inputTopic, pipelinePartitions, nil)
+	create(plainOutputs, pipelinePartitions, map[string]*string{"segment.ms": segment})
+	create(keyedOutputs, pipelinePartitions, compacted)
+	create(tableTopic, tablePartitions, compacted)
+}
+
 func (l *Load) halt() {
 	l.stop()
 	l.producing.Wait()
 	l.watching.Wait()
+	l.pipeline.wait()
+	l.table.scanning.Wait()
 }
 
 func (l *Load) now() time.Duration { return time.Since(l.epoch) }
@@ -134,7 +186,8 @@ func (l *Load) since(start time.Duration) history.Span {
 
 func (l *Load) retryPause() time.Duration { return max(l.config.Pause, 10*time.Millisecond) }
 
-func (l *Load) client(opts ...kgo.Opt) *kgo.Client {
+// options adds what all clients have.
+func (l *Load) options(opts []kgo.Opt) []kgo.Opt {
 	opts = append(opts,
 		kgo.SeedBrokers(l.config.Brokers...),
 		// Else a node that dies during a connection's first request is taken for one that wants SASL.
@@ -147,16 +200,24 @@ func (l *Load) client(opts ...kgo.Opt) *kgo.Client {
 			return new(net.Dialer).DialContext(ctx, network, redirect())
 		}))
 	}
-	client, err := kgo.NewClient(opts...)
+	return opts
+}
+
+func (l *Load) client(opts ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(l.options(opts)...)
 	if err != nil {
 		panic(err) // No option comes from outside.
 	}
 	return client
 }
 
-// record changes a partition's history.
-func (l *Load) record(partition int32, change func(*history.Partition)) {
+func (l *Load) locked(f func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	change(&l.history.Partitions[partition])
+	f()
+}
+
+// record changes a partition's history.
+func (l *Load) record(partition int32, change func(*history.Partition)) {
+	l.locked(func() { change(&l.history.Partitions[partition]) })
 }

@@ -29,11 +29,24 @@ func (l *Load) stampOf(r *kgo.Record) (s history.Stamp) {
 	return s
 }
 
+// producer is an idempotent client that retries until it is answered.
+func (l *Load) producer(ctx context.Context, opts ...kgo.Opt) *kgo.Client {
+	return l.client(append(opts,
+		kgo.WithContext(ctx), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.StopProducerOnDataLossDetected(),
+	)...)
+}
+
+// produceAll reports whether the records were acknowledged. If not, the load has ended or the test has failed.
+func (l *Load) produceAll(ctx context.Context, client *kgo.Client, records []*kgo.Record) bool {
+	err := client.ProduceSync(ctx, records...).FirstErr()
+	if err != nil && ctx.Err() == nil {
+		l.t.Errorf("the producer of %s got an error that it does not retry: %v", records[0].Topic, err)
+	}
+	return err == nil
+}
+
 func (l *Load) produce(ctx context.Context, id int32, random *rand.Rand) {
-	client := l.client(
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.StopProducerOnDataLossDetected(),
-	)
+	client := l.producer(ctx, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	defer client.Close()
 	// Each partition has a window of its own, so that one which is stuck does not quieten the others.
 	const window = 32

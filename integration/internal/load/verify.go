@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -14,8 +16,10 @@ import (
 )
 
 // await reports whether holds, which is called with the lock held, came true in time.
-func (l *Load) await(holds func() bool) bool {
-	for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline) && !l.t.Failed(); time.Sleep(2 * time.Millisecond) {
+func (l *Load) await(holds func() bool) bool { return l.awaitEvery(2*time.Millisecond, holds) }
+
+func (l *Load) awaitEvery(pause time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline) && !l.t.Failed(); time.Sleep(pause) {
 		l.mu.Lock()
 		held := holds()
 		l.mu.Unlock()
@@ -50,8 +54,8 @@ func (l *Load) AwaitRecords(records int) {
 }
 
 // AwaitRecovery is called when a fault has been healed. It waits for a new
-// record in every partition and a new commit there by every group, and returns
-// how long the records took, and how long both.
+// record in every partition, a new commit there by every group and a new transaction
+// by each group of workers. It returns how long the records took, and how long all.
 func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 	l.t.Helper()
 	healed := l.now()
@@ -59,13 +63,15 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 		if records == 0 && l.everyWriter(func(w writer) bool { return w.group != "" || l.newest[w] > healed }) {
 			records = l.now() - healed
 		}
-		return l.everyWriter(func(w writer) bool { return l.newest[w] > healed })
+		return l.everyWriter(func(w writer) bool { return l.newest[w] > healed }) &&
+			!slices.ContainsFunc(l.pipeline.history.Groups, func(group string) bool { return l.pipeline.committed[group] <= healed })
 	})
 	healing := history.Healing{Span: l.since(healed), Fault: fault}
 	if !l.t.Failed() {
-		l.mu.Lock()
-		l.history.Healings = append(l.history.Healings, healing)
-		l.mu.Unlock()
+		l.locked(func() {
+			l.history.Healings = append(l.history.Healings, healing)
+			l.pipeline.history.Healings = l.history.Healings
+		})
 	}
 	if !recovered {
 		l.giveUp("the clients did not recover")
@@ -77,7 +83,8 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 func (l *Load) giveUp(why string) {
 	l.t.Helper()
 	l.halt()
-	l.report(l.history.CheckUnfinished())
+	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished()))
+	l.t.Logf("the workers' last setbacks:\n%s", strings.Join(l.pipeline.setbacks, "\n"))
 	l.t.Fatal(why)
 }
 
@@ -95,13 +102,22 @@ func (l *Load) report(found []history.Anomaly) {
 	}
 }
 
-// Verify ends the load, reads everything back and reports the anomalies. The cluster must be healthy.
+// inTime calls wait, and reports whether it returned before the load had to be stopped for it.
+func (l *Load) inTime(wait func()) bool {
+	timer := time.AfterFunc(harness.Patience, l.stop)
+	wait()
+	return timer.Stop()
+}
+
+// Verify ends the load, reads everything back and reports the anomalies. The cluster must have recovered.
 func (l *Load) Verify() {
 	l.t.Helper()
+	healed := l.history.Healings[len(l.history.Healings)-1].Start
+	// The checks report whatever is still missing after this.
+	l.await(func() bool { return len(l.pipeline.history.Gaps()) == 0 })
+	l.awaitEvery(scanPause, func() bool { return l.table.history.Exercised(healed) })
 	l.stopProducing.Store(true)
-	timer := time.AfterFunc(harness.Patience, l.stop)
-	l.producing.Wait()
-	if !timer.Stop() || l.t.Failed() {
+	if !l.inTime(l.producing.Wait) || l.t.Failed() {
 		l.giveUp("the producers did not finish")
 	}
 	caughtUp := l.await(func() bool {
@@ -110,6 +126,8 @@ func (l *Load) Verify() {
 	if !caughtUp {
 		l.t.Error("the groups did not commit the end of every partition")
 	}
+	l.pipeline.finish(l.running)
+	l.table.finish(l.running)
 	l.halt()
 
 	ctx, cancel := context.WithTimeout(l.t.Context(), 2*harness.Patience)
@@ -123,8 +141,9 @@ func (l *Load) Verify() {
 	if err != nil {
 		l.giveUp("reading back: " + err.Error())
 	}
-	l.report(l.history.Check())
-	l.t.Logf("checked %d records and %d commits", l.acked, l.commits)
+	l.report(slices.Concat(l.history.Check(), l.pipeline.history.Check(), l.table.history.Check(healed)))
+	l.t.Logf("checked %d records, %d commits, %d scans of the compacted topic, and transactions: %v",
+		l.acked, l.commits, len(l.table.history[0].Scans), l.pipeline.outcomes())
 }
 
 func (l *Load) readBack(ctx context.Context, client *kgo.Client) error {
