@@ -35,7 +35,15 @@ func manageTopics(s *scene) {
 
 	if s.library.has(recordDeletion) {
 		written := s.writer(topic).writeBatch(pairs("deleted", 10)...)
-		must(s, d.deleteRecords(topic, 0, 7))
+		s.eventually("a deletion of records", func() bool {
+			// kafkajs keeps asking the old leader if the partition moves, as a balancer may have it do.
+			epoch := s.describe(topic).Partitions[0].LeaderEpoch
+			err := d.deleteRecords(topic, 0, 7)
+			if s.describe(topic).Partitions[0].LeaderEpoch == epoch {
+				must(s, err)
+			}
+			return err == nil
+		})
 		want(s, "records after deletion", s.allRecords(topic), written[7:])
 	}
 
@@ -50,6 +58,7 @@ func (s *scene) describe(topic string) kmsg.MetadataResponseTopic {
 	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	resp, err := req.RequestWith(s.Context(), s.cluster.Client(s))
 	must(s, err)
+	slices.SortFunc(resp.Topics[0].Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
 	return resp.Topics[0]
 }
 

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/quiremq/quire/integration/compat/internal/target"
 )
 
 // readCompacted has a library read what compaction leaves: a first offset above
@@ -21,7 +19,7 @@ func readCompacted(s *scene) {
 	topic := s.cluster.CreateTopic(s, 1, "cleanup.policy", "compact", "segment.ms", "200", "min.cleanable.dirty.ratio", "0")
 	var survivors []record
 	for i, codec := range codecs {
-		w := s.writer(topic, kgo.TransactionalID(target.Name("compat")), kgo.ProducerBatchCompression(codec))
+		w := s.transactionalWriter(topic, kgo.ProducerBatchCompression(codec))
 		survivors = append(survivors, writeHistory(w, fmt.Sprint("codec", i))...)
 	}
 	stored := s.awaitCompaction(topic, survivors)

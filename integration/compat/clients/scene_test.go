@@ -76,9 +76,10 @@ func (s *scene) writer(topic string, options ...kgo.Opt) writer {
 	return writer{s, topic, s.cluster.Client(s, append(defaults, options...)...)}
 }
 
-func (s *scene) transactionalWriter(topic string) writer {
+// transactionalWriter keeps a transaction open for longer than a scenario waits for anything.
+func (s *scene) transactionalWriter(topic string, options ...kgo.Opt) writer {
 	s.Helper()
-	return s.writer(topic, kgo.TransactionalID(target.Name("compat")))
+	return s.writer(topic, append(options, kgo.TransactionalID(target.Name("compat")), kgo.TransactionTimeout(5*patience))...)
 }
 
 // write deals the pairs out to all partitions.

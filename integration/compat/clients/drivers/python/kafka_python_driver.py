@@ -1,43 +1,24 @@
 """Drives kafka-python."""
 
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
 from queue import SimpleQueue
-from typing import TypeVar
+from threading import Thread
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from contract import record_line, records, serve
 
-Result = TypeVar("Result")
 
-
-class Reader:
-    """Polls without pause, as an application does, on the one thread that may use the consumer.
-
-    kafka-python 3.0 loses an assignment that arrives between two polls, from Apache Kafka too.
-    """
-
-    def __init__(self, consumer: KafkaConsumer) -> None:
-        self.consumer, self.thread, self.closed = consumer, ThreadPoolExecutor(1), False
-        self.arrived: SimpleQueue[str | Exception] = SimpleQueue()
-        self.thread.submit(self.poll)
-
-    def poll(self) -> None:
-        try:
-            if not self.closed:
-                for r in chain.from_iterable(self.consumer.poll(1000).values()):
-                    self.arrived.put(record_line(r.partition, r.offset, r.timestamp, r.key, r.value, r.headers))
-                self.thread.submit(self.poll)
-        except Exception as error:
-            self.arrived.put(error)
-
-    def call(self, action: Callable[[KafkaConsumer], Result]) -> Result:
-        return self.thread.submit(action, self.consumer).result()
+def iterate(consumer: KafkaConsumer, arrived: SimpleQueue[str | Exception]) -> None:
+    """Blocks rather than polls: 3.0 loses an assignment that comes between two polls, from Apache Kafka too."""
+    try:
+        for r in consumer:
+            arrived.put(record_line(r.partition, r.offset, r.timestamp, r.key, r.value, r.headers))
+    except Exception as error:
+        arrived.put(error)
 
 
 class Driver:
@@ -63,28 +44,29 @@ class Driver:
         self.writer.abort_transaction()
 
     def send_offsets(self) -> None:
-        position = self.reader.call(lambda c: {p: OffsetAndMetadata(c.position(p), "", -1) for p in c.assignment()})
-        self.writer.send_offsets_to_transaction(position, self.reader.consumer.group_metadata())
+        position = {p: OffsetAndMetadata(self.reader.position(p), "", -1) for p in self.reader.assignment()}
+        self.writer.send_offsets_to_transaction(position, self.reader.group_metadata())
 
     def subscribe(self, group: str, topic: str, _protocol: str, mode: str) -> None:
         extra = {"isolation_level": "read_committed", "enable_auto_commit": False} if mode == "transactional" else {}
-        self.reader = Reader(
-            KafkaConsumer(topic, bootstrap_servers=self.bootstrap, group_id=group, auto_offset_reset="earliest", **extra)
+        self.reader = KafkaConsumer(
+            topic, bootstrap_servers=self.bootstrap, group_id=group, auto_offset_reset="earliest", **extra
         )
+        self.arrived: SimpleQueue[str | Exception] = SimpleQueue()
+        Thread(target=iterate, args=(self.reader, self.arrived), daemon=True).start()
 
     def poll(self) -> Iterable[str]:
-        while not self.reader.arrived.empty():
-            item = self.reader.arrived.get()
+        while not self.arrived.empty():
+            item = self.arrived.get()
             if isinstance(item, Exception):
                 raise item
             yield item
 
     def commit_offsets(self) -> None:
-        self.reader.call(KafkaConsumer.commit)
+        self.reader.commit()
 
     def leave(self) -> None:
-        self.reader.closed = True
-        self.reader.call(KafkaConsumer.close)
+        self.reader.close()
 
     @cached_property
     def admin(self) -> KafkaAdminClient:
