@@ -49,6 +49,7 @@ func (b *Broker) describeTopicPartitions(ctx context.Context, call *protocol.Cal
 		}
 		end := first + min(room, topic.Partitions-first)
 		result.TopicID, result.Partitions = topic.ID(), describePage(ring, topic, first, end)
+		result.IsInternal = name == offsetsTopic
 		resp.Topics = append(resp.Topics, result)
 		if room -= end - first; end < topic.Partitions {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: end}

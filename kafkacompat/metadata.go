@@ -159,7 +159,7 @@ func (d topicDescriber) named(name string) kmsg.MetadataResponseTopic {
 
 func (d topicDescriber) describe(topic *metapb.Topic) kmsg.MetadataResponseTopic {
 	result := d.named(topic.Name)
-	result.TopicID = topic.ID()
+	result.TopicID, result.IsInternal = topic.ID(), topic.Name == offsetsTopic
 	result.Partitions = make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions)
 	for chain := range d.view.ChainsOf(topic.ID()) {
 		result.Partitions = append(result.Partitions, d.ring.describe(topic, chain))

@@ -133,6 +133,9 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	if err != nil {
 		return err
 	}
+	if topic.topic.Name == offsetsTopic {
+		return kerr.InvalidTopicException
+	}
 	pb.logStart = record.Start
 	s := p.Settings()
 	rules.MaxBytes, rules.RequireKeys, rules.LogAppendTime = s.MaxMessageBytes, s.Compact, s.LogAppendTime

@@ -14,7 +14,11 @@ const maxTopicNameBytes = 249
 
 // reservedTopics hold Kafka's own state, which Quire keeps elsewhere. An empty
 // topic by one of these names would mislead the tools that read them.
-var reservedTopics = []string{"__cluster_metadata", "__consumer_offsets", "__share_group_state", "__transaction_state"}
+var reservedTopics = []string{"__cluster_metadata", offsetsTopic, "__share_group_state", "__transaction_state"}
+
+// offsetsTopic is the one reserved topic that an operator may create, for software
+// that only needs it to exist. It is internal as in Kafka, and stays empty.
+const offsetsTopic = "__consumer_offsets"
 
 // checkTopicName applies Kafka's rules for spelling a topic.
 func checkTopicName(name string) *rejection {
@@ -37,7 +41,7 @@ func checkNewTopicName(view *raftmeta.View, namespace, name string) *rejection {
 	if r := checkTopicName(name); r != nil {
 		return r
 	}
-	if slices.Contains(reservedTopics, name) {
+	if name != offsetsTopic && slices.Contains(reservedTopics, name) {
 		return reject(kerr.InvalidRequest, "The name %s is reserved.", name)
 	}
 	if view.TopicByName(namespace, name) != nil {

@@ -119,7 +119,7 @@ func TestCreateTopicsValidatesAsKafkaDoes(t *testing.T) {
 func TestCreateTopicsValidatesQuiresOwnRules(t *testing.T) {
 	b := start(t)
 	b.tryCreations([]creationCase{
-		{"Kafka's offsets topic", topicOf("__consumer_offsets", 1, 1), kerr.InvalidRequest},
+		{"Kafka's transaction log", topicOf("__transaction_state", 1, 1), kerr.InvalidRequest},
 		{"tiering", topicOf("a", 1, 1, "remote.storage.enable", "true"), kerr.InvalidConfig},
 		{"a write quorum above the bookies", topicOf("a", 1, -1, "quire.write.quorum", "2"), kerr.InvalidReplicationFactor},
 		{"a write quorum at odds with the factor", topicOf("a", 1, 1, "quire.write.quorum", "2"), kerr.InvalidConfig},

@@ -157,6 +157,6 @@ func describePartitionsScript(s *scenario) {
 
 func internalTopicsScript(s *scenario) {
 	s.do(metadata("__consumer_offsets", "__transaction_state"))
-	s.do(with(createTopics(newTopic("__consumer_offsets", 1), newTopic("__transaction_state", 1), newTopic("__cluster_metadata", 1)),
+	s.do(with(createTopics(newTopic("__transaction_state", 1), newTopic("__cluster_metadata", 1)),
 		func(r *kmsg.CreateTopicsRequest) { r.ValidateOnly = true }))
 }

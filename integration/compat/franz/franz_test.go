@@ -25,6 +25,12 @@ func TestThreeNodes(t *testing.T) { runSuite(t, 3) }
 
 func runSuite(t *testing.T, nodes int) {
 	cluster := target.Start(t, nodes)
+	// Two tests of regular expressions need an internal topic, and Quire has none until asked.
+	if !cluster.Kafka {
+		if _, err := cluster.Admin(t).CreateTopic(t.Context(), 1, -1, nil, "__consumer_offsets"); err != nil {
+			t.Fatal(err)
+		}
+	}
 	// Run in the main module, this is the version that Quire's go.mod names.
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=25m", "-parallel=8",
 		"github.com/twmb/franz-go/pkg/kgo")
