@@ -32,6 +32,8 @@ func (p place) item(key string) place {
 type mismatch struct {
 	place
 	request kmsg.Request
+	// subject is the script's name for the case, if it gave one.
+	subject string
 	// kafka and quire are the two values, with pointers followed, or a lack.
 	kafka, quire any
 }
@@ -55,6 +57,7 @@ func (m mismatch) String() string {
 // comparison compares the replies to one request.
 type comparison struct {
 	request kmsg.Request
+	subject string
 	ids     *bijection
 	// since and until bound what a broker's clock may have read.
 	since, until time.Time
@@ -80,7 +83,7 @@ func (c comparison) compare(kafka, quire kmsg.Response) []mismatch {
 }
 
 func (c *comparison) report(at place, kafka, quire any) {
-	c.found = append(c.found, mismatch{at, c.request, kafka, quire})
+	c.found = append(c.found, mismatch{at, c.request, c.subject, kafka, quire})
 }
 
 func (c *comparison) expect(holds bool, at place, kafka, quire reflect.Value) {

@@ -162,7 +162,7 @@ func TestOnlyTheBrokersClocksMayDiffer(t *testing.T) {
 	c, now := comparing(kmsg.DescribeTransactions), windowStart.UnixMilli()
 	wantPaths(t, c.compare(at(now), at(now+100)))
 	for _, pair := range [][2]int64{{now, now + 101}, {now - 1, now}, {-1, now}, {5, 6}} {
-		wantPaths(t, c.compare(at(pair[0]), at(pair[1])), "DescribeTransactions.TransactionStates[#1].StartTimestamp")
+		wantPaths(t, c.compare(at(pair[0]), at(pair[1])), "DescribeTransactions.TransactionStates[0].StartTimestamp")
 	}
 }
 

@@ -9,10 +9,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// difference is one way in which Quire is not Kafka. There are three grounds
-// for one: the architecture forces it, Quire serves more, or doing as Kafka
-// does would give up safety or a bound. Anything else is a bug.
+// ground is why a difference may stay, and its heading in the manual. One that has no ground is a bug.
+type ground string
+
+const (
+	forced     ground = "Forced by the architecture"
+	servesMore ground = "Quire serves more"
+	guarded    ground = "Kept for safety or a bound"
+)
+
+// difference is one way in which Quire is not Kafka.
 type difference struct {
+	ground ground
 	subject, quire, reason string
 	// matches are the mismatches that it excuses, each of which must occur. It has
 	// none if only a cluster, a fault, much time or much data would show it.
@@ -52,6 +60,11 @@ func under(keys ...string) test {
 	return func(m mismatch) bool {
 		return slices.ContainsFunc(m.keys, func(key string) bool { return slices.Contains(keys, key) })
 	}
+}
+
+// during holds while a script is at one of these cases.
+func during(subjects ...string) test {
+	return func(m mismatch) bool { return slices.Contains(subjects, m.subject) }
 }
 
 // codes holds beside these two error codes, of which nil is success.

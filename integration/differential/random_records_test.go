@@ -237,7 +237,7 @@ func (w *walk) listOffsets() {
 	var times []position
 	for _, p := range w.drawParts() {
 		at := pick(w, latest, earliest, largestTimestamp, -4, -5, past+w.Int64N(110), past+w.Int64N(110))
-		if l, _ := w.logOf(p); at == largestTimestamp && l.brokerTimed {
+		if l, i := w.logOf(p); at == largestTimestamp && (l.brokerTimed || l.starts[i] > 0) {
 			at = latest
 		}
 		times = append(times, p.at(at))

@@ -23,7 +23,6 @@ type scenario struct {
 	// pinned has the versions to send, where they are not the newest.
 	pinned map[kmsg.Key]int16
 	steps  int
-	// subject names the case that a script is at, where the request does not show it.
 	subject string
 	// replay says how to run a random scenario again. Such a one ends at its first failure.
 	replay string
@@ -49,6 +48,13 @@ func (su *suite) scenario(t *testing.T) *scenario {
 
 func (s *scenario) connect() pair {
 	return pair{&link{t: s.T, broker: s.suite.kafka}, &link{t: s.T, broker: s.suite.quire}}
+}
+
+// about names the case that do's requests make, for failures and for the table of differences.
+func (s *scenario) about(subject string, do func()) {
+	s.subject = subject
+	do()
+	s.subject = ""
 }
 
 func (s *scenario) name(suffix string) string { return s.prefix + suffix }
@@ -128,7 +134,7 @@ func (e *exchange) finishWhen(holds condition) kmsg.Response {
 	if os.Getenv("DIFF_TRACE") != "" {
 		s.Logf("step %d: %s %s\n Kafka: %s\n Quire: %s", e.step, kmsg.NameForKey(e.req.Key()), show(e.req), show(kafka), show(quire))
 	}
-	found := comparison{request: e.req, ids: s.ids, since: s.began, until: time.Now(), prefix: e.prefix}.compare(kafka, quire)
+	found := comparison{request: e.req, subject: s.subject, ids: s.ids, since: s.began, until: time.Now(), prefix: e.prefix}.compare(kafka, quire)
 	e.report(s.suite.tally.add(e.req, kafka, found))
 	if !kafkaHeld || !quireHeld {
 		s.Fatalf("step %d: gave up waiting, with %s from Kafka and %s from Quire\n%s", e.step, show(kafka), show(quire), s.replay)
@@ -154,7 +160,7 @@ func (e *exchange) report(found []mismatch) {
 		return
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "step %d %s: %s v%d %s", e.step, e.s.subject, kmsg.NameForKey(e.req.Key()), e.req.GetVersion(), show(e.req))
+	fmt.Fprintf(&text, "step %s: %s v%d %s", strings.TrimSpace(fmt.Sprint(e.step, " ", e.s.subject)), kmsg.NameForKey(e.req.Key()), e.req.GetVersion(), show(e.req))
 	for _, m := range found {
 		fmt.Fprintf(&text, "\n  %s", m)
 	}

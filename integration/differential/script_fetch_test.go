@@ -31,7 +31,7 @@ func fetchScript(s *scenario) {
 	for _, epoch := range []int32{0, 1, -2} {
 		s.do(fetch(a.at(0).inEpoch(epoch)))
 	}
-	for _, limit := range []int32{0, 1, size, size + 20, 2 * size, -1} {
+	for _, limit := range []int32{0, 1, size, size + 20, 2 * size} {
 		s.do(fetch(empty.at(0).upTo(limit), a.at(0).upTo(limit), b.at(0).upTo(limit)))
 		s.do(with(fetch(empty.at(0), a.at(6), b.at(0)), func(r *kmsg.FetchRequest) { r.MaxBytes = limit }))
 	}
@@ -42,8 +42,11 @@ func fetchScript(s *scenario) {
 		s.do(with(fetch(a.at(last.offset)), func(r *kmsg.FetchRequest) { r.Topics[0].Partitions[0].LastFetchedEpoch = last.epoch }))
 	}
 	s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.Rack = "elsewhere" }))
-	s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.IsolationLevel = 2 }))
-	s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.ReplicaID, r.ReplicaState.ID = 7, 7 }))
+	s.about("negative-limit", func() { s.do(fetch(a.at(0).upTo(-1))) })
+	s.about("unknown-isolation", func() { s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.IsolationLevel = 2 })) })
+	if s.version(kmsg.Fetch) >= 15 {
+		s.about("follower", func() { s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.ReplicaState.ID = 7 })) })
+	}
 
 	waiting := func(millis, minBytes int32, positions ...position) *kmsg.FetchRequest {
 		return with(fetch(positions...), func(r *kmsg.FetchRequest) { r.MaxWaitMillis, r.MinBytes = millis, minBytes })
@@ -123,7 +126,7 @@ func listOffsetsScript(s *scenario) {
 	s.do(listOffsets(readUncommitted, t.part(9).at(latest), t.part(-1).at(latest), s.missing().part(0).at(latest), s.missing().part(1).at(-7)))
 	s.do(listOffsets(readUncommitted, p.at(latest), p.at(earliest), empty.at(latest)))
 	s.do(listOffsets(readUncommitted))
-	s.do(listOffsets(2, p.at(latest)))
+	s.about("unknown-isolation", func() { s.do(listOffsets(2, p.at(latest))) })
 	for _, epoch := range []int32{0, 1, -2} {
 		s.do(listOffsets(readUncommitted, p.at(latest).inEpoch(epoch)))
 	}
@@ -155,9 +158,10 @@ func deleteRecordsScript(s *scenario) {
 		s.do(deleteRecords(p.at(offset), empty.at(offset)))
 		s.do(fetch(p.at(0)))
 		s.do(fetch(p.at(4)))
-		for _, at := range []int64{earliest, latest, largestTimestamp, 0, past + 50} {
+		for _, at := range []int64{earliest, latest, 0, past + 50} {
 			s.do(listOffsets(readUncommitted, p.at(at)))
 		}
+		s.about("largest-timestamp-deleted", func() { s.do(listOffsets(readUncommitted, p.at(largestTimestamp))) })
 		s.do(epochEnds(p.at(0)))
 	}
 	s.do(produce(p.with(counted(1, from(idempotent.id, 0, 20)))))

@@ -105,9 +105,10 @@ func badBatchesScript(s *scenario) {
 	}
 	t := s.create("t", int32(len(cases)))
 	for i, c := range cases {
-		s.subject = c.name
-		s.do(produce(t.part(int32(i)).with(c.batch)))
-		s.do(fetch(t.part(int32(i)).at(0)))
+		s.about(c.name, func() {
+			s.do(produce(t.part(int32(i)).with(c.batch)))
+			s.do(fetch(t.part(int32(i)).at(0)))
+		})
 	}
 }
 
@@ -152,7 +153,7 @@ func topicRulesScript(s *scenario) {
 			s.do(produce(w))
 		}
 	}
-	s.do(produce(segmented.with(sized(1 << 20))))
+	s.about("above-segment-bytes", func() { s.do(produce(segmented.with(sized(1 << 20)))) })
 	s.do(with(produce(strict.with(counted(1))), func(r *kmsg.ProduceRequest) { r.Acks = 1 }))
 	s.do(fetch(small.at(0), compact.at(0), stamped.at(0), recent.at(0), strict.at(0), bounded.at(0)))
 	s.do(listOffsets(readUncommitted, stamped.at(past)))
