@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
@@ -36,7 +37,7 @@ func (b *Broker) createTopics(ctx context.Context, call *protocol.Call, req *kms
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	resp.Topics = concurrently(wanted, func(t kmsg.CreateTopicsRequestTopic) kmsg.CreateTopicsResponseTopic {
 		result := kmsg.NewCreateTopicsResponseTopic()
-		result.Topic = t.Topic
+		result.Topic, result.Configs = t.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
 		r := cmp.Or(expired(ctx), excess)
 		if r == nil && repeated[t.Topic] {
 			r = rejectRepeat()
@@ -45,11 +46,14 @@ func (b *Broker) createTopics(ctx context.Context, call *protocol.Call, req *kms
 		if r == nil {
 			spec, r = b.planTopic(namespace, t)
 		}
-		if r == nil && !req.ValidateOnly {
+		switch {
+		case r == nil && req.ValidateOnly:
+			result.TopicID = metapb.TopicID(uuid.New()) // As in Kafka: an id that no topic will have.
+		case r == nil:
 			result.TopicID, r = b.createTopic(ctx, spec)
 		}
 		if r == nil {
-			b.describeNewTopic(&result, spec)
+			b.describeNewTopic(&result, spec, t.Configs)
 		}
 		result.ErrorCode, result.ErrorMessage = r.fields()
 		return result
@@ -182,14 +186,19 @@ func (b *Broker) createTopic(ctx context.Context, spec raftmeta.TopicSpec) (meta
 	return topic.ID(), nil
 }
 
-func (b *Broker) describeNewTopic(result *kmsg.CreateTopicsResponseTopic, spec raftmeta.TopicSpec) {
+// describeNewTopic gives overrides back as they were spelled, as Kafka does here and nowhere else.
+func (b *Broker) describeNewTopic(result *kmsg.CreateTopicsResponseTopic, spec raftmeta.TopicSpec, sent []kmsg.CreateTopicsRequestTopicConfig) {
+	spelled := make(map[string]*string, len(spec.Settings))
+	for _, c := range sent {
+		spelled[c.Name] = c.Value
+	}
 	quorum := b.meta.View().WriteQuorum(spec.WriteQuorum)
 	result.NumPartitions, result.ReplicationFactor = spec.Partitions, int16(quorum)
 	entries := b.settings.DescribeTopic(spec.Settings, quorum)
 	result.Configs = make([]kmsg.CreateTopicsResponseTopicConfig, len(entries))
 	for i, entry := range entries {
 		config := kmsg.NewCreateTopicsResponseTopicConfig()
-		config.Name, config.Value, config.Source = entry.Name, entry.Value, int8(entry.Source)
+		config.Name, config.Value, config.Source = entry.Name, cmp.Or(spelled[entry.Name], entry.Value), int8(entry.Source)
 		result.Configs[i] = config
 	}
 }

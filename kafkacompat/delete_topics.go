@@ -29,13 +29,14 @@ func (b *Broker) deleteTopics(ctx context.Context, call *protocol.Call, req *kms
 	view, namespace := b.meta.View(), b.namespace(call)
 	wanted, repeated := distinct(deletionsIn(req), func(d deletion) deletion { return d })
 
-	// A topic that is given both by name and by id is one repeat, answered under its id.
+	// A topic that is given both by name and by id is one repeat, answered under both.
 	var entries []deletion
+	alsoNamed := map[deletion]*string{}
 	for _, d := range wanted {
 		if topic := view.TopicByName(namespace, d.name); topic != nil && d.id == (metapb.TopicID{}) {
 			byID := deletion{id: topic.ID()}
 			if _, ok := repeated[byID]; ok {
-				repeated[byID] = true
+				repeated[byID], alsoNamed[byID] = true, &topic.Name
 				continue
 			}
 		}
@@ -45,7 +46,7 @@ func (b *Broker) deleteTopics(ctx context.Context, call *protocol.Call, req *kms
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	resp.Topics = concurrently(entries, func(d deletion) kmsg.DeleteTopicsResponseTopic {
 		result := kmsg.NewDeleteTopicsResponseTopic()
-		result.TopicID = d.id
+		result.Topic, result.TopicID = alsoNamed[d], d.id
 		if d.named {
 			result.Topic = &d.name
 		}

@@ -45,7 +45,7 @@ func (p *Partition) Latest(ctx context.Context) (Offset, error) {
 // EpochEnd returns the nearest known leader epoch at or below the one given,
 // with the offset at which the next began.
 func (p *Partition) EpochEnd(ctx context.Context, epoch int32) (Offset, error) {
-	if epoch < 0 || epoch > p.epoch {
+	if epoch == NoEpoch || epoch > p.epoch {
 		return NoOffset, nil
 	}
 	s, err := p.confirmedSnapshot(ctx)
