@@ -44,6 +44,7 @@ var gauges = setOf(`
 var unordered = setOf(`
 	AddPartitionsToTxn.Topics AddPartitionsToTxn.Topics.Partitions
 	AddPartitionsToTxn.Transactions AddPartitionsToTxn.Transactions.Topics AddPartitionsToTxn.Transactions.Topics.Partitions
+	AlterReplicaLogDirs.Topics AlterReplicaLogDirs.Topics.Partitions
 	ApiVersions.SupportedFeatures ApiVersions.FinalizedFeatures
 	ConsumerGroupDescribe.Groups ConsumerGroupDescribe.Groups.Members ConsumerGroupDescribe.Groups.Members.SubscribedTopics
 	ConsumerGroupDescribe.Groups.Members.Assignment.TopicPartitions

@@ -20,7 +20,7 @@ const (
 
 // difference is one way in which Quire is not Kafka.
 type difference struct {
-	ground ground
+	ground                 ground
 	subject, quire, reason string
 	// matches are the mismatches that it excuses, each of which must occur. It has
 	// none if only a cluster, a fault, much time or much data would show it.

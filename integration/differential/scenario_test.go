@@ -21,8 +21,8 @@ type scenario struct {
 	ids    *bijection
 	links  pair
 	// pinned has the versions to send, where they are not the newest.
-	pinned map[kmsg.Key]int16
-	steps  int
+	pinned  map[kmsg.Key]int16
+	steps   int
 	subject string
 	// replay says how to run a random scenario again. Such a one ends at its first failure.
 	replay string

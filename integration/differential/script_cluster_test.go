@@ -8,6 +8,8 @@ var clusterScripts = []script{
 	sweep("describe-cluster", describeClusterScript, kmsg.DescribeCluster),
 	sweep("describe-quorum", describeQuorumScript, kmsg.DescribeQuorum),
 	sweep("describe-log-dirs", describeLogDirsScript, kmsg.DescribeLogDirs),
+	sweep("alter-replica-log-dirs", alterLogDirsScript, kmsg.AlterReplicaLogDirs),
+	sweep("acls", aclsScript, kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs),
 	sweep("elect-leaders", electLeadersScript, kmsg.ElectLeaders),
 	sweep("reassign", reassignScript, kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments),
 }
@@ -91,6 +93,35 @@ func describeLogDirsScript(s *scenario) {
 	} {
 		s.do(&kmsg.DescribeLogDirsRequest{Topics: topics})
 	}
+}
+
+func alterLogDirsScript(s *scenario) {
+	t := s.create("t", 2)
+	only := s.list(&kmsg.DescribeLogDirsRequest{}).(*kmsg.DescribeLogDirsResponse).Dirs[0].Dir
+	for _, dir := range []string{only, "/elsewhere"} {
+		for _, topics := range [][]kmsg.AlterReplicaLogDirsRequestDirTopic{
+			{{Topic: t.name, Partitions: []int32{0}}},
+			{{Topic: t.name, Partitions: []int32{1, 7, 1}}, {Topic: s.name("missing"), Partitions: []int32{0}}},
+		} {
+			s.do(&kmsg.AlterReplicaLogDirsRequest{Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{Dir: dir, Topics: topics}}})
+		}
+	}
+}
+
+func aclsScript(s *scenario) {
+	s.do(&kmsg.DescribeACLsRequest{
+		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
+		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+	})
+	rule := kmsg.CreateACLsRequestCreation{
+		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: s.name("t"), ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+		Principal: "User:" + s.name("u"), Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
+	}
+	s.do(&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{rule, rule}})
+	s.do(&kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{
+		ResourceType: rule.ResourceType, ResourceName: &rule.ResourceName, ResourcePatternType: rule.ResourcePatternType,
+		Operation: rule.Operation, PermissionType: rule.PermissionType,
+	}}})
 }
 
 func electLeadersScript(s *scenario) {

@@ -1,0 +1,74 @@
+package differential
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// feature is something that Kafka serves and Quire does not.
+type feature struct {
+	name     string
+	requests []kmsg.Key
+	usersSee string
+}
+
+// unserved has every request that Kafka advertises and Quire does not.
+var unserved = []feature{
+	{
+		name: "Share groups (KIP-932)",
+		requests: []kmsg.Key{
+			kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge,
+			kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets, kmsg.InitializeShareGroupState,
+			kmsg.ReadShareGroupState, kmsg.WriteShareGroupState, kmsg.DeleteShareGroupState, kmsg.ReadShareGroupStateSummary,
+		},
+		usersSee: "A share consumer fails at its first poll. FindCoordinator refuses a share key with INVALID_REQUEST.",
+	},
+	{
+		name:     "Streams groups (KIP-1071)",
+		requests: []kmsg.Key{kmsg.StreamsGroupHeartbeat, kmsg.StreamsGroupDescribe, kmsg.StreamsGroupTopologyDescriptionUpdate},
+		usersSee: "Kafka Streams fails with `group.protocol=streams`, and works with its default, `classic`.",
+	},
+	{
+		name:     "SASL and TLS",
+		requests: []kmsg.Key{kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials},
+		usersSee: "Only `security.protocol=PLAINTEXT` connects. There are no users.",
+	},
+	{
+		name:     "ACLs",
+		usersSee: "Every client may do everything. The three ACL requests get SECURITY_DISABLED, as from a Kafka without an authorizer.",
+	},
+	{
+		name:     "Delegation tokens",
+		requests: []kmsg.Key{kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken, kmsg.DescribeDelegationToken},
+		usersSee: "The admin calls fail.",
+	},
+	{
+		name:     "Quotas",
+		requests: []kmsg.Key{kmsg.DescribeClientQuotas, kmsg.AlterClientQuotas},
+		usersSee: "No client is throttled. `kafka-configs.sh` fails for users, clients and IPs.",
+	},
+	{
+		name: "Client telemetry (KIP-714)",
+		usersSee: "Clients push no metrics, as to a Kafka without a telemetry plug-in. " +
+			"Subscriptions (`kafka-client-metrics.sh`) get INVALID_REQUEST.",
+	},
+	{
+		name:     "Tiered storage (KIP-405)",
+		usersSee: "`remote.storage.enable=true` gets INVALID_CONFIG, as from a Kafka that has tiering off.",
+	},
+	{
+		name:     "Changing feature levels",
+		requests: []kmsg.Key{kmsg.UpdateFeatures},
+		usersSee: "`kafka-features.sh` describes the levels, and cannot change them.",
+	},
+	{
+		name:     "Changing KRaft's membership",
+		requests: []kmsg.Key{kmsg.UnregisterBroker, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, kmsg.UnregisterController},
+		usersSee: "The admin calls fail. Nodes join with `--join` and leave with [`quire node decommission`](operations.md).",
+	},
+}
+
+func isUnserved(key kmsg.Key) bool {
+	return slices.ContainsFunc(unserved, func(f feature) bool { return slices.Contains(f.requests, key) })
+}
