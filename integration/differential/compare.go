@@ -31,7 +31,6 @@ func (p place) item(key string) place {
 // mismatch is a place where two replies disagree.
 type mismatch struct {
 	place
-	request kmsg.Request
 	// subject is the script's name for the case, if it gave one.
 	subject string
 	// kafka and quire are the two values, with pointers followed, or a lack.
@@ -83,7 +82,7 @@ func (c comparison) compare(kafka, quire kmsg.Response) []mismatch {
 }
 
 func (c *comparison) report(at place, kafka, quire any) {
-	c.found = append(c.found, mismatch{at, c.request, c.subject, kafka, quire})
+	c.found = append(c.found, mismatch{at, c.subject, kafka, quire})
 }
 
 func (c *comparison) expect(holds bool, at place, kafka, quire reflect.Value) {

@@ -180,10 +180,10 @@ func TestListsArePairedByKey(t *testing.T) {
 	c.prefix = "ours-"
 	wantPaths(t, c.compare(groups("theirs", "ours-a"), groups("other")), "ListGroups.Groups[ours-a]")
 
-	fetched := func(a, b string) kmsg.Response {
+	reply := func(a, b string) kmsg.Response {
 		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Topic: a}, {Topic: b}}}
 	}
-	wantPaths(t, comparing(kmsg.Fetch).compare(fetched("a", "b"), fetched("b", "a")), "Fetch.Topics")
+	wantPaths(t, comparing(kmsg.Fetch).compare(reply("a", "b"), reply("b", "a")), "Fetch.Topics")
 }
 
 func TestNullIsNotEmptyAndAHangUpIsNotAReply(t *testing.T) {
@@ -206,7 +206,7 @@ func TestMessagesCountOnlyByTheirPresence(t *testing.T) {
 }
 
 func TestBatchesAreComparedRecordByRecord(t *testing.T) {
-	fetched := func(batch []byte) kmsg.Response {
+	reply := func(batch []byte) kmsg.Response {
 		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Topic: "t", Partitions: []kmsg.FetchResponseTopicPartition{{RecordBatches: batch}}}}}
 	}
 	const set = "Fetch.Topics[t].Partitions[0].RecordBatches"
@@ -214,12 +214,12 @@ func TestBatchesAreComparedRecordByRecord(t *testing.T) {
 	valued := func(value string, edits ...edit) []byte {
 		return batchOf([]kmsg.Record{{Value: []byte(value)}}, edits...)
 	}
-	wantPaths(t, c.compare(fetched(valued("a", zstd, from(5, 0, 0))), fetched(valued("a", zstd, from(70, 0, 0)))))
-	wantPaths(t, c.compare(fetched(valued("a", zstd)), fetched(valued("b", zstd))), set+".Batches[0].Compressed", set+".Batches[0].Records[#1].Value")
-	wantPaths(t, c.compare(fetched(append(valued("a"), 0)), fetched(valued("a"))), set+".CutBytes")
+	wantPaths(t, c.compare(reply(valued("a", zstd, from(5, 0, 0))), reply(valued("a", zstd, from(70, 0, 0)))))
+	wantPaths(t, c.compare(reply(valued("a", zstd)), reply(valued("b", zstd))), set+".Batches[0].Compressed", set+".Batches[0].Records[#1].Value")
+	wantPaths(t, c.compare(reply(append(valued("a"), 0)), reply(valued("a"))), set+".CutBytes")
 	unsummed := valued("a")
 	binary.BigEndian.PutUint32(unsummed[atChecksum:], 0)
-	wantPaths(t, c.compare(fetched(valued("a")), fetched(unsummed)), set+".Batches[0].BadChecksum")
+	wantPaths(t, c.compare(reply(valued("a")), reply(unsummed)), set+".Batches[0].BadChecksum")
 }
 
 func TestTheTallyMissesWhatWasLeftOut(t *testing.T) {

@@ -9,43 +9,281 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// differences is the table behind docs/compatibility.md.
+const (
+	produced     = "Produce.Topics.Partitions"
+	fetched      = "Fetch.Topics.Partitions"
+	fetchedBatch = fetched + ".RecordBatches.Batches"
+	listed       = "ListOffsets.Topics.Partitions"
+	newConfigs   = "CreateTopics.Topics.Configs"
+	configs      = "DescribeConfigs.Resources.Configs"
+	synonyms     = configs + ".ConfigSynonyms"
+	altered      = "IncrementalAlterConfigs.Resources"
+	// fetchedAll is what differs when only one broker serves a partition.
+	fetchedAll = fetched + ".ErrorCode .HighWatermark .LastStableOffset .LogStartOffset .RecordBatches.Batches"
+)
+
+var internalTopics = under("__consumer_offsets", "__transaction_state")
+
+// differences is the one list of them: the test tolerates no other, and the manual is generated from it.
 var differences = []difference{
 	{
+		ground:  forced,
+		subject: "Requests and feature levels in ApiVersions",
+		quire:   "Lacks those of the features that are [not served](#not-served), and KRaft's own levels.",
+		reason:  "Clients pick features by them.",
+		matches: slices.Concat(
+			in("ApiVersions.ApiKeys", onlyKafkaHas, func(m mismatch) bool {
+				key, err := strconv.Atoi(lastKey(m))
+				return err == nil && isUnserved(kmsg.Key(key))
+			}),
+			in("ApiVersions.SupportedFeatures .FinalizedFeatures", onlyKafkaHas,
+				under("share.version", "streams.version", "eligible.leader.replicas.version", "kraft.version", "metadata.version")),
+		),
+	},
+	{
+		ground:  forced,
+		subject: "`__consumer_offsets` and `__transaction_state`",
+		quire:   "They do not exist, and creating one gets INVALID_REQUEST. Use OffsetFetch and DescribeTransactions.",
+		reason:  "Coordinators keep their state in ledgers, in a format of their own.",
+		matches: slices.Concat(
+			in("Metadata.Topics.ErrorCode .TopicID .IsInternal .Partitions", internalTopics, codes(nil, kerr.UnknownTopicOrPartition)),
+			in("CreateTopics.Topics.ErrorCode", internalTopics, codes(kerr.TopicAlreadyExists, kerr.InvalidRequest)),
+		),
+	},
+	{
+		ground:  forced,
+		subject: "A marker's coordinator epoch",
+		quire:   "Rises with every transaction of a producer, in the log and in DescribeProducers.",
+		reason:  "By it a partition knows a late or repeated marker, and writes each once.",
+		matches: in(fetchedBatch+".CoordinatorEpoch DescribeProducers.Topics.Partitions.ActiveProducers.CoordinatorEpoch",
+			func(m mismatch) bool { return m.kafka.(int32) >= 0 && m.quire.(int32) >= 0 }),
+	},
+	{
+		ground:  forced,
+		subject: "A fetch that reaches its limit in bytes",
+		quire:   "Ends with a whole batch. Kafka fills up with part of the next, which clients drop.",
+		reason:  "Bookies serve whole entries.",
+		matches: in(fetched+".RecordBatches.CutBytes", func(m mismatch) bool { return m.quire == 0 }),
+	},
+	{
+		ground:  forced,
+		subject: "A batch that the broker compresses",
+		quire:   "Has the same codec and records, in other bytes.",
+		reason:  "The compressors are Go's, and not Java's.",
+		matches: in(fetchedBatch+".Compressed", during("reencoded")),
+	},
+	{
+		ground:  forced,
+		subject: "A fetch with a replica id",
+		quire:   "Is served as a consumer's.",
+		reason:  "Brokers do not fetch from each other.",
+		matches: in(fetchedAll+" .CurrentLeader.LeaderID .CurrentLeader.LeaderEpoch", during("follower")),
+	},
+	{
+		ground:  forced,
+		subject: "The largest timestamp, after DeleteRecords",
+		quire:   "ListOffsets looks among the records that are left. Kafka names a deleted one until its segment file goes.",
+		reason:  "There are no segment files.",
+		matches: in(listed+".Offset .Timestamp .LeaderEpoch", during("largest-timestamp-deleted"), codes(nil, nil), func(m mismatch) bool {
+			return m.kafkaParent.FieldByName("Offset").Int() == 0
+		}),
+	},
+	{
+		ground:  forced,
+		subject: "The default of `segment.bytes`",
+		quire:   "256 MiB, and not 1 GiB",
+		reason:  "A ledger is also the unit of placement and repair.",
+		matches: in(newConfigs+".Value "+configs+".Value "+synonyms+".Value", under("segment.bytes", "log.segment.bytes"), are("1073741824", "268435456")),
+	},
+	{
+		ground:  forced,
+		subject: "`min.insync.replicas`",
+		quire:   "Is raised to a majority of the write quorum. It has no cluster-wide value at first, and may be set on one broker.",
+		reason:  "It is the ack quorum. Kafka's rules serve its eligible leader replicas, and any broker can lead here.",
+		matches: slices.Concat(
+			in(newConfigs+".Source", under("min.insync.replicas"),
+				are(int8(kmsg.ConfigSourceDynamicDefaultBrokerConfig), int8(kmsg.ConfigSourceDefaultConfig))),
+			in(configs+".Source "+synonyms+".Source", under("min.insync.replicas"),
+				are(kmsg.ConfigSourceDynamicDefaultBrokerConfig, kmsg.ConfigSourceDefaultConfig)),
+			in(synonyms, onlyKafkaHas, under("min.insync.replicas#2")),
+			in(altered+".ErrorCode", during("min.insync.replicas"), codes(kerr.InvalidConfig, nil)),
+		),
+	},
+	{
+		ground:  forced,
+		subject: "A broker's settings",
+		quire:   "DescribeConfigs has only those in [settings](settings.md).",
+		reason:  "The rest belong to the JVM, KRaft, followers, or features that are not served.",
+		matches: in(configs, onlyKafkaHas, during("all-broker-settings")),
+	},
+	{
+		ground:  forced,
+		subject: "DescribeQuorum",
+		quire:   "Names each voter's `CLUSTER` port, and the id of its data directory.",
+		reason:  "Raft shares the cluster port, and its voters are never fixed by a setting.",
+		matches: slices.Concat(
+			in("DescribeQuorum.Nodes.Listeners", func(m mismatch) bool {
+				return lastKey(m) == "CONTROLLER" && onlyKafkaHas(m) || lastKey(m) == "CLUSTER" && onlyQuireHas(m)
+			}),
+			in("DescribeQuorum.Topics.Partitions.CurrentVoters.ReplicaDirectoryID", func(m mismatch) bool { return m.kafka == [16]byte{} }),
+		),
+	},
+	{
+		ground:  forced,
+		subject: "Replicas and ISR in Metadata",
+		quire: "The owner, then the brokers next in line or those assigned, up to the write quorum. " +
+			"The ISR shrinks by as many copies as the partition's weakest entry lacks.",
+		reason: "Brokers hold no copies: bookies do.",
+	},
+	{
+		ground:  forced,
+		subject: "The controller in Metadata",
+		quire:   "Whichever broker was asked",
+		reason:  "Any broker takes admin requests.",
+	},
+	{
+		ground:  forced,
+		subject: "Leader epochs",
+		quire:   "Rise at every restart too.",
+		reason:  "A restart is a takeover.",
+	},
+	{
+		ground:  forced,
+		subject: "Too few copies can be written",
+		quire:   "KAFKA_STORAGE_ERROR in place of NOT_ENOUGH_REPLICAS, or REQUEST_TIMED_OUT if the outcome is unknown. Clients retry both.",
+		reason:  "There is no ISR to consult before a write.",
+	},
+	{
+		ground:  forced,
+		subject: "`segment.ms`",
+		quire:   "Counts from the ledger's creation, by the broker's clock. Each restart also starts a new ledger.",
+		reason:  "A ledger has one writer, and its age is in the metadata.",
+	},
+
+	{
+		ground:  servesMore,
 		subject: "Old request versions",
+		quire:   "Serves [those](#requests) that Kafka 4 dropped, as Kafka serves its oldest. The commit time in OffsetCommit 1 is ignored.",
+		reason:  "kafka-go, older sarama and the Python clients send them whatever is advertised.",
 		matches: in("ApiVersions.ApiKeys.MinVersion", func(m mismatch) bool { return m.quire.(int16) < m.kafka.(int16) }),
 	},
 	{
-		subject: "Not served",
+		ground:  servesMore,
+		subject: "Settings that start with `quire.`",
+		quire:   "Are taken and described beside Kafka's.",
+		reason:  "They tune ledgers, repair and fail-over.",
+		matches: in(newConfigs+" "+configs, onlyQuireHas, func(m mismatch) bool { return strings.HasPrefix(lastKey(m), "quire.") }),
+	},
+	{
+		ground:  servesMore,
+		subject: "A topic that Metadata creates",
+		quire:   "Is in the same reply. Kafka answers UNKNOWN_TOPIC_OR_PARTITION first.",
+		reason:  "kafka-go's Writer does not ask twice.",
+		matches: in("Metadata.Topics.ErrorCode .TopicID .Partitions", during("auto-creation"), codes(kerr.UnknownTopicOrPartition, nil)),
+	},
+	{
+		ground:  servesMore,
+		subject: "A batch above `segment.bytes`",
+		quire:   "Is stored. Kafka answers RECORD_LIST_TOO_LARGE.",
+		reason:  "A ledger is no file, and may pass its size.",
+		matches: in(produced+".ErrorCode .BaseOffset .LogStartOffset", during("above-segment-bytes"), codes(kerr.RecordListTooLarge, nil)),
+	},
+	{
+		ground:  servesMore,
+		subject: "Bad input on which Kafka throws",
+		quire: "Gets a code that names the fault: INVALID_RECORD for data that does not decompress, UNSUPPORTED_COMPRESSION_TYPE " +
+			"for an unknown codec, INVALID_REQUEST for an unknown operation on a setting or a topic with neither name nor id. " +
+			"A negative limit in a fetch counts as 0, and an unknown isolation level as `read_uncommitted`.",
+		reason: "Kafka's answer is UNKNOWN_SERVER_ERROR or, to null records and a resource twice in AlterConfigs, none at all.",
 		matches: slices.Concat(
-			in("ApiVersions.ApiKeys", onlyKafkaHas, func(m mismatch) bool { _, err := strconv.Atoi(lastKey(m)); return err == nil }),
+			in(produced+".ErrorCode .ErrorRecords", codes(kerr.UnknownServerError, kerr.InvalidRecord)),
+			in(produced+".ErrorCode", codes(kerr.UnknownServerError, kerr.UnsupportedCompressionType)),
+			in(altered+".ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
+			in("Metadata.Topics.ErrorCode .Topic Metadata.ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
+			in(fetchedAll, during("negative-limit")),
+			in(listed+".ErrorCode .Offset .LeaderEpoch", during("unknown-isolation"), codes(kerr.UnknownServerError, nil)),
 		),
 	},
 	{
-		subject: "segment.bytes",
-		matches: in(`CreateTopics.Topics.Configs.Value DescribeConfigs.Resources.Configs.Value DescribeConfigs.Resources.Configs.ConfigSynonyms.Value`,
-			under("segment.bytes", "log.segment.bytes"), are("1073741824", "268435456")),
+		ground:  servesMore,
+		subject: "The default of `group.initial.rebalance.delay.ms`",
+		quire:   "0, as in the `server.properties` that Kafka ships, and not 3000",
+		reason:  "A new group gets its partitions at once.",
+		matches: in(synonyms+".Value", under("group.initial.rebalance.delay.ms#2"), are("3000", "0")),
 	},
 	{
-		subject: "quire.*",
-		matches: in("CreateTopics.Topics.Configs DescribeConfigs.Resources.Configs", onlyQuireHas,
-			func(m mismatch) bool { return strings.HasPrefix(lastKey(m), "quire.") }),
+		ground:  servesMore,
+		subject: "A full disk",
+		quire:   "Records get KAFKA_STORAGE_ERROR. Reads, commits and deletes go on, and writing resumes by itself.",
+		reason:  "Kafka takes the directory offline.",
+	},
+
+	{
+		ground:  guarded,
+		subject: "`acks=1`",
+		quire:   "Waits for the sync, as `acks=all` does.",
+		reason:  "Nothing that is acknowledged may be lost.",
 	},
 	{
-		subject: "min.insync.replicas",
+		ground:  guarded,
+		subject: "Offset deltas out of sequence",
+		quire:   "INVALID_RECORD. Kafka stores such a batch unless it is compressed.",
+		reason:  "Consumers would see two records at one offset.",
+		matches: in(produced+".ErrorCode .BaseOffset .ErrorRecords .ErrorMessage", during("deltas"), codes(nil, kerr.InvalidRecord)),
+	},
+	{
+		ground:  guarded,
+		subject: "A cut batch behind a whole one",
+		quire:   "INVALID_RECORD. Kafka stores the first, drops the rest and reports success.",
+		reason:  "Records that were sent would be acknowledged and lost.",
+		matches: in(produced+".ErrorCode .BaseOffset .LogStartOffset .ErrorMessage", during("trailing-bytes", "trailing-stub"), codes(nil, kerr.InvalidRecord)),
+	},
+	{
+		ground:  guarded,
+		subject: "An unknown broker setting",
+		quire:   "Altering it gets INVALID_REQUEST. Kafka stores it.",
+		reason:  "A misspelt name, or one of TLS, must not seem to take effect.",
+		matches: in(altered+".ErrorCode .ErrorMessage", during("unknown-broker-setting"), codes(nil, kerr.InvalidRequest)),
+	},
+	{
+		ground:  guarded,
+		subject: "A group that no member has yet joined",
+		quire:   "A join that is refused, or has only been given a member id, leaves no empty group to list, describe or delete.",
+		reason:  "Such requests store nothing, and a shard remembers at most 4,096 of those ids.",
 		matches: slices.Concat(
-			in("CreateTopics.Topics.Configs.Source", under("min.insync.replicas"), are(int8(kmsg.ConfigSourceDynamicDefaultBrokerConfig), int8(kmsg.ConfigSourceDefaultConfig))),
-			in("DescribeConfigs.Resources.Configs.Source DescribeConfigs.Resources.Configs.ConfigSynonyms.Source", under("min.insync.replicas"), are(kmsg.ConfigSourceDynamicDefaultBrokerConfig, kmsg.ConfigSourceDefaultConfig)),
-			in("DescribeConfigs.Resources.Configs.ConfigSynonyms", onlyKafkaHas, under("min.insync.replicas#2", "min.insync.replicas#3")),
+			in("DescribeGroups.Groups.ErrorCode .ErrorMessage .State", during("never-joined"), codes(nil, kerr.GroupIDNotFound)),
+			in("ListGroups.Groups", during("never-joined"), onlyKafkaHas),
+			in("DeleteGroups.Groups.ErrorCode", during("never-joined"), codes(nil, kerr.GroupIDNotFound)),
 		),
 	},
 	{
-		subject: "cut",
-		matches: in("Fetch.Topics.Partitions.RecordBatches.CutBytes", func(m mismatch) bool { return m.quire == 0 }),
+		ground:  guarded,
+		subject: "A commit to an empty group",
+		quire:   "Restarts that offset's retention. Kafka counts on from when the group emptied.",
+		reason:  "An offset must not expire just after it was reset.",
 	},
 	{
-		subject: "auto",
-		matches: in("Metadata.Topics.ErrorCode .TopicID .Partitions", codes(kerr.UnknownTopicOrPartition, nil),
-			asking(func(r *kmsg.MetadataRequest) bool { return r.AllowAutoTopicCreation || r.Version < 4 })),
+		ground:  guarded,
+		subject: "A Produce request's time-out",
+		quire:   "Is not applied. The reply comes when the outcome is known, or known to be unknown.",
+		reason:  "The batch stays in flight until then, and counts against the connection's memory.",
+	},
+	{
+		ground:  guarded,
+		subject: "A fetch with more to read than its limits allow",
+		quire:   "Is answered at once, even below `min_bytes`.",
+		reason:  "Replies shrink while their memory is spent, and waiting would not make them larger.",
+	},
+	{
+		ground:  guarded,
+		subject: "A producer's state",
+		quire:   "Expires by the broker's clock, and not by its records' timestamps. A partition keeps at most 65,536 producers.",
+		reason:  "Old timestamps must not switch off deduplication, and a takeover reads a bounded checkpoint.",
+	},
+	{
+		ground:  guarded,
+		subject: "The size of a request",
+		quire:   "One may create 10,000 topics or 100,000 partitions. See also [bad input](#bad-input) and [groups](groups.md).",
+		reason:  "No request may exhaust a node's memory.",
 	},
 }

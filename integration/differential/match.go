@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // ground is why a difference may stay, and its heading in the manual. One that has no ground is a bug.
@@ -74,10 +73,6 @@ func codes(kafka, quire *kerr.Error) test {
 		return want == nil && got == 0 || want != nil && got == int64(want.Code)
 	}
 	return func(m mismatch) bool { return is(m.kafkaParent, kafka) && is(m.quireParent, quire) }
-}
-
-func asking[Req kmsg.Request](holds func(Req) bool) test {
-	return func(m mismatch) bool { return holds(m.request.(Req)) }
 }
 
 func lastKey(m mismatch) string { return m.keys[len(m.keys)-1] }

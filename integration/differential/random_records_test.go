@@ -18,8 +18,6 @@ type log struct {
 	// brokerTimed is set once it may hold times from the brokers' clocks. Which
 	// of those is the largest depends on where a millisecond ends.
 	brokerTimed bool
-	// reencoded is set once it may hold batches that each broker compressed to a size of its own.
-	reencoded bool
 }
 
 // topicSettings has those that change replies at once, and one that does not.
@@ -36,7 +34,9 @@ func (w *walk) drawSetting(l *log) (name, value string) {
 	choices := pick(w, topicSettings...)
 	name, value = choices[0], pick(w, choices[1:]...)
 	l.brokerTimed = l.brokerTimed || value == "LogAppendTime"
-	l.reencoded = l.reencoded || name == "compression.type"
+	if name == "compression.type" {
+		w.subject = "reencoded"
+	}
 	return name, value
 }
 
@@ -190,7 +190,7 @@ func (w *walk) produceIdempotent() {
 func (w *walk) drawFetch(parts []part) *kmsg.FetchRequest {
 	// Limits in bytes mean the same to both brokers only while batches have the same sizes.
 	limit := func() int32 {
-		if slices.ContainsFunc(w.live, func(l *log) bool { return l.reencoded }) {
+		if w.subject == "reencoded" {
 			return pick[int32](w, 1, 1<<20, 1<<20)
 		}
 		return pick(w, w.Int32N(600), 1<<20)

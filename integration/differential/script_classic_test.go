@@ -84,17 +84,19 @@ func refusedJoinsScript(s *scenario) {
 	m := s.outsider("g")
 	for _, refusal := range refusals {
 		s.do(with(m.join(), refusal))
-		s.do(describeGroups(m.group))
+		s.about("never-joined", func() { s.do(describeGroups(m.group)) })
 	}
 	if s.version(kmsg.JoinGroup) >= 4 {
 		invited := s.outsider("invited")
 		s.introduce(&invited)
-		s.do(describeGroups(invited.group))
-		s.list(&kmsg.ListGroupsRequest{})
+		s.about("never-joined", func() {
+			s.do(describeGroups(invited.group))
+			s.list(&kmsg.ListGroupsRequest{})
+		})
 		s.do(invited.heartbeat())
 		s.do(invited.leave())
 		s.do(invited.join())
-		s.do(deleteGroups(invited.group))
+		s.about("never-joined", func() { s.do(deleteGroups(invited.group)) })
 	}
 	m.kind, m.protocols = "connect", []kmsg.JoinGroupRequestProtocol{{Name: "first", Metadata: []byte("1")}, {Name: "second", Metadata: []byte{}}}
 	first := s.enter(m)

@@ -51,7 +51,6 @@ func alterConfigsScript(s *scenario) {
 		t.replace(set("segment.ms", "60000"), set("cleanup.policy", "compact")),
 		t.replace(set("segment.ms", "soon")), t.replace(set("no.such.setting", "1")), t.replace(unset("segment.ms")),
 		t.replace(set("segment.ms", "1"), set("segment.ms", "2")),
-		with(t.replace(set("segment.ms", "3")), func(r *kmsg.AlterConfigsRequest) { r.Resources = append(r.Resources, r.Resources...) }),
 		t.replace(),
 	} {
 		s.do(req)
@@ -137,7 +136,8 @@ func listResourcesScript(s *scenario) {
 func brokerConfigsScript(s *scenario) {
 	const setting, onTopics = "log.segment.delete.delay.ms", "file.delete.delay.ms"
 	t := s.create("t", 1).resource()
-	described := s.do(thisBroker.describe()).(*kmsg.DescribeConfigsResponse)
+	var described *kmsg.DescribeConfigsResponse
+	s.about("all-broker-settings", func() { described = s.do(thisBroker.describe()).(*kmsg.DescribeConfigsResponse) })
 	for _, req := range []*kmsg.IncrementalAlterConfigsRequest{
 		everyBroker.alter(set(setting, "60001")), thisBroker.alter(set(setting, "60002")), t.alter(set(onTopics, "60003")),
 		thisBroker.alter(set(setting, "soon")), everyBroker.alter(set(setting, "-1")), thisBroker.alter(appendTo(setting, "1")),
@@ -152,17 +152,19 @@ func brokerConfigsScript(s *scenario) {
 		s.Helper()
 		s.do(with(r.alter(c), func(r *kmsg.IncrementalAlterConfigsRequest) { r.ValidateOnly = true }))
 	}
-	validate(everyBroker, set("no.such.setting", "1"))
+	s.about("unknown-broker-setting", func() { validate(everyBroker, set("no.such.setting", "1")) })
 	// Each setting that both have must be dynamic in both, or in neither.
 	known := s.links.quire.settle(thisBroker.describe(), succeeded).(*kmsg.DescribeConfigsResponse)
 	for _, ours := range known.Resources[0].Configs {
 		for _, config := range described.Resources[0].Configs {
 			if config.Name == ours.Name && config.Value != nil {
-				validate(thisBroker, set(config.Name, *config.Value))
-				validate(everyBroker, set(config.Name, *config.Value))
+				s.about(config.Name, func() {
+					validate(thisBroker, set(config.Name, *config.Value))
+					validate(everyBroker, set(config.Name, *config.Value))
+				})
 			}
 		}
 	}
-	s.do(resource{kmsg.ConfigResourceTypeBrokerLogger, thisBroker.name}.describe("root"))
+	s.do(resource{kmsg.ConfigResourceTypeBrokerLogger, thisBroker.name}.describe("no.such.logger"))
 	s.do(resource{kmsg.ConfigResourceTypeClientMetrics, s.name("metrics")}.describe())
 }

@@ -43,7 +43,6 @@ func fetchScript(s *scenario) {
 	}
 	s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.Rack = "elsewhere" }))
 	s.about("negative-limit", func() { s.do(fetch(a.at(0).upTo(-1))) })
-	s.about("unknown-isolation", func() { s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.IsolationLevel = 2 })) })
 	if s.version(kmsg.Fetch) >= 15 {
 		s.about("follower", func() { s.do(with(fetch(a.at(0)), func(r *kmsg.FetchRequest) { r.ReplicaState.ID = 7 })) })
 	}

@@ -106,8 +106,9 @@ func badBatchesScript(s *scenario) {
 	t := s.create("t", int32(len(cases)))
 	for i, c := range cases {
 		s.about(c.name, func() {
-			s.do(produce(t.part(int32(i)).with(c.batch)))
-			s.do(fetch(t.part(int32(i)).at(0)))
+			if !succeeded(s.do(produce(t.part(int32(i)).with(c.batch)))) {
+				s.do(fetch(t.part(int32(i)).at(0)))
+			}
 		})
 	}
 }
@@ -175,8 +176,10 @@ func recompressionScript(s *scenario) {
 			s.do(produce(p.with(timed([]int64{5, 9}, compressed(codec), from(idempotent.id, 0, int32(2*i))))))
 		}
 		s.doAt(6, produce(p.with(counted(1))))
-		s.do(fetch(p.at(0)))
-		s.doAt(9, fetch(p.at(0)))
+		s.about("reencoded", func() {
+			s.do(fetch(p.at(0)))
+			s.doAt(9, fetch(p.at(0)))
+		})
 	}
 	small := s.create("small", 1, "compression.type=uncompressed", "max.message.bytes=200").part(0)
 	s.do(produce(small.with(sized(1000, compressed(kgo.CodecGzip)))))

@@ -38,7 +38,7 @@ func metadataScript(s *scenario) {
 
 	s.topics = append(s.topics, s.name("auto"))
 	creating := with(metadata(s.name("auto"), "no spaces"), func(r *kmsg.MetadataRequest) { r.AllowAutoTopicCreation = true })
-	s.do(creating)
+	s.about("auto-creation", func() { s.do(creating) })
 	s.until(succeeded, metadata(s.name("auto")))
 }
 

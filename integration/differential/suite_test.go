@@ -152,11 +152,11 @@ func (su *suite) awaitMetadata(kafka *link) {
 	for range 2 {
 		mark := next()
 		kafka.settle(resource.describe(setting), func(resp kmsg.Response) bool {
-			configs := resp.(*kmsg.DescribeConfigsResponse).Resources[0].Configs
-			if len(configs) == 0 || configs[0].Source != kmsg.ConfigSourceDynamicTopicConfig {
+			found := resp.(*kmsg.DescribeConfigsResponse).Resources[0].Configs
+			if len(found) == 0 || found[0].Source != kmsg.ConfigSourceDynamicTopicConfig {
 				return false
 			}
-			shown, err := strconv.Atoi(*configs[0].Value)
+			shown, err := strconv.Atoi(*found[0].Value)
 			return err == nil && shown >= mark
 		})
 	}
