@@ -111,10 +111,13 @@ var differences = []difference{
 	},
 	{
 		ground:  forced,
-		subject: "A broker's settings",
+		subject: "The settings of brokers and groups",
 		quire:   "DescribeConfigs has only those in [settings](settings.md).",
 		reason:  "The rest belong to the JVM, KRaft, followers, or features that are not served.",
-		matches: in(configs, onlyKafkaHas, during("all-broker-settings")),
+		matches: slices.Concat(
+			in(configs, onlyKafkaHas, during("all-broker-settings")),
+			in(configs, onlyKafkaHas, during("all-group-settings"), func(m mismatch) bool { return !strings.HasPrefix(lastKey(m), "consumer.") }),
+		),
 	},
 	{
 		ground:  forced,

@@ -80,7 +80,7 @@ func (w *walk) run() {
 	// Each seed leaves out some moves, so that it gets further with the others.
 	var deck []move
 	for _, m := range moves {
-		if !w.oneIn(4) && (os.Getenv("NOTXN") == "" || len(deck) >= 0 && !slices.ContainsFunc(moves[19:], func(o move) bool { return fmt.Sprintf("%p", o.make) == fmt.Sprintf("%p", m.make) })) { // TEMP
+		if !w.oneIn(4) {
 			deck = append(deck, slices.Repeat([]move{m}, m.weight)...)
 		}
 	}

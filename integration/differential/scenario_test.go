@@ -201,9 +201,6 @@ func (e *exchange) settle() {
 func (s *scenario) awaitMarkers(transactionalID string) {
 	s.Helper()
 	for _, l := range []*link{s.links.kafka, s.links.quire} {
-		if _, ok := l.versions[kmsg.DescribeTransactions]; !ok { // TEMP
-			continue
-		}
 		l.settle(describeTransactions(transactionalID), func(resp kmsg.Response) bool {
 			return !strings.HasPrefix(resp.(*kmsg.DescribeTransactionsResponse).TransactionStates[0].State, "Prepare")
 		})

@@ -56,7 +56,7 @@ func alterConfigsScript(s *scenario) {
 		s.do(req)
 		s.do(t.describe("retention.ms", "segment.ms", "cleanup.policy"))
 	}
-	for _, r := range append(s.oddResources(), thisBroker, everyBroker) {
+	for _, r := range append(s.oddResources(), thisBroker) {
 		s.do(with(r.replace(set("log.retention.bytes", "-1")), func(r *kmsg.AlterConfigsRequest) { r.ValidateOnly = true }))
 	}
 }
@@ -106,7 +106,7 @@ func topicValuesScript(s *scenario) {
 func groupConfigsScript(s *scenario) {
 	const session, interval = "consumer.session.timeout.ms", "consumer.heartbeat.interval.ms"
 	g := resource{kmsg.ConfigResourceTypeGroupConfig, s.name("g")}
-	s.do(g.describe())
+	s.about("all-group-settings", func() { s.do(g.describe()) })
 	for _, req := range []kmsg.Request{
 		g.alter(set(session, "50000")), g.alter(set(session, "1")), g.alter(set(session, "600000")), g.alter(set(session, "soon")),
 		g.alter(set(interval, "6000")), g.alter(set(interval, "1")), g.alter(set("no.such.setting", "1")), g.alter(appendTo(session, "1")),

@@ -75,9 +75,6 @@ func startSuite(t *testing.T) *suite {
 	var options []quiretest.Option
 	for _, setting := range slices.Concat(sharedSettings, peerSettings) {
 		key, value, _ := strings.Cut(setting, "=")
-		if key == "transaction.state.log.num.partitions" && os.Getenv("NOTXN") != "" { // TEMP
-			continue
-		}
 		options = append(options, quiretest.Set(key, value))
 	}
 	su := &suite{
