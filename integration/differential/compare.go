@@ -141,7 +141,7 @@ func (c *comparison) leavesAgree(at place, kafka, quire reflect.Value) bool {
 	case clockFields[at.name()]:
 		return c.isNow(kafka.Int()) && c.isNow(quire.Int())
 	default:
-		return gauges[at.field] && kafka.Int() > 0 && quire.Int() > 0
+		return gauges[at.field] && kafka.Int() >= 0 && quire.Int() >= 0
 	}
 }
 

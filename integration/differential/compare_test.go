@@ -57,7 +57,7 @@ func fill(v reflect.Value) {
 func disturb(v reflect.Value) {
 	switch {
 	case v.CanInt():
-		v.SetInt(v.Int() + 1)
+		v.SetInt(min(v.Int(), 0) - 1)
 	case v.CanUint():
 		v.SetUint(v.Uint() + 1)
 	case v.CanFloat():

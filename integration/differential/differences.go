@@ -60,6 +60,13 @@ var differences = []difference{
 	},
 	{
 		ground:  forced,
+		subject: "A transaction that commits offsets",
+		quire:   "DescribeTransactions lists no partition of `__consumer_offsets`.",
+		reason:  "There is no such topic.",
+		matches: in("DescribeTransactions.TransactionStates.Topics", internalTopics, onlyKafkaHas),
+	},
+	{
+		ground:  forced,
 		subject: "A fetch that reaches its limit in bytes",
 		quire:   "Ends with a whole batch. Kafka fills up with part of the next, which clients drop.",
 		reason:  "Bookies serve whole entries.",
@@ -186,6 +193,17 @@ var differences = []difference{
 	},
 	{
 		ground:  servesMore,
+		subject: "A subscription by regular expression",
+		quire:   "Gets its topics in the first assignment. Kafka adds them an epoch later.",
+		reason:  "Every broker has all topic names in memory.",
+		matches: slices.Concat(
+			in("ConsumerGroupHeartbeat.Assignment.Topics", during("regex"), onlyQuireHas, func(m mismatch) bool { return lastKey(m) != "new" }),
+			in("ConsumerGroupDescribe.Groups.Epoch .AssignmentEpoch .Members.MemberEpoch ConsumerGroupHeartbeat.MemberEpoch",
+				during("regex"), func(m mismatch) bool { return m.kafka == m.quire.(int32)+1 }),
+		),
+	},
+	{
+		ground:  servesMore,
 		subject: "A batch above `segment.bytes`",
 		quire:   "Is stored. Kafka answers RECORD_LIST_TOO_LARGE.",
 		reason:  "A ledger is no file, and may pass its size.",
@@ -195,7 +213,8 @@ var differences = []difference{
 		ground:  servesMore,
 		subject: "Bad input on which Kafka throws",
 		quire: "Gets a code that names the fault: INVALID_RECORD for data that does not decompress, UNSUPPORTED_COMPRESSION_TYPE " +
-			"for an unknown codec, INVALID_REQUEST for an unknown operation on a setting or a topic with neither name nor id. " +
+			"for an unknown codec, INVALID_REQUEST for an unknown operation on a setting or a topic with neither name nor id, " +
+			"UNKNOWN_MEMBER_ID for an OffsetFetch with an epoch and no member. " +
 			"A negative limit in a fetch counts as 0, and an unknown isolation level as `read_uncommitted`.",
 		reason: "Kafka's answer is UNKNOWN_SERVER_ERROR or, to null records and a resource twice in AlterConfigs, none at all.",
 		matches: slices.Concat(
@@ -203,6 +222,7 @@ var differences = []difference{
 			in(produced+".ErrorCode", codes(kerr.UnknownServerError, kerr.UnsupportedCompressionType)),
 			in(altered+".ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
 			in("Metadata.Topics.ErrorCode .Topic Metadata.ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
+			in("OffsetFetch.Groups.ErrorCode", codes(kerr.UnknownServerError, kerr.UnknownMemberID)),
 			in(fetchedAll, during("negative-limit")),
 			in(listed+".ErrorCode .Offset .LeaderEpoch", during("unknown-isolation"), codes(kerr.UnknownServerError, nil)),
 		),

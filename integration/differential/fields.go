@@ -30,7 +30,7 @@ var idKinds = map[string]string{
 var clockFields = setOf(`LogAppendTime Timestamp FirstTimestamp MaxTimestamp StartTimestamp LastTimestamp
 	LastFetchTimestamp LastCaughtUpTimestamp`)
 
-// gauges measure a broker's own disk or metadata log. They may differ if both are positive.
+// gauges measure a broker's own disk or metadata log. They may differ if neither is negative.
 var gauges = setOf(`
 	ApiVersions.FinalizedFeaturesEpoch
 	DescribeLogDirs.Dirs.TotalBytes

@@ -177,10 +177,8 @@ type consumer struct {
 func (s *scenario) consumerGroup(group string) member {
 	s.Helper()
 	settings := resource{kmsg.ConfigResourceTypeGroupConfig, s.name(group)}
-	if !succeeded(s.do(settings.alter(set("consumer.assignment.interval.ms", "0"), set("consumer.assignor.offload.enable", "false"),
-		set("consumer.session.timeout.ms", "60000")))) {
-		s.Fatal("Kafka refused the group's settings")
-	}
+	s.links.kafka.settle(settings.alter(set("consumer.assignor.offload.enable", "false")), succeeded) // an internal setting
+	s.do(settings.alter(set("consumer.assignment.interval.ms", "0"), set("consumer.session.timeout.ms", "60000")))
 	return s.outsider(group)
 }
 

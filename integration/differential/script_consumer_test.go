@@ -141,21 +141,22 @@ func regexScript(s *scenario) {
 	s.create("abc", 1)
 	named := s.create("named", 1)
 	c := &consumer{member: s.consumerGroup("g").named("a")}
-	// Kafka resolves an expression in the background. A member that takes no
-	// step meanwhile goes through the same epochs on both.
-	awaitEpoch := func(epoch int32) {
-		s.Helper()
-		s.links.kafka.settle(describeConsumers(c.group), func(resp kmsg.Response) bool {
-			return resp.(*kmsg.ConsumerGroupDescribeResponse).Groups[0].Epoch >= epoch
-		})
+	arrive := func(regex string) beat {
+		return with(c.arrive("range", named.name), func(r beat) { r.SubscribedTopicRegex = &regex })
 	}
-	c.heard(s.do(with(c.arrive("range", named.name), func(r beat) { r.SubscribedTopicRegex = new(s.prefix + "a.") })))
-	awaitEpoch(c.generation + 1)
-	s.converge(c)
-	s.do(c.deleteOffsets(topic{name: s.name("ab")}.part(0), topic{name: s.name("abc")}.part(0)))
-	s.do(with(c.beat(), func(r beat) { r.SubscribedTopicRegex = new("[") }))
-	c.heard(s.do(with(c.beat(), func(r beat) { r.SubscribedTopicRegex = new("") })))
-	s.converge(c)
+	s.do(arrive("["))
+	s.about("regex", func() {
+		c.heard(s.do(arrive(s.prefix + "a.")))
+		s.links.kafka.settle(describeConsumers(c.group), func(resp kmsg.Response) bool {
+			return resp.(*kmsg.ConsumerGroupDescribeResponse).Groups[0].Epoch > c.generation
+		})
+		// The epochs have parted, and only a join names none.
+		s.do(arrive(s.prefix + "a."))
+		s.do(describeConsumers(c.group))
+		s.do(c.deleteOffsets(topic{name: s.name("ab")}.part(0), topic{name: s.name("abc")}.part(0)))
+		s.do(arrive(""))
+		s.do(describeConsumers(c.group))
+	})
 }
 
 func migrationScript(s *scenario) {

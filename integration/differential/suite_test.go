@@ -84,12 +84,13 @@ func startSuite(t *testing.T) *suite {
 	kafka, quire := &link{t: t, broker: su.kafka}, &link{t: t, broker: su.quire}
 	kafka.settle(createTopics(newTopic(su.prefix, 1)), succeeded)
 	t.Cleanup(func() { deleteQuietly(&link{t: t, broker: su.kafka}, su.prefix) })
-	// Kafka creates its coordinators' topics at first use.
-	kafka.settle(findCoordinator(groupKey, su.prefix), succeeded)
-	kafka.settle(findCoordinator(transactionKey, su.prefix), succeeded)
-	// Producer id 0 is used up here, since a field that holds 0 holds no id.
-	kafka.settle(initProducerID(nil), succeeded)
-	quire.settle(initProducerID(nil), succeeded)
+	for _, l := range []*link{kafka, quire} {
+		// Coordinators are created when they are first looked for.
+		l.settle(findCoordinator(groupKey, su.prefix), succeeded)
+		l.settle(findCoordinator(transactionKey, su.prefix), succeeded)
+		// Producer id 0 is used up here, since a field that holds 0 holds no id.
+		l.settle(initProducerID(nil), succeeded)
+	}
 	return su
 }
 
