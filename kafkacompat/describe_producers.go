@@ -3,6 +3,7 @@ package kafkacompat
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/internal/partition"
@@ -14,6 +15,9 @@ func (b *Broker) describeProducers(ctx context.Context, call *protocol.Call, req
 	resp := kmsg.NewPtrDescribeProducersResponse()
 	for _, t := range req.Topics {
 		ref, topic := b.topicNamed(call, t.Topic), kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
+		if checkTopicName(t.Topic) != nil {
+			ref.err = kerr.InvalidTopicException
+		}
 		for _, index := range t.Partitions {
 			out := kmsg.NewDescribeProducersResponseTopicPartition()
 			out.Partition = index

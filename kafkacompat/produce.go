@@ -55,6 +55,9 @@ type producedBatch struct {
 // topics by id. It only starts the appends, so that a connection's requests share syncs.
 // The topic decides durability: acks of 1 and of -1 both wait for the ack quorum.
 func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
+	if req.Version < 3 {
+		return hangUp{}
+	}
 	count := 0
 	for i := range req.Topics {
 		count += len(req.Topics[i].Partitions)
@@ -116,22 +119,37 @@ func (pr *production) askCoordinator() {
 	}
 }
 
+// checkProduce refuses a whole request that has a transactional batch and no transactional id.
 func checkProduce(req *kmsg.ProduceRequest) error {
-	switch {
-	case req.Version < 3:
-		return kerr.UnsupportedVersion
-	case req.Acks < -1 || req.Acks > 1:
-		return kerr.InvalidRequiredAcks
-	default:
-		return nil
+	for i := 0; i < len(req.Topics) && req.TransactionID == nil; i++ {
+		for j := range req.Topics[i].Partitions {
+			if header, ok := batch.Peek(req.Topics[i].Partitions[j].Records); ok && header.Transactional() {
+				return kerr.TransactionalIDAuthorizationFailed
+			}
+		}
 	}
+	return nil
 }
+
+// hangUp is the answer to the versions that are advertised and not served.
+type hangUp struct{}
+
+func (hangUp) Done() <-chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}
+func (hangUp) Deadline() time.Time   { return time.Time{} }
+func (hangUp) Reply() protocol.Reply { return protocol.Reply{Hangup: true} }
 
 func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
 	pb.topic, pb.logStart = topic.topic, -1
 	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
 	if err != nil {
 		return err
+	}
+	if pr.req.Acks < -1 || pr.req.Acks > 1 {
+		return kerr.InvalidRequiredAcks
 	}
 	if topic.topic.Name == offsetsTopic {
 		return kerr.InvalidTopicException
@@ -220,9 +238,25 @@ func (pb *producedBatch) describe(out *kmsg.ProduceResponseTopicPartition, index
 	}
 	message := err.Error()
 	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(err, version >= 4), &message
-	if record, ok := errors.AsType[*batch.RecordError](err); ok {
+	if !tellsLogStart(err) {
+		out.LogStartOffset = -1
+	}
+	records, _ := errors.AsType[batch.RecordErrors](err)
+	for _, record := range records {
 		culprit := kmsg.NewProduceResponseTopicPartitionErrorRecord()
-		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, &message
+		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, new(record.Error())
 		out.ErrorRecords = append(out.ErrorRecords, culprit)
 	}
+}
+
+// tellsLogStart reports whether Kafka gives the log's start with an error. A
+// producer needs it to tell whether retention has taken its last records.
+func tellsLogStart(err error) bool {
+	for _, early := range []error{batch.ErrNotOneBatch, batch.ErrCorrupt, batch.ErrTooLarge, batch.ErrCodec} {
+		if errors.Is(err, early) {
+			return false
+		}
+	}
+	_, fromCoordinator := errors.AsType[*kerr.Error](err)
+	return !fromCoordinator
 }

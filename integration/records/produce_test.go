@@ -42,7 +42,9 @@ func TestProduceBelowVersionThreeIsAdvertisedAndRefused(t *testing.T) {
 	tp := start(t).createTopic(1)
 	want(t, "the oldest version", tp.advertised(kmsg.Produce)[0], 0)
 	for version := range int16(3) {
-		wantCode(t, "producing", tp.produceWith(tp.produceRequest(version, counted(1)))[0].ErrorCode, kerr.UnsupportedVersion)
+		conn := tp.dial()
+		conn.Send(tp.produceRequest(version, counted(1)))
+		conn.ExpectClosed()
 	}
 	tp.wantEnd(0)
 }

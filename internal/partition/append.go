@@ -25,7 +25,8 @@ type Append struct {
 
 	// The outcome, valid once Waiter is told. A retried batch gets the original's.
 	BaseOffset int64
-	// AppendTime is -1 unless the broker has set the batch's timestamp.
+	// AppendTime is -1 unless the broker has set the batch's timestamp. As in
+	// Kafka, a retry gets the original's largest timestamp, whoever set it.
 	AppendTime int64
 	Err        error
 
@@ -79,10 +80,7 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 		nowMs = time.Now().UnixMilli()
 		original, err := w.check(nowMs)
 		if original != nil {
-			w.BaseOffset = original.baseOffset
-			if b.LogAppendTime() {
-				w.AppendTime = original.maxTimestamp
-			}
+			w.BaseOffset, w.AppendTime = original.baseOffset, original.maxTimestamp
 		}
 		if w.Err = err; original != nil || err != nil {
 			return ledger.Record{}, false

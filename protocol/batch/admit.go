@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Why a batch is refused. Each stands for one of Kafka's error codes.
@@ -13,6 +14,8 @@ var (
 	ErrCorrupt = errors.New("corrupt record batch")
 	// ErrInvalid is INVALID_RECORD: the batch arrived as it was built, wrongly.
 	ErrInvalid = errors.New("invalid record batch")
+	// ErrNotOneBatch is the kind of ErrInvalid that Kafka finds before it looks at the partition.
+	ErrNotOneBatch = fmt.Errorf("%w: exactly one batch of format 2 is allowed", ErrInvalid)
 	// ErrTooLarge is MESSAGE_TOO_LARGE, on which some clients split the batch.
 	ErrTooLarge = errors.New("record batch too large")
 	// ErrTimestamp is INVALID_TIMESTAMP.
@@ -21,7 +24,7 @@ var (
 	ErrCodec = errors.New("unsupported compression codec")
 )
 
-// RecordError names the first record that breaks one of the topic's rules.
+// RecordError names a record that breaks one of the topic's rules.
 type RecordError struct {
 	// Index is the record's position in its batch.
 	Index int32
@@ -31,6 +34,19 @@ type RecordError struct {
 
 func (e *RecordError) Error() string { return fmt.Sprintf("record %d: %v", e.Index, e.Err) }
 func (e *RecordError) Unwrap() error { return e.Err }
+
+// maxRecordErrors bounds a reply. Clients fail the whole batch, whichever records are named.
+const maxRecordErrors = 1024
+
+// RecordErrors are the records of one batch that break a rule, in order.
+type RecordErrors []*RecordError
+
+func (e RecordErrors) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the one that decides the code: as in Kafka, a wrong time before any other.
+func (e RecordErrors) Unwrap() error {
+	return e[max(0, slices.IndexFunc(e, func(r *RecordError) bool { return errors.Is(r, ErrTimestamp) }))]
+}
 
 // Rules are what the topic, the broker and the request's version demand of a
 // batch. Limits are taken literally: zero does not mean unlimited.
@@ -77,7 +93,7 @@ func (b Batch) checkFraming() error {
 	// place in all of them.
 	const shortestLength = 14
 	if len(b) <= atMagic {
-		return fmt.Errorf("%w: %d bytes hold no batch", ErrInvalid, len(b))
+		return fmt.Errorf("%w, and %d bytes hold none", ErrNotOneBatch, len(b))
 	}
 	length, magic := int(b.int32At(atLength)), b[atMagic]
 	switch present := len(b) - atLeaderEpoch; {
@@ -86,9 +102,9 @@ func (b Batch) checkFraming() error {
 	case magic > currentMagic:
 		return fmt.Errorf("%w: unknown magic %d", ErrCorrupt, magic)
 	case magic < currentMagic:
-		return fmt.Errorf("%w: message format %d is not served; use a client for Kafka 0.11 or later", ErrInvalid, magic)
+		return fmt.Errorf("%w, and format %d is not served: use a client for Kafka 0.11 or later", ErrNotOneBatch, magic)
 	case length != present:
-		return fmt.Errorf("%w: exactly one batch is allowed, but its length is %d and %d bytes follow", ErrInvalid, length, present)
+		return fmt.Errorf("%w, but its length is %d and %d bytes follow", ErrNotOneBatch, length, present)
 	case len(b) < headerSize:
 		return fmt.Errorf("%w: %d bytes are less than a header", ErrCorrupt, len(b))
 	}
@@ -114,7 +130,7 @@ func (b Batch) checkHeader(rules *Rules) error {
 	case b.attributes()&controlFlag != 0:
 		return fmt.Errorf("%w: only brokers write control batches", ErrInvalid)
 	case b.LogAppendTime() && rules.LogAppendTime:
-		return &RecordError{Err: fmt.Errorf("%w: only brokers set the append time", ErrTimestamp)}
+		return RecordErrors{{Err: fmt.Errorf("%w: only brokers set the append time", ErrTimestamp)}}
 	}
 	return nil
 }
@@ -133,6 +149,7 @@ func (b Batch) checkRecords(rules *Rules) (maxTimestamp int64, err error) {
 		maxRecordBytes = math.MaxInt64
 	}
 	maxTimestamp = noTimestamp
+	var broken RecordErrors
 	for i := range b.Count() {
 		r, err := records.next()
 		if err != nil {
@@ -143,13 +160,19 @@ func (b Batch) checkRecords(rules *Rules) (maxTimestamp int64, err error) {
 		case r.length > maxRecordBytes:
 			return 0, fmt.Errorf("%w: record %d expands to %d bytes, and the limit is %d", ErrInvalid, i, r.length, maxRecordBytes)
 		case r.offsetDelta != int64(i):
-			return 0, &RecordError{i, fmt.Errorf("%w: offset delta %d is out of sequence", ErrInvalid, r.offsetDelta)}
+			broken = append(broken, &RecordError{i, fmt.Errorf("%w: offset delta %d is out of sequence", ErrInvalid, r.offsetDelta)})
 		case rules.RequireKeys && !r.hasKey:
-			return 0, &RecordError{i, fmt.Errorf("%w: a compacted topic needs a key", ErrInvalid)}
+			broken = append(broken, &RecordError{i, fmt.Errorf("%w: a compacted topic needs a key", ErrInvalid)})
 		case (timestamp < earliest || timestamp > latest) && timestamp != noTimestamp:
-			return 0, &RecordError{i, fmt.Errorf("%w: %d is not between %d and %d", ErrTimestamp, timestamp, earliest, latest)}
+			broken = append(broken, &RecordError{i, fmt.Errorf("%w: %d is not between %d and %d", ErrTimestamp, timestamp, earliest, latest)})
+		}
+		if len(broken) == maxRecordErrors {
+			break
 		}
 		maxTimestamp = max(maxTimestamp, timestamp)
+	}
+	if broken != nil {
+		return 0, broken
 	}
 	return maxTimestamp, records.expectEnd()
 }
