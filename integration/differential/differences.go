@@ -169,6 +169,36 @@ var differences = []difference{
 		quire:   "Counts from the ledger's creation, by the broker's clock. Each restart also starts a new ledger.",
 		reason:  "A ledger has one writer, and its age is in the metadata.",
 	},
+	{
+		ground:  forced,
+		subject: "A Produce request's time-out",
+		quire:   "Applies to `acks=1` too. One below 1 s counts as 1 s, and one of 0 or less as 10 s.",
+		reason:  "Kafka's leaves out the leader's own write, and here every write is a quorum's.",
+	},
+	{
+		ground:  forced,
+		subject: "Moves of leadership",
+		quire:   "Are more frequent: brokers are evened out by themselves. kafkajs's `deleteTopicRecords` fails if one falls within the call.",
+		reason:  "A move copies nothing, and no broker is preferred unless replicas were assigned.",
+	},
+	{
+		ground:  forced,
+		subject: "Empty batches after [compaction](compaction.md)",
+		quire:   "None is kept for a producer's sake. One is sent only where a gap reaches the end of what can be read.",
+		reason:  "Producer state is in checkpoints.",
+	},
+	{
+		ground:  forced,
+		subject: "Assignors",
+		quire:   "Only `uniform` and `range`. `uniform` may pick other partitions, in the same numbers.",
+		reason:  "Custom ones are Java classes, and Kafka's picks follow its hash tables.",
+	},
+	{
+		ground:  forced,
+		subject: "An operator's abort marker",
+		quire:   "Repeats the last coordinator epoch, whichever it names. See [transactions](transactions.md).",
+		reason:  "That number counts the producer's transactions.",
+	},
 
 	{
 		ground:  servesMore,
@@ -240,6 +270,42 @@ var differences = []difference{
 		quire:   "Records get KAFKA_STORAGE_ERROR. Reads, commits and deletes go on, and writing resumes by itself.",
 		reason:  "Kafka takes the directory offline.",
 	},
+	{
+		ground:  servesMore,
+		subject: "Compaction of an idle partition",
+		quire:   "`max.compaction.lag.ms` and `delete.retention.ms` take effect with no further write, and a marker's horizon starts a pass sooner. On a full disk anything dirty is compacted.",
+		reason:  "They are promises to remove data.",
+	},
+	{
+		ground:  servesMore,
+		subject: "`max.decompressed.message.bytes`",
+		quire:   "Is checked on Produce only. Kafka also fails look-ups and compaction on stored records above it.",
+		reason:  "Records are streamed, so their size does not bound memory.",
+	},
+	{
+		ground:  servesMore,
+		subject: "A transaction right behind another",
+		quire:   "Waits up to 2 s for the markers before it gets CONCURRENT_TRANSACTIONS.",
+		reason:  "It saves the client a back-off.",
+	},
+	{
+		ground:  servesMore,
+		subject: "Member epoch -2 without an instance id",
+		quire:   "Is taken from a known static member. Kafka answers INVALID_REQUEST.",
+		reason:  "franz-go sends it.",
+	},
+	{
+		ground:  servesMore,
+		subject: "Classic members alone in a consumer group that may not downgrade",
+		quire:   "Their heartbeats drive the assignment.",
+		reason:  "Kafka's would stall.",
+	},
+	{
+		ground:  servesMore,
+		subject: "SyncGroup while the coordinator loads",
+		quire:   "REBALANCE_IN_PROGRESS after 2 s",
+		reason:  "The Java client throws on COORDINATOR_LOAD_IN_PROGRESS there.",
+	},
 
 	{
 		ground:  guarded,
@@ -281,18 +347,6 @@ var differences = []difference{
 	},
 	{
 		ground:  guarded,
-		subject: "A commit to an empty group",
-		quire:   "Restarts that offset's retention. Kafka counts on from when the group emptied.",
-		reason:  "An offset must not expire just after it was reset.",
-	},
-	{
-		ground:  guarded,
-		subject: "A Produce request's time-out",
-		quire:   "Is not applied. The reply comes when the outcome is known, or known to be unknown.",
-		reason:  "The batch stays in flight until then, and counts against the connection's memory.",
-	},
-	{
-		ground:  guarded,
 		subject: "A fetch with more to read than its limits allow",
 		quire:   "Is answered at once, even below `min_bytes`.",
 		reason:  "Replies shrink while their memory is spent, and waiting would not make them larger.",
@@ -305,8 +359,32 @@ var differences = []difference{
 	},
 	{
 		ground:  guarded,
+		subject: "A batch behind one that was refused as misrouted",
+		quire:   "In a cluster, for a minute, a later sequence of a producer that the partition does not know gets OUT_OF_ORDER_SEQUENCE_NUMBER.",
+		reason:  "Kafka takes it, and then refuses the first batch for good.",
+	},
+	{
+		ground:  guarded,
+		subject: "A live group's change of protocol",
+		quire:   "An upgrade keeps what cooperative members say they own. After a downgrade DescribeGroups shows what members hold.",
+		reason:  "No partition may have two readers, or none.",
+	},
+	{
+		ground:  guarded,
+		subject: "`transaction.partition.verification.enable=false`",
+		quire:   "Has no effect.",
+		reason:  "A late write would leave a transaction hanging.",
+	},
+	{
+		ground:  guarded,
+		subject: "Fetch sessions",
+		quire:   "Are also limited in their total of partitions. One that outgrows it gets FETCH_SESSION_ID_NOT_FOUND.",
+		reason:  "Their memory is part of the node's budget.",
+	},
+	{
+		ground:  guarded,
 		subject: "The size of a request",
-		quire:   "One may create 10,000 topics or 100,000 partitions. See also [bad input](#bad-input) and [groups](groups.md).",
+		quire:   "One may create 10,000 topics or 100,000 partitions, and a reply names at most 1,024 bad records. See also [bad input](#bad-input) and [groups](groups.md).",
 		reason:  "No request may exhaust a node's memory.",
 	},
 }
