@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash compaction sim chaos compat compat-quick docker-test
+.PHONY: build run test lint generate fuzz bench crash compaction sim chaos compat compat-quick differential docker-test
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -67,10 +67,17 @@ chaos:
 COMPAT ?= ./...
 compat:
 	go -C integration/compat test -count 1 -p 1 -timeout 2h $(COMPAT)
+	$(if $(filter ./...,$(COMPAT)),DIFF_COUNT=$${DIFF_COUNT:-200} $(MAKE) differential)
 
 # The same with less load, as CI runs it.
 compat-quick:
 	go -C integration/compat test -count 1 -p 1 -timeout 30m $(COMPAT) -short
+	$(if $(filter ./...,$(COMPAT)),$(MAKE) differential)
+
+# Compares Quire's replies with Apache Kafka's. Needs Java and Maven.
+# At length: make differential DIFF_SEED=100 DIFF_COUNT=500
+differential:
+	go test $(race) -count 1 -parallel 4 -timeout 3h $(if $(DIFF_TRACE),-v) -run 'AsKafkaDoes$(DIFF_RUN)' ./integration/differential -kafka
 
 # Builds the image and runs it, alone and with compose, on a Docker engine of
 # its own. Needs Linux and root: see docs/docker.md.

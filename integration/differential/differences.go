@@ -43,7 +43,7 @@ var differences = []difference{
 	{
 		ground:  forced,
 		subject: "`__consumer_offsets` and `__transaction_state`",
-		quire:   "They do not exist, and creating one gets INVALID_REQUEST. Use OffsetFetch and DescribeTransactions.",
+		quire:   "They do not exist: use OffsetFetch and DescribeTransactions. The first can be created, and stays empty. The second gets INVALID_REQUEST.",
 		reason:  "Coordinators keep their state in ledgers, in a format of their own.",
 		matches: slices.Concat(
 			in("Metadata.Topics.ErrorCode .TopicID .IsInternal .Partitions", internalTopics, codes(nil, kerr.UnknownTopicOrPartition)),
@@ -119,10 +119,12 @@ var differences = []difference{
 	{
 		ground:  forced,
 		subject: "The settings of brokers and groups",
-		quire:   "DescribeConfigs has only those in [settings](settings.md).",
+		quire:   "DescribeConfigs has only those in [settings](settings.md), and one logger. `broker.id` and `advertised.listeners` show what the flags came to.",
 		reason:  "The rest belong to the JVM, KRaft, followers, or features that are not served.",
 		matches: slices.Concat(
 			in(configs, onlyKafkaHas, during("all-broker-settings")),
+			in(synonyms, onlyKafkaHas, under("broker.id#2")),
+			in(configs+".Value .Source .ConfigSynonyms", under("advertised.listeners")),
 			in(configs, onlyKafkaHas, during("all-group-settings"), func(m mismatch) bool { return !strings.HasPrefix(lastKey(m), "consumer.") }),
 		),
 	},
@@ -144,6 +146,18 @@ var differences = []difference{
 		quire: "The owner, then the brokers next in line or those assigned, up to the write quorum. " +
 			"The ISR shrinks by as many copies as the partition's weakest entry lacks.",
 		reason: "Brokers hold no copies: bookies do.",
+	},
+	{
+		ground:  forced,
+		subject: "[Reassignment](operations.md#reassigning-partitions)",
+		quire:   "Moves the leader at once, and throttles have no effect. The replication factor is the topic's longest list. A partition that was never assigned needs no election.",
+		reason:  "No data moves between brokers, and the write quorum belongs to the topic.",
+	},
+	{
+		ground:  forced,
+		subject: "DescribeLogDirs",
+		quire:   "Gives a partition's size at each broker that is listed as its replica.",
+		reason:  "The bytes are on bookies.",
 	},
 	{
 		ground:  forced,
@@ -329,10 +343,16 @@ var differences = []difference{
 	},
 	{
 		ground:  guarded,
-		subject: "An unknown broker setting",
-		quire:   "Altering it gets INVALID_REQUEST. Kafka stores it.",
+		subject: "A setting that Quire does not have",
+		quire:   "Altering it gets INVALID_REQUEST for a broker, and INVALID_CONFIG for a group. Kafka stores any name for a broker.",
 		reason:  "A misspelt name, or one of TLS, must not seem to take effect.",
 		matches: in(altered+".ErrorCode .ErrorMessage", during("unknown-broker-setting"), codes(nil, kerr.InvalidRequest)),
+	},
+	{
+		ground:  guarded,
+		subject: "[Altering settings](settings.md#changing-settings)",
+		quire:   "A broker's default is checked as strictly as the topic setting. Appending and subtracting start from the value in effect. `max.connections.per.ip.overrides` takes no host names.",
+		reason:  "A change must not turn deletion on unasked, nor wait for DNS.",
 	},
 	{
 		ground:  guarded,

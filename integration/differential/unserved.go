@@ -51,7 +51,7 @@ var unserved = []feature{
 	{
 		name: "Client telemetry (KIP-714)",
 		usersSee: "Clients push no metrics, as to a Kafka without a telemetry plug-in. " +
-			"Subscriptions (`kafka-client-metrics.sh`) get INVALID_REQUEST.",
+			"No subscription is listed, and making one gets INVALID_REQUEST.",
 	},
 	{
 		name:     "Tiered storage (KIP-405)",
