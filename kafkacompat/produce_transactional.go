@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/internal/txn"
 )
 
@@ -42,14 +43,17 @@ func (b *Broker) admit(ctx context.Context, id txn.ID, version int16, admissions
 	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
 	defer cancel()
 	for producer, asking := range admissions {
-		enlist := txn.Enlist{Producer: producer, VerifyOnly: version < produceEnlists}
-		for _, a := range asking {
-			enlist.Participants = append(enlist.Participants, txn.Participant{Partition: a.Partition()})
-		}
-		result, err := b.transactions.EnlistAnywhere(ctx, id, enlist)
-		missing := setOf(result.Missing)
-		for i, a := range asking {
-			a.Decide(result.Serial, enlistRefusal(err, missing[enlist.Participants[i]], version >= produceKnowsAbortable, kerr.NotEnoughReplicas))
-		}
+		partition.Admit(ctx, asking, func(partitions []partition.ID) (serial.Number, []error) {
+			enlist := txn.Enlist{Producer: producer, VerifyOnly: version < produceEnlists}
+			for _, p := range partitions {
+				enlist.Participants = append(enlist.Participants, txn.Participant{Partition: p})
+			}
+			result, err := b.transactions.EnlistAnywhere(ctx, id, enlist)
+			missing, refusals := setOf(result.Missing), make([]error, len(partitions))
+			for i, p := range enlist.Participants {
+				refusals[i] = enlistRefusal(err, missing[p], version >= produceKnowsAbortable, kerr.NotEnoughReplicas)
+			}
+			return result.Serial, refusals
+		})
 	}
 }

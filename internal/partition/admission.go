@@ -1,11 +1,16 @@
 package partition
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/quiremq/quire/internal/serial"
 )
+
+// takeoverPatience is how long one partition's takeover holds up the admissions of others.
+const takeoverPatience = 2 * time.Second
 
 // admissions decides whether a transactional batch may be written. One that
 // followed its transaction's marker would begin a transaction that nobody ends.
@@ -33,7 +38,7 @@ type Admission struct {
 }
 
 // AppendInTransaction is Append for a transactional batch. If it returns an
-// admission, the caller must ask the producer's coordinator and then call Decide.
+// admission, the caller must pass that to Admit.
 func (p *Partition) AppendInTransaction(a *Append) *Admission {
 	as, id, epoch := &p.admissions, a.Batch.ProducerID(), a.Batch.ProducerEpoch()
 	a.admitted = true
@@ -58,12 +63,51 @@ func (p *Partition) AppendInTransaction(a *Append) *Admission {
 	return asked
 }
 
-// Partition returns the partition that is to be written to.
-func (a *Admission) Partition() ID { return a.partition.id }
+// Vouch asks a producer's coordinator about partitions. It returns the number of
+// the open transaction, and for each partition nil or why that is not in it.
+type Vouch func([]ID) (open serial.Number, refusals []error)
 
-// Decide lets the waiting batches into the open transaction with that number,
-// or refuses them. The answer must be to a question put after the admission was made.
-func (a *Admission) Decide(open serial.Number, refusal error) {
+// Admit decides on one producer's admissions with one question.
+//
+// The question waits until the partitions have been taken over. Before that an
+// earlier owner could still write the marker, which no admission here would see.
+func Admit(ctx context.Context, asking []*Admission, vouch Vouch) {
+	var owned []*Admission
+	var ids []ID
+	for i, err := range takeOver(ctx, asking) {
+		if a := asking[i]; err != nil {
+			a.decide(serial.None, err)
+		} else {
+			owned, ids = append(owned, a), append(ids, a.partition.id)
+		}
+	}
+	if len(owned) == 0 {
+		return
+	}
+	open, refusals := vouch(ids)
+	for i, a := range owned {
+		a.decide(open, refusals[i])
+	}
+}
+
+// takeOver loads, all at once, the partitions that are not loaded yet.
+func takeOver(ctx context.Context, asking []*Admission) []error {
+	ctx, cancel := context.WithTimeout(ctx, takeoverPatience)
+	defer cancel()
+	failures := make([]error, len(asking))
+	var loading sync.WaitGroup
+	for i, a := range asking {
+		loaded := false
+		if a.partition.chain.WithState(func() { loaded = true }); !loaded {
+			loading.Go(func() { failures[i] = a.partition.chain.Load(ctx) })
+		}
+	}
+	loading.Wait()
+	return failures
+}
+
+// decide lets the waiting batches into the open transaction with that number, or refuses them.
+func (a *Admission) decide(open serial.Number, refusal error) {
 	as := &a.partition.admissions
 	as.mu.Lock()
 	defer as.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/internal/serial"
+	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol/batch"
 )
 
@@ -93,13 +94,13 @@ func TestAnAdmissionDoesNotOutliveItsMarker(t *testing.T) {
 	}{{serial.None, serial.None, true}, {4, 4, true}, {5, serial.None, false}, {serial.None, 5, false}} {
 		a := ask()
 		p.admissions.closeLocked(&Marker{ProducerID: 1, Serial: tc.before})
-		a.Decide(5, nil)
+		a.decide(5, nil)
 		repeat := p.admissions.closeLocked(&Marker{ProducerID: 1, Serial: tc.after})
 		if stands := len(p.admissions.byProducer) > 0; stands != tc.stands || repeat != stands {
 			t.Errorf("%+v: the admission stands: %t; the marker is a repeat: %t", tc, stands, repeat)
 		}
 	}
-	if ask().Decide(5, errors.New("fenced")); len(p.admissions.byProducer) > 0 {
+	if ask().decide(5, errors.New("fenced")); len(p.admissions.byProducer) > 0 {
 		t.Error("a refused admission is kept")
 	}
 }
@@ -121,6 +122,21 @@ func TestTheAbortedIndexIsBoundedByARollover(t *testing.T) {
 	if (*chainState)(&l.Partition).Checkpoint(l.end); len(l.transactions.aborted.list) > 0 || l.transactions.crowded.Load() {
 		t.Fatal("the next ledger has the index of the last")
 	}
+}
+
+func TestOpenTransactionsAreBoundedButGoOn(t *testing.T) {
+	var l stagingLog
+	for producer := range int64(maxOpenTransactions) {
+		l.begin(t, producer, 0)
+	}
+	w := l.write(transactional(maxOpenTransactions, 0))
+	w.admitted = true
+	if _, staged := w.Stage(l.end); staged || !errors.Is(w.Err, ledger.ErrBusy) {
+		t.Fatalf("one too many got %v", w.Err)
+	}
+	l.begin(t, 0, 1)
+	l.mark(Marker{Commit: true}).Done(nil)
+	l.begin(t, maxOpenTransactions, 0)
 }
 
 func TestAProducerWithAnOpenTransactionNeverExpires(t *testing.T) {
