@@ -2,7 +2,6 @@ package kafkacompat
 
 import (
 	"context"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,10 +13,14 @@ import (
 
 // writeTxnMarkers serves versions 0-2, for operators: coordinators use the cluster
 // port. Version 2 says whether the marker must raise the epoch.
-func (b *Broker) writeTxnMarkers(_ context.Context, call *protocol.Call, req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+func (b *Broker) writeTxnMarkers(ctx context.Context, call *protocol.Call, req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
 	resp.Markers = make([]kmsg.WriteTxnMarkersResponseMarker, len(req.Markers))
-	var writing sync.WaitGroup
+	type write struct {
+		code    *int16
+		outcome chan error
+	}
+	var writes []write
 	for i, m := range req.Markers {
 		marker := partition.Marker{
 			ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed,
@@ -31,16 +34,31 @@ func (b *Broker) writeTxnMarkers(_ context.Context, call *protocol.Call, req *km
 			for k, index := range t.Partitions {
 				result := &topic.Partitions[k]
 				result.Partition = index
-				writing.Add(1)
-				writeMarker(ref, index, marker, func(err error) {
-					result.ErrorCode = codeFor(err)
-					writing.Done()
-				})
+				w := write{&result.ErrorCode, make(chan error, 1)}
+				writes = append(writes, w)
+				writeMarker(ref, index, marker, func(err error) { w.outcome <- err })
 			}
 		}
 	}
-	writing.Wait()
+	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
+	defer cancel()
+	for _, w := range writes {
+		*w.code = awaitMarker(ctx, w.outcome)
+	}
 	return resp
+}
+
+// awaitMarker leaves a marker that is still under way to go on.
+func awaitMarker(ctx context.Context, outcome <-chan error) int16 {
+	select {
+	case err := <-outcome:
+		return codeFor(err)
+	case <-ctx.Done():
+		if len(outcome) > 0 {
+			return codeFor(<-outcome)
+		}
+		return kerr.RequestTimedOut.Code
+	}
 }
 
 func writeMarker(topic topicRef, index int32, marker partition.Marker, done func(error)) {
