@@ -55,10 +55,16 @@ type Coordinator struct {
 
 // New starts a coordinator. It returns at once, and loads its shards in the background.
 func New(cfg Config) *Coordinator {
+	c := start(cfg, shard.OnLedgers(cfg.Ledgers))
+	cfg.Port.Handle(txnpbconnect.NewTransactionServiceHandler(peerService{c}, rpc.Limits()))
+	return c
+}
+
+func start(cfg Config, open shard.Opener) *Coordinator {
 	c := &Coordinator{cfg: cfg}
 	c.shards = shard.NewHost(shard.Config[*driver]{
 		Meta: cfg.Meta, Session: cfg.Session, Topic: raftmeta.TransactionShardsTopic,
-		Open: shard.OnLedgers(cfg.Ledgers), New: c.newDriver, Log: cfg.Log,
+		Open: open, New: c.newDriver, Log: cfg.Log,
 	})
 	c.shards.Every(
 		func() time.Duration { return cfg.Settings.Values().TransactionTimeoutCheckInterval },
@@ -66,7 +72,6 @@ func New(cfg Config) *Coordinator {
 	c.shards.Every(
 		func() time.Duration { return cfg.Settings.Values().TransactionalIDCheckInterval },
 		func(d *driver) { d.sweep(machine.Expire{}) })
-	cfg.Port.Handle(txnpbconnect.NewTransactionServiceHandler(peerService{c}, rpc.Limits()))
 	return c
 }
 

@@ -106,6 +106,14 @@ func TestALostReplyToInitCostsNoFurtherEpoch(t *testing.T) {
 	w.settle(Init{TimeoutMs: timeoutMs, Holder: Producer{ID: 99, Epoch: 2}}, ErrFenced)
 }
 
+func TestAFencedProducerDoesNotPassForItsSuccessorsRetry(t *testing.T) {
+	w := newWorld(t)
+	zombie, heir := w.newProducer(), w.newProducer()
+	w.settle(Enlist{Producer: heir}, nil)
+	w.settle(End{Producer: heir, Commit: true}, nil)
+	w.settle(End{Producer: zombie, Commit: true, RaiseEpoch: true}, ErrFenced)
+}
+
 func TestAUsedUpEpochBringsANewProducerID(t *testing.T) {
 	last, next := Producer{ID: 100, Epoch: math.MaxInt16 - 1}, Producer{ID: 1}
 	for name, test := range map[string]func(*world){

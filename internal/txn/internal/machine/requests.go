@@ -207,8 +207,9 @@ func (in End) decide(env Env, t *transaction) verdict {
 }
 
 // endedFrom reports whether the last transaction's end took the id on from p.
+// The epoch before a successor's is not enough: that producer would be told that it had committed.
 func (t *transaction) endedFrom(p Producer) bool {
-	if t == nil || t.State != CompleteCommit && t.State != CompleteAbort {
+	if t == nil || t.State != CompleteCommit && t.State != CompleteAbort || p.Epoch != t.lastEpoch {
 		return false
 	}
 	return p.ID == t.Producer.ID && p.Epoch == t.Producer.Epoch-1 ||
