@@ -186,7 +186,8 @@ func (r *repairer) attempt(ctx context.Context, id uint64, closing bool, before 
 	writeQuorum, _ := r.policy(view.Topic(l.Chain().Topic)).quorums(view)
 	m := &mending{Client: r.Client, claim: l.Chain().Claim(view.Chain(l.Chain()).Epoch), ledger: l}
 	err := m.run(ctx, writeQuorum, before.missed)
-	if ctx.Err() != nil || errors.Is(err, ErrNotOwner) {
+	// A ledger that was trimmed or compacted away meanwhile looks as if it had lost all its copies.
+	if ctx.Err() != nil || errors.Is(err, ErrNotOwner) || r.meta.View().Ledger(id) == nil {
 		return repairCase{}, nil
 	}
 	after := repairCase{trouble: m.trouble()}
