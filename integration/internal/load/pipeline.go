@@ -57,6 +57,7 @@ func startPipeline(ctx context.Context, l *Load) *pipeline {
 			w := &worker{pipeline: p, group: group, protocol: protocols[group], flow: flow, name: fmt.Sprint(group, "-", j)}
 			w.random = rand.New(rand.NewPCG(l.config.Seed, uint64(100+10*i+j)))
 			w.script = script{random: rand.New(rand.NewPCG(w.random.Uint64(), 0))}
+			w.took[0] = longestTimeout // No fault comes before the first transaction, so that one alone tells.
 			p.working.Go(func() { w.run(workCtx) })
 		}
 		p.working.Go(func() { p.auditOffsets(workCtx, group) })
