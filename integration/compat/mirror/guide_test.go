@@ -117,8 +117,8 @@ func (g *guide) startMirrorMaker() *apps.JVM {
 func (g *guide) try(command string) (output string, ok bool) {
 	g.t.Helper()
 	cmd := exec.Command("sh", "-c", command)
-	cmd.Dir = g.dir
-	cmd.Env = append(install.KafkaTool(g.t, "topics").Env, "PATH="+g.dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = g.dir, install.KafkaTool(g.t, "topics").Env
+	cmd.Env = append(cmd.Env, "PATH="+g.dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	program := harness.StartProgram(g.t, cmd)
 	code := program.WaitWithin(harness.ProgramPatience)
 	return program.Stdout() + program.Stderr(), code == 0
