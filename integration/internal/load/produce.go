@@ -36,9 +36,21 @@ func (l *Load) producer(ctx context.Context, opts ...kgo.Opt) *kgo.Client {
 	)...)
 }
 
+// produceSync returns when ctx ends, which franz-go's does not always. Closing the client then ends the call.
+func produceSync(ctx context.Context, client *kgo.Client, records []*kgo.Record) kgo.ProduceResults {
+	done := make(chan kgo.ProduceResults, 1)
+	go func() { done <- client.ProduceSync(ctx, records...) }()
+	select {
+	case results := <-done:
+		return results
+	case <-ctx.Done():
+		return kgo.ProduceResults{{Err: ctx.Err()}}
+	}
+}
+
 // produceAll reports whether the records were acknowledged. If not, the load has ended or the test has failed.
 func (l *Load) produceAll(ctx context.Context, client *kgo.Client, records []*kgo.Record) bool {
-	err := client.ProduceSync(ctx, records...).FirstErr()
+	err := produceSync(ctx, client, records).FirstErr()
 	if err != nil && ctx.Err() == nil {
 		l.t.Errorf("the producer of %s got an error that it does not retry: %v", records[0].Topic, err)
 	}

@@ -109,7 +109,7 @@ func (t *transaction) write(ctx context.Context, from, to int) error {
 		record := outputRecord(t.group, history.OutputID{Transaction: t.number, Index: int32(i)}, t.told.Outputs[i])
 		records, indexes[record] = append(records, record), i
 	}
-	results := t.in.ProduceSync(ctx, records...)
+	results := produceSync(ctx, t.in.Client(), records)
 	t.locked(func() {
 		for _, result := range results {
 			if result.Err == nil {
