@@ -74,6 +74,11 @@ func (c *Chain) Inspect(ctx context.Context, reading bool, look func(end int64))
 // Start returns the first position that can be read.
 func (s *Snapshot) Start() int64 { return s.record.Start }
 
+// LatestStart returns the chain's start now, which a trim may have raised since the snapshot.
+func (s *Snapshot) LatestStart() int64 {
+	return s.chain.client.meta.View().Chain(s.chain.id).GetStart()
+}
+
 // End returns the position after the last confirmed entry.
 func (s *Snapshot) End() int64 { return s.end }
 
@@ -200,7 +205,7 @@ func (x Extent) gapAt(position int64) *metapb.Gap {
 
 func (s *Snapshot) readStored(ctx context.Context, x Extent, position int64, maxBytes int) ([]entry.Entry, error) {
 	found, err := s.chain.client.readable(x.ledger, x.lastEntry).fromPosition(ctx, position, max(maxBytes, 0))
-	if err != nil && position < s.chain.client.meta.View().Chain(s.chain.id).GetStart() {
+	if err != nil && position < s.LatestStart() {
 		return nil, ErrOutOfRange // Trimmed since the snapshot was taken.
 	}
 	return found, err

@@ -105,8 +105,8 @@ func (p *Partition) compact(ctx context.Context, limits cleaner.Limits, pay func
 	}
 	c.pay = pay
 	progress, err := c.Compact(ctx, c, limits)
-	if err != nil {
-		return false, errors.Join(err, p.chain.DropDraft(ctx))
+	if err := errors.Join(err, p.chain.DropDraft(ctx)); err != nil {
+		return false, err
 	}
 	if err := p.chain.MarkClean(ctx, progress.Clean, progress.RevisitMs); err != nil {
 		return false, err
@@ -157,8 +157,14 @@ func (c *compaction) visitAll(ctx context.Context, entries []entry.Entry, from, 
 	return c.pay(ctx, bytes)
 }
 
+func (c *compaction) LatestStart() int64 { return c.contents.LatestStart() }
+
 func (c *compaction) Draft(ctx context.Context, first int) (cleaner.Draft, error) {
-	draft, err := c.contents.partition.chain.NewDraft(ctx, c.extents[first])
+	chain := c.contents.partition.chain
+	if err := chain.DropDraft(ctx); err != nil {
+		return nil, err
+	}
+	draft, err := chain.NewDraft(ctx, c.extents[first])
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,9 @@ type Log interface {
 	// Scan visits, in order, the batches that have offsets from from up to, but
 	// without, to, until visit fails. A batch is valid during the call.
 	Scan(ctx context.Context, from, to int64, visit func(b batch.Batch, aborted bool) error) error
-	// Draft starts a replacement for ledgers, from the one at that index on.
+	// LatestStart returns the first offset now. Ledgers that end there or before may be gone.
+	LatestStart() int64
+	// Draft starts a replacement for ledgers, from the one at that index on, and discards any other.
 	Draft(ctx context.Context, first int) (Draft, error)
 }
 
@@ -79,15 +81,17 @@ func (p *Partition) cleanable() []Ledger {
 // that is dirty. With overdue, a dirty record is past max.compaction.lag.ms.
 func (p *Partition) Due(overdue bool) (dirtyRatio float64, due bool) {
 	var dirty, all float64
+	var unseen bool // A pass that was cut short can leave dirty ledgers without a byte.
 	for _, l := range p.cleanable() {
 		all += float64(l.Bytes)
 		if from := max(l.First, p.FirstDirty()); from < l.End {
 			dirty += float64(l.Bytes) * float64(l.End-from) / float64(l.End-l.First)
+			unseen = true
 		}
 	}
 	if dirty > 0 {
 		dirtyRatio = dirty / all
 	}
 	revisit := p.RevisitMs != 0 && p.RevisitMs <= p.NowMs
-	return dirtyRatio, dirtyRatio > p.Topic.MinCleanableDirtyRatio || overdue && dirty > 0 || revisit
+	return dirtyRatio, dirtyRatio > p.Topic.MinCleanableDirtyRatio || overdue && unseen || revisit
 }

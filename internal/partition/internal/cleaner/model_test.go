@@ -169,6 +169,8 @@ func (m *model) Scan(_ context.Context, from, to int64, visit func(batch.Batch, 
 	return nil
 }
 
+func (*model) LatestStart() int64 { return 0 }
+
 type memoryDraft struct {
 	*model
 	from    int

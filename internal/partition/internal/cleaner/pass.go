@@ -57,20 +57,22 @@ func (p *Partition) Compact(ctx context.Context, log Log, limits Limits) (Progre
 		runs = merged(runs, p.Topic.SegmentBytes)
 	}
 	for _, r := range runs {
-		for next, end := r.first, r.first+r.ledgers; r.changed && next < end && s.ledgers[next].First < s.ledgers[end-1].End; {
-			if next, err = s.rewrite(ctx, next, end); err != nil {
-				return Progress{}, err
-			}
+		if err := s.replace(ctx, r); err != nil {
+			return Progress{}, err
 		}
 	}
 	return progress, nil
 }
 
+// gone reports whether a ledger has been deleted since the pass began. That must
+// not end the pass, or one that outlasts a ledger's retention would never finish.
+func (s *pass) gone(l Ledger) bool { return l.End <= s.log.LatestStart() }
+
 // noteKeys fills the map, and ends the pass where that has no more room.
 func (s *pass) noteKeys(ctx context.Context) (finished bool, _ error) {
 	from, to := s.FirstDirty(), s.ledgers[len(s.ledgers)-1].End
 	s.sieve.end = to
-	err := s.log.Scan(ctx, from, to, func(b batch.Batch, aborted bool) error {
+	note := func(b batch.Batch, aborted bool) error {
 		if aborted || b.Control() {
 			return nil
 		}
@@ -84,14 +86,22 @@ func (s *pass) noteKeys(ctx context.Context) (finished bool, _ error) {
 			return errKeysFull
 		}
 		return err
-	})
-	if !errors.Is(err, errKeysFull) {
-		return true, err
 	}
-	if i := slices.IndexFunc(s.ledgers, func(l Ledger) bool { return l.First >= s.sieve.end }); i >= 0 {
-		s.ledgers = s.ledgers[:i]
+	for _, l := range s.ledgers {
+		if l.End <= from {
+			continue
+		}
+		switch err := s.log.Scan(ctx, max(l.First, from), l.End, note); {
+		case errors.Is(err, errKeysFull):
+			if i := slices.IndexFunc(s.ledgers, func(l Ledger) bool { return l.First >= s.sieve.end }); i >= 0 {
+				s.ledgers = s.ledgers[:i]
+			}
+			return false, nil
+		case err != nil && !s.gone(l):
+			return false, err
+		}
 	}
-	return false, nil
+	return true, nil
 }
 
 func (s *pass) sift(ctx context.Context, l Ledger, visit func(batch.Batch, verdict) error) error {
@@ -114,12 +124,26 @@ func (s *pass) survey(ctx context.Context) (expiresMs int64, _ error) {
 			r.changed, expiresMs = r.changed || v.changes(b), max(expiresMs, v.expiresMs)
 			return nil
 		})
-		if err != nil {
+		if err != nil && !s.gone(l) {
 			return 0, err
 		}
 		s.surveyed = append(s.surveyed, r)
 	}
 	return expiresMs, nil
+}
+
+// replace rewrites what is left of a run, if it changes.
+func (s *pass) replace(ctx context.Context, r run) error {
+	for first, end := r.first, r.first+r.ledgers; r.changed && first < end && s.ledgers[first].First < s.ledgers[end-1].End; {
+		if s.gone(s.ledgers[first]) {
+			first++
+		} else if next, err := s.rewrite(ctx, first, end); err == nil {
+			first = next
+		} else if !s.gone(s.ledgers[first]) {
+			return err
+		}
+	}
+	return nil
 }
 
 // rewrite replaces ledgers from first on with one, and returns the index after
