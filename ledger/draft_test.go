@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
 )
 
 // fillingCounter is a counter whose readers are told of gaps.
@@ -215,4 +216,44 @@ func TestALossInACompactedLedgerCanBeAcceptedAndCompactedAway(t *testing.T) {
 	wantRead(t, *k.snapshot(), 0, 1000, 2, 11, 20)
 	k.keepOnly(k.snapshot().Replaceable(), 11)
 	wantRead(t, *k.snapshot(), 0, 1000, 11, 20)
+}
+
+func TestADraftOnABookieThatStartsToLeaveIsMovedOnceItIsSwappedIn(t *testing.T) {
+	c := newRepairedCluster(t, 2)
+	k := c.threeLedgers(Policy{})
+	originals := k.snapshot().Replaceable()
+	d := k.draftOf(originals, 1)
+	leaving := c.bookies[d.record.LastFragment().Ensemble[0]] // It has the only copy.
+	c.setState(leaving, &metapb.SetNodeState{Decommissioning: new(true)})
+	drained := func() bool {
+		return !slices.ContainsFunc(c.ledgers(), func(l *metapb.Ledger) bool { return l.Names(leaving.id) })
+	}
+	eventually(t, "the chain has left the bookie", drained)
+	if c.meta.View().Released(d.record.Id, leaving.id) {
+		t.Fatal("the bookie may drop the draft")
+	}
+
+	must(t, d.Append(t.Context(), padded(12, 10), 13, 12))
+	eventually(t, "repair is done with the originals", func() bool {
+		return !slices.ContainsFunc(c.ledgers(), func(l *metapb.Ledger) bool { return len(l.Targets) > 0 })
+	})
+	must(t, d.Swap(t.Context(), originals))
+	eventually(t, "the replacement has left the bookie", drained)
+	leaving.down.Store(true)
+	wantRead(t, k.snapshot().Before(20), 0, 1000, 1, 12, -20)
+}
+
+func TestASwapWhoseAnswerWasLostSurvivesARetryAndTheCleanUp(t *testing.T) {
+	c := newCluster(t, 1)
+	k := c.threeLedgers(Policy{})
+	originals := k.snapshot().Replaceable()
+	d := k.draftOf(originals, 1)
+	must(t, d.Swap(t.Context(), originals))
+	must(t, d.Swap(t.Context(), originals))
+	// This is what an owner sends whose view has yet to show the swap.
+	c.propose(&metapb.Command{Kind: &metapb.Command_DropDraft{DropDraft: &metapb.DropDraft{Claim: c.id.Claim(k.epoch), Draft: d.record.Id}}})
+	if c.meta.View().Released(d.record.Id, c.member(0).id) {
+		t.Error("the bookie may drop the replacement")
+	}
+	wantRead(t, *k.snapshot(), 0, 1000, 1, 20)
 }

@@ -2,8 +2,11 @@ package compaction_test
 
 import (
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/integration/internal/harness"
 )
@@ -65,4 +68,45 @@ func TestAnOpenTransactionHoldsCompactionBackAndConsumersReachIt(t *testing.T) {
 	f.nodes[0].Restart()
 	f.end(open, kgo.TryAbort, "open", 5)
 	f.await("open", "0:a=1", "4:c=2")
+}
+
+func TestTransactionsThatTheBrokerRecodedAreCompacted(t *testing.T) {
+	f := start(t, 1)
+	f.create("recoded", "compression.type", "zstd", "cleanup.policy", "delete")
+	f.end(f.begin("first", "recoded", "a", "1", "a", "2"), kgo.TryCommit, "recoded", 2)
+	f.end(f.begin("second", "recoded", "a", "aborted"), kgo.TryAbort, "recoded", 4)
+	f.want(f.contents("recoded", 0, committed), "0:a=1", "1:a=2")
+
+	f.alter("recoded", "cleanup.policy", "compact")
+	f.await("recoded", "1:a=2", "2:marker", "4:marker")
+	f.want(f.contents("recoded", 0, committed), "1:a=2")
+	var kept kmsg.RecordBatch
+	must(t, kept.ReadFrom(f.fetch(harness.Dial(t, f.nodes[0].Addr()), "recoded", 0, committed).RecordBatches))
+	const transactionalZstd = 0x14
+	if kept.Attributes != transactionalZstd {
+		t.Errorf("the batch has the attributes %#x", kept.Attributes)
+	}
+}
+
+func TestAMarkerWithAHorizonIsFoundByItsOwnTime(t *testing.T) {
+	f := start(t, 1)
+	f.create("times")
+	client, old := f.newClient(kgo.TransactionalID("times")), record("times", "a", "aborted")
+	old.Timestamp = time.Now().Add(-time.Hour)
+	must(t, client.BeginTransaction())
+	must(t, client.ProduceSync(f.ctx(), old).FirstErr())
+	began := time.Now().UnixMilli()
+	f.end(client, kgo.TryAbort, "times", 1)
+	ended := time.Now().UnixMilli()
+	f.await("times", "1:marker")
+
+	first, err := f.admin.ListOffsetsAfterMilli(f.ctx(), old.Timestamp.UnixMilli(), "times")
+	must(t, err, first.Error())
+	largest, err := f.admin.ListMaxTimestampOffsets(f.ctx(), "times")
+	must(t, err, largest.Error())
+	for _, got := range []kadm.ListedOffset{first["times"][0], largest["times"][0]} {
+		if got.Offset != 1 || got.Timestamp < began || got.Timestamp > ended {
+			t.Errorf("found %+v, want offset 1 between %d and %d", got, began, ended)
+		}
+	}
 }
