@@ -24,6 +24,9 @@ func TestOneNode(t *testing.T)    { runSuite(t, 1) }
 func TestThreeNodes(t *testing.T) { runSuite(t, 3) }
 
 func runSuite(t *testing.T, nodes int) {
+	if testing.Short() {
+		t.Parallel() // With few records, the suite mostly waits.
+	}
 	cluster := target.Start(t, nodes)
 	// Two tests of regular expressions need an internal topic, and Quire has none until asked.
 	if !cluster.Kafka {
