@@ -52,11 +52,14 @@ func compilePattern(text string) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
 	}
-	if countSteps(parsed) > maxPatternSteps {
+	if countSteps(parsed)+countRanges(parsed) > maxPatternSteps {
 		return nil, fmt.Errorf("%w: it is too complex", ErrInvalidPattern)
 	}
-	// The text itself could swallow the closing bracket, as an open \Q does.
-	whole, err := regexp.Compile(`^(?:` + parsed.String() + `)$`)
+	// Printing parsed instead would take milliseconds for each class as wide as \S.
+	whole, err := regexp.Compile(`^(?:` + text + `)$`)
+	if err != nil { // An open \Q has swallowed the closing bracket.
+		whole, err = regexp.Compile(`^(?:` + text + `\E)$`)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
 	}
@@ -76,6 +79,17 @@ func countSteps(re *syntax.Regexp) int {
 		steps *= max(re.Min, re.Max, 1)
 	}
 	return steps
+}
+
+// countRanges reckons the memory of a pattern's classes, which repeats share. One \pL has hundreds.
+func countRanges(re *syntax.Regexp) (ranges int) {
+	if re.Op == syntax.OpCharClass {
+		return len(re.Rune) / 2
+	}
+	for _, sub := range re.Sub {
+		ranges += countRanges(sub)
+	}
+	return ranges
 }
 
 func (p *pattern) matches(name string) bool {

@@ -321,7 +321,7 @@ func TestPatternSubscriptionFollowsTheCatalog(t *testing.T) {
 	w, a := newWorld(t), newModern("a")
 	w.topics[orders] = "orders/1"
 	join := a.enter()
-	for _, bad := range []string{`[`, `a)|(b`, `(?=x)`, strings.Repeat("a", maxNameBytes+1), strings.Repeat("a{1000}", 70)} {
+	for _, bad := range []string{`[`, `a)|(b`, `(?=x)`, strings.Repeat("a", maxNameBytes+1), strings.Repeat("a{1000}", 70), strings.Repeat(`\pL`, 200)} {
 		join.Pattern = &bad
 		w.got(w.ask(join), ErrInvalidPattern)
 		w.wantNoGroup()
@@ -527,4 +527,13 @@ func TestThousandMembersShareTenThousandPartitions(t *testing.T) {
 	}
 	w.restart()
 	equal(t, "the restored group", w.consumerGroup(), before)
+}
+
+// Printing a parsed pattern takes milliseconds for each wide class, under the shard's lock.
+func TestPatternIsCompiledAsItWasWritten(t *testing.T) {
+	const text = `\S+\.[^.]+`
+	compiled, err := compilePattern(text)
+	if err != nil || !strings.Contains(compiled.String(), text) {
+		t.Fatalf("%s became %v, with error %v", text, compiled, err)
+	}
 }
