@@ -134,13 +134,14 @@ func (c *compactor) mayBeDue(now time.Time) func(*raftmeta.View, *metapb.Chain) 
 // payer holds a pass to the broker's rate, and ends it once its partition has moved or is no longer compacted.
 func (c *compactor) payer(p *Partition) func(context.Context, int64) error {
 	var checked *metapb.Topic
+	var defaults *settings.BrokerValues
 	return func(ctx context.Context, bytes int64) error {
 		view := c.cfg.Meta.View()
 		if record := view.Chain(p.id); record == nil || record.Epoch != p.epoch {
 			return ledger.ErrNotOwner
 		}
-		if topic := view.Topic(p.id.Topic); topic != checked {
-			if checked = topic; !c.cfg.Settings.Topic(topic.Settings).Compact {
+		if topic, broker := view.Topic(p.id.Topic), c.cfg.Settings.Values(); topic != checked || broker != defaults {
+			if checked, defaults = topic, broker; !c.cfg.Settings.Topic(topic.Settings).Compact {
 				return errCalledOff
 			}
 		}

@@ -5,22 +5,49 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
 )
 
-// enforceRetention deletes the ledgers that the topic's settings let go.
-func (p *Partition) enforceRetention(ctx context.Context, now time.Time) error {
+// retain deletes the ledgers that the topic's settings let go.
+func (m *Manager) retain(ctx context.Context, p *Partition, now time.Time) error {
 	s, err := p.chain.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	extents := s.Extents()
-	start := max(s.Start(), retainedFrom(extents, p.Settings(), now))
+	start := s.Start()
+	if retainedFrom(extents, p.Settings(), now) > start {
+		// The partition's settings may be from a view that lags, or from two views.
+		topic, err := m.committedSettings(ctx, p.id.Topic)
+		if err != nil {
+			return err
+		}
+		start = max(start, retainedFrom(extents, topic, now))
+	}
 	if start == s.Start() && !hasDeadLedger(extents, start) {
 		return nil
 	}
 	return p.chain.Trim(ctx, start)
+}
+
+// committedSettings returns a topic's settings as they were at one moment during the call.
+func (m *Manager) committedSettings(ctx context.Context, id metapb.TopicID) (*settings.Topic, error) {
+	view, err := m.cfg.Meta.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		record := view.Topic(id)
+		if record == nil {
+			return nil, ledger.ErrNotOwner
+		}
+		topic, defaults := m.cfg.Settings.Topic(record.Settings), view.BrokerSettings()
+		if view = m.cfg.Meta.View(); view.BrokerSettings() == defaults {
+			return topic, nil
+		}
+	}
 }
 
 // hasDeadLedger finds one that DeleteRecords spared, or that a restart left with only a checkpoint.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
 )
@@ -49,5 +50,36 @@ func TestOnlyALastLedgerThatNeverHeldRecordsOutlivesTheStart(t *testing.T) {
 		if got := hasDeadLedger(tc.extents, 10); got != tc.dead {
 			t.Errorf("%s: got %v", name, got)
 		}
+	}
+}
+
+func TestRetentionDeletesOnlyWhatTheCommittedSettingsLetGo(t *testing.T) {
+	o := newOwners(t)
+	p := o.hold(0) // Its settings stay at the defaults, as they would on a view that lags.
+	a := &awaitedAppend{done: make(chan struct{})}
+	a.Batch, a.Waiter = header(-1, -1, -1, 1), a
+	p.Append(&a.Append)
+	o.must(a.outcome())
+
+	broker, err := settings.NewBroker(nil)
+	o.must(err)
+	broker.Follow(1, func() *metapb.BrokerSettings { return o.meta.View().BrokerSettings() })
+	m := &Manager{cfg: Config{Meta: o.meta, Settings: broker}}
+	wantStartAfter := func(change *metapb.Command, want int64) {
+		t.Helper()
+		_, err := o.meta.Propose(t.Context(), change)
+		o.must(err)
+		o.must(m.retain(t.Context(), p, time.Now().AddDate(1, 0, 0)))
+		if got := o.meta.View().Chain(p.id).Start; got != want {
+			t.Fatalf("after %v the partition starts at %d, want %d", change, got, want)
+		}
+	}
+	wantStartAfter(&metapb.Command{Kind: &metapb.Command_SetBrokerSettings{SetBrokerSettings: &metapb.SetBrokerSettings{
+		Values: map[string]string{"log.retention.ms": "-1"},
+	}}}, 0)
+	for start, retention := range []string{"-1", "1000"} {
+		wantStartAfter(&metapb.Command{Kind: &metapb.Command_AlterTopic{AlterTopic: &metapb.AlterTopic{
+			TopicId: o.topic.Id, Set: map[string]string{"retention.ms": retention},
+		}}}, int64(start))
 	}
 }

@@ -100,7 +100,7 @@ func (m *Manager) retentionInterval() time.Duration {
 
 func (m *Manager) enforceRetention(ctx context.Context) {
 	hasLedgers := func(_ *raftmeta.View, record *metapb.Chain) bool { return len(record.Ledgers) > 0 }
-	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return p.enforceRetention(ctx, time.Now()) })
+	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return m.retain(ctx, p, time.Now()) })
 	if err != nil && ctx.Err() == nil {
 		m.cfg.Log.Warn("retention is put off for some partitions", zap.Error(err))
 	}
