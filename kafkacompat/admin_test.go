@@ -129,3 +129,22 @@ func TestSystemTopicCannotBeReachedByItsID(t *testing.T) {
 		t.Errorf("DeleteTopics gives %+v", got)
 	}
 }
+
+func TestReplacingATopicsSettingsLowersItsFactorOnlyByName(t *testing.T) {
+	c := newAdminCluster(t, 1, 2, 3, 4)
+	c.create("orders", 3)
+	replace := func(name, value string, wantFactor int) {
+		t.Helper()
+		code := c.alterConfigs(t.Context(), c.call, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "orders",
+			Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+		}}}).Resources[0].ErrorCode
+		if got := len(c.replicas("orders")[0]); code != 0 || got != wantFactor {
+			t.Fatalf("%s=%s gives %v and a factor of %d, want %d", name, value, kerr.ErrorForCode(code), got, wantFactor)
+		}
+	}
+	replace(settings.WriteQuorum, "4", 4)
+	replace("retention.ms", "1000", 4)
+	replace(settings.WriteQuorum, "2", 2)
+	replace("retention.ms", "2000", 3)
+}

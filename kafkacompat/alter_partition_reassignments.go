@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/protocol"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -94,11 +96,27 @@ func cancelledReplicas(view *raftmeta.View, chain *metapb.Chain) ([]int32, *reje
 	return slices.Clone(chain.Replicas[:len(chain.Replicas)-len(adding)]), nil
 }
 
-// addingReplicas returns the end of a chain's list, for which some ledger has no copies yet.
+// addingReplicas returns the end of a chain's list, for which some ledger has no
+// copies yet. Copies that were asked for by other means are not a reassignment's to cancel.
 func addingReplicas(view *raftmeta.View, chain *metapb.Chain) []int32 {
 	copies := len(chain.Replicas)
 	for _, id := range chain.Ledgers {
 		copies = min(copies, int(view.Ledger(id).GetWriteQuorum()))
 	}
-	return chain.Replicas[copies:]
+	if copies < len(chain.Replicas) {
+		copies = max(copies, quorumWithoutLists(view, view.Topic(chain.ID().Topic)))
+	}
+	return chain.Replicas[min(copies, len(chain.Replicas)):]
+}
+
+// quorumWithoutLists returns how many of a topic's copies are owed to the cluster's default or to quire.write.quorum.
+func quorumWithoutLists(view *raftmeta.View, topic *metapb.Topic) int {
+	if topic.WriteQuorum == 0 {
+		return int(view.DefaultWriteQuorum())
+	}
+	// A setting above the quorum has been overruled by shorter lists.
+	if set, err := strconv.Atoi(topic.Settings[settings.WriteQuorum]); err == nil && set <= int(topic.WriteQuorum) {
+		return set
+	}
+	return 0
 }

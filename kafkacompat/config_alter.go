@@ -114,7 +114,11 @@ func (b *Broker) planTopicSettings(view *raftmeta.View, namespace string, a *alt
 	if quorum, err := strconv.ParseInt(checked[settings.WriteQuorum], 10, 32); err == nil && a.names(settings.WriteQuorum) {
 		alter.WriteQuorum = new(int32(quorum))
 	} else if slices.Contains(alter.Delete, settings.WriteQuorum) {
-		alter.WriteQuorum = new(b.settings.Values().DefaultReplicationFactor)
+		// On Kafka, leaving a setting out of AlterConfigs never costs a topic copies.
+		factor := b.settings.Values().DefaultReplicationFactor
+		if !a.replace || view.WriteQuorum(factor) >= view.WriteQuorum(topic.WriteQuorum) {
+			alter.WriteQuorum = &factor
+		}
 	}
 	if alter.WriteQuorum != nil || a.names(settings.EnsembleSize) {
 		r = b.checkBookies(view, *cmp.Or(alter.WriteQuorum, &topic.WriteQuorum), checked)

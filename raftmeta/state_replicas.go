@@ -25,9 +25,11 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		}
 	}
 
-	resized := slices.ContainsFunc(c.Assignments, func(a *metapb.AssignReplicas_Assignment) bool {
-		return len(a.Replicas) != s.replicaCount(topic, s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
-	})
+	var resized, shortened bool
+	for _, a := range c.Assignments {
+		growth := len(a.Replicas) - s.replicaCount(topic, s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
+		resized, shortened = resized || growth != 0, shortened || growth < 0
+	}
 	if resized && topic.WriteQuorum == 0 {
 		// Lists from before the default rose must not drag the quorum back down.
 		s.forgetReplicas(slices.Collect(s.ChainsOf(id)), func(replicas []int32) bool { return len(replicas) < int(s.DefaultWriteQuorum()) })
@@ -43,7 +45,7 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		s.chains.set(chain.ID(), chain)
 	}
 	if resized {
-		s.followLongestList(topic)
+		s.followLongestList(topic, shortened)
 	}
 	return nil
 }
@@ -65,8 +67,11 @@ func (v *View) replicaCount(topic *metapb.Topic, chain *metapb.Chain) int {
 
 // followLongestList sets a topic's write quorum, so that no partition has fewer
 // copies than it lists replicas. A chain with no list keeps the quorum from falling.
-func (s *state) followLongestList(topic *metapb.Topic) {
+func (s *state) followLongestList(topic *metapb.Topic, mayFall bool) {
 	var longest int32
+	if !mayFall { // The lists may be short only for want of brokers.
+		longest = s.WriteQuorum(topic.WriteQuorum)
+	}
 	for chain := range s.ChainsOf(topic.ID()) {
 		longest = max(longest, cmp.Or(int32(len(chain.Replicas)), s.WriteQuorum(topic.WriteQuorum)))
 	}

@@ -95,3 +95,13 @@ func TestTheWriteQuorumRisesWithOneListAndFallsOnlyWithAll(t *testing.T) {
 	f.assign(second, 2, 1)
 	equal(t, "with lists that are short only for want of brokers", quorum(), 3)
 }
+
+func TestALongerListNeverLowersTheWriteQuorum(t *testing.T) {
+	f := newFixture(t)
+	f.must(&metapb.AlterTopic{TopicId: orders[:], WriteQuorum: new(int32(4))})
+	f.assign(first, 1, 2) // As long as two brokers allow.
+	f.assign(second, 2, 1)
+	f.must(&metapb.RegisterNode{Node: broker(3, 300)})
+	f.assign(first, 1, 2, 3)
+	equal(t, "the write quorum", f.Topic(orders).WriteQuorum, 4)
+}

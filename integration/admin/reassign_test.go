@@ -150,3 +150,19 @@ func TestTheListOutlivesARestartAndAnElectionRestoresItsFirstBroker(t *testing.T
 	wantCode(t, "again", b.elect(2, preferred, "orders", 0), kerr.ElectionNotNeeded)
 	must(t, writer(t, b.addr, "orders")(0, 1))
 }
+
+func TestCancellingAMoveLeavesAFactorThatWasRaisedOtherwise(t *testing.T) {
+	const quorum = "quire.write.quorum"
+	c := startCluster(t, 3)
+	b, x, y, z := c.at(1), c.ids[0], c.ids[1], c.ids[2]
+	b.mustChange(allBrokers, set("quire.repair.bytes.per.second", "1"))
+	for topic, raise := range map[string]change{"set": set(quorum, "3"), "default": unset(quorum)} {
+		b.mustCreate(topicOf(topic, 1, -1, quorum, "1"))
+		must(t, writer(t, b.addr, topic)(0, 500_000))
+		b.mustChange(topicNamed(topic), raise)
+		wantCode(t, "moving", b.reassign(topic, 0, z, y, x), nil)
+		wantCode(t, "cancelling", b.reassign(topic, 0), kerr.NoReassignmentInProgress)
+		want(t, "in progress", len(b.adding()), 0)
+		b.settleSetting(topic, quorum, "3")
+	}
+}

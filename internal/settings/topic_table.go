@@ -137,7 +137,7 @@ var topicTable = []topicSetting{
 	{
 		setting: setting{name: WriteQuorum, domain: shortFrom(1), optional: true,
 			doc: "How many bookies store each entry: the replication factor by another name. " +
-				"It defaults to the factor that the topic was created with."},
+				"It starts as the factor that the topic was created with. Deleting it gives the topic default.replication.factor."},
 	},
 	{
 		setting: setting{name: EnsembleSize, domain: shortFrom(0), initial: "0",
