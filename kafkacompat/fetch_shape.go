@@ -32,8 +32,8 @@ func dropRepeats(req *kmsg.FetchRequest) {
 	}
 }
 
-// arrange gives a reply Kafka's order: partitions that do not exist come last,
-// and neighbours of one topic share its entry. Those with records keep their order.
+// arrange gives a reply Kafka's order: partitions that do not exist come last, unknown
+// ids before the rest, and neighbours of one topic share its entry. Those with records keep their order.
 func arrange(resp *kmsg.FetchResponse) {
 	exists := func(p *kmsg.FetchResponseTopicPartition) bool {
 		return p.ErrorCode != kerr.UnknownTopicOrPartition.Code && p.ErrorCode != kerr.UnknownTopicID.Code
@@ -54,8 +54,12 @@ func arrange(resp *kmsg.FetchResponse) {
 		t.Partitions = absent
 		missing = appendTopic(missing, t)
 	}
-	for _, t := range missing {
-		present = appendTopic(present, t)
+	for _, code := range []int16{kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code} {
+		for _, t := range missing {
+			if t.Partitions[0].ErrorCode == code {
+				present = appendTopic(present, t)
+			}
+		}
 	}
 	resp.Topics = present
 }

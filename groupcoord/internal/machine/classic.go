@@ -37,6 +37,8 @@ type classic struct {
 	protocol     string
 	leader       *member // nil from when the leader goes until the joins are collected
 	emptySinceMs int64
+	// generationReads is what the members subscribed to when this generation began, if that was here.
+	generationReads func(topic string) bool
 
 	// deadline ends the wait for joins (PreparingRebalance), for the members'
 	// syncs (CompletingRebalance, Stable), or to retry an unsaved generation (Empty).

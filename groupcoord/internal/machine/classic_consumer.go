@@ -20,6 +20,9 @@ func (c *classic) subscribed() (func(topic string) bool, error) {
 	if c.state != Empty && c.protocolType != consumerProtocolType {
 		return nil, ErrGroupNotEmpty
 	}
+	if c.state == PreparingRebalance && c.generationReads != nil {
+		return c.generationReads, nil // Members read, and commit, by the old assignment until they rejoin.
+	}
 	subscribed := make(map[string]bool)
 	for _, m := range c.members {
 		r := newConsumerReader(m.metadata(c.protocol))

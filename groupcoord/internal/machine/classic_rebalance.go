@@ -75,6 +75,7 @@ func (s *step) completeJoins(g *group) {
 	}
 	c.generation++
 	c.state, c.protocol = CompletingRebalance, c.vote()
+	c.generationReads, _ = c.subscribed() // Only groups of consumers have it.
 	for _, m := range c.members {
 		m.owesSync = true
 		s.answerJoin(g, m, c.joined(m), nil)
@@ -85,7 +86,7 @@ func (s *step) completeJoins(g *group) {
 func (s *step) becomeEmpty(g *group) {
 	c := &g.classic
 	c.generation++
-	c.state, c.protocol, c.roster = Empty, "", roster{}
+	c.state, c.protocol, c.roster, c.generationReads = Empty, "", roster{}, nil
 	c.emptySinceMs = s.Now.UnixMilli()
 	s.note(g, "group empty", "its last member is gone")
 	s.storeEmpty(g)
