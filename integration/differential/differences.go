@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,14 +11,15 @@ import (
 )
 
 const (
-	produced     = "Produce.Topics.Partitions"
-	fetched      = "Fetch.Topics.Partitions"
-	fetchedBatch = fetched + ".RecordBatches.Batches"
-	listed       = "ListOffsets.Topics.Partitions"
-	newConfigs   = "CreateTopics.Topics.Configs"
-	configs      = "DescribeConfigs.Resources.Configs"
-	synonyms     = configs + ".ConfigSynonyms"
-	altered      = "IncrementalAlterConfigs.Resources"
+	produced        = "Produce.Topics.Partitions"
+	fetched         = "Fetch.Topics.Partitions"
+	fetchedBatch    = fetched + ".RecordBatches.Batches"
+	activeProducers = "DescribeProducers.Topics.Partitions.ActiveProducers"
+	listed          = "ListOffsets.Topics.Partitions"
+	newConfigs      = "CreateTopics.Topics.Configs"
+	configs         = "DescribeConfigs.Resources.Configs"
+	synonyms        = configs + ".ConfigSynonyms"
+	altered         = "IncrementalAlterConfigs.Resources"
 	// fetchedAll is what differs when only one broker serves a partition.
 	fetchedAll = fetched + ".ErrorCode .HighWatermark .LastStableOffset .LogStartOffset .RecordBatches.Batches"
 )
@@ -55,15 +57,28 @@ var differences = []difference{
 		subject: "A marker's coordinator epoch",
 		quire:   "Rises with every transaction of a producer, in the log and in DescribeProducers.",
 		reason:  "By it a partition knows a late or repeated marker, and writes each once.",
-		matches: in(fetchedBatch+".CoordinatorEpoch DescribeProducers.Topics.Partitions.ActiveProducers.CoordinatorEpoch",
+		matches: in(fetchedBatch+".CoordinatorEpoch "+activeProducers+".CoordinatorEpoch",
 			func(m mismatch) bool { return m.kafka.(int32) >= 0 && m.quire.(int32) >= 0 }),
 	},
 	{
 		ground:  forced,
-		subject: "A transaction that commits offsets",
-		quire:   "DescribeTransactions lists no partition of `__consumer_offsets`.",
-		reason:  "There is no such topic.",
-		matches: in("DescribeTransactions.TransactionStates.Topics", internalTopics, onlyKafkaHas),
+		subject: "A transaction's partitions",
+		quire:   "DescribeTransactions lists none of `__consumer_offsets`, nor of a deleted topic.",
+		reason:  "Transactions know partitions by topic id.",
+		matches: slices.Concat(
+			in("DescribeTransactions.TransactionStates.Topics", internalTopics, onlyKafkaHas),
+			in("DescribeTransactions.TransactionStates.Topics", during("deleted-topic"), onlyKafkaHas),
+		),
+	},
+	{
+		ground:  forced,
+		subject: "Aborted transactions in a fetch",
+		quire:   "Are those that overlap the reply, by first offset. Kafka orders them by marker, and adds some that begin after the reply.",
+		reason:  "Bookies index every entry, where Kafka's index is sparse. kafkajs reads the list in order.",
+		matches: slices.Concat(
+			in(fetched+".AbortedTransactions", ascendsInQuire),
+			in(fetched+".AbortedTransactions", onlyKafkaHas, beginsAfterTheRecords),
+		),
 	},
 	{
 		ground:  forced,
@@ -75,9 +90,9 @@ var differences = []difference{
 	{
 		ground:  forced,
 		subject: "A batch that the broker compresses",
-		quire:   "Has the same codec and records, in other bytes.",
-		reason:  "The compressors are Go's, and not Java's.",
-		matches: in(fetchedBatch+".Compressed", during("reencoded")),
+		quire:   "Has the same codec and records, in other bytes. Their times still count from the producer's base timestamp.",
+		reason:  "The compressors are Go's, and records pass through them unchanged.",
+		matches: in(fetchedBatch+".Compressed .FirstTimestamp", during("reencoded")),
 	},
 	{
 		ground:  forced,
@@ -212,6 +227,7 @@ var differences = []difference{
 		subject: "An operator's abort marker",
 		quire:   "Repeats the last coordinator epoch, whichever it names. See [transactions](transactions.md).",
 		reason:  "That number counts the producer's transactions.",
+		matches: in(fetchedBatch+".CoordinatorEpoch "+activeProducers+".CoordinatorEpoch", during("operator-abort"), are(int32(0), int32(-1))),
 	},
 
 	{
@@ -263,7 +279,7 @@ var differences = []difference{
 		reason: "Kafka's answer is UNKNOWN_SERVER_ERROR or, to null records and a resource twice in AlterConfigs, none at all.",
 		matches: slices.Concat(
 			in(produced+".ErrorCode .ErrorRecords", codes(kerr.UnknownServerError, kerr.InvalidRecord)),
-			in(produced+".ErrorCode", codes(kerr.UnknownServerError, kerr.UnsupportedCompressionType)),
+			in(produced+".ErrorCode .LogStartOffset", codes(kerr.UnknownServerError, kerr.UnsupportedCompressionType)),
 			in(altered+".ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
 			in("Metadata.Topics.ErrorCode .Topic Metadata.ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
 			in("OffsetFetch.Groups.ErrorCode", codes(kerr.UnknownServerError, kerr.UnknownMemberID)),
@@ -356,6 +372,26 @@ var differences = []difference{
 	},
 	{
 		ground:  guarded,
+		subject: "DeleteRecords past the start of an open transaction",
+		quire:   "The last stable offset moves up to the log's start. Kafka's stays below it.",
+		reason:  "A consumer that seeks to it must not be out of range.",
+		matches: slices.Concat(
+			in(fetched+".LastStableOffset", func(m mismatch) bool {
+				start := m.kafkaParent.FieldByName("LogStartOffset").Int()
+				return m.kafka.(int64) >= 0 && m.kafka.(int64) < start && m.quire == start
+			}),
+			in(listed+".Offset", during("stable-offset-deleted"), codes(nil, nil), func(m mismatch) bool { return m.kafka == m.quire.(int64)-1 }),
+		),
+	},
+	{
+		ground:  guarded,
+		subject: "TxnOffsetCommit under another transactional id",
+		quire:   "Is always refused. Kafka takes it if the producer id has already committed to that shard in its open transaction.",
+		reason:  "Every commit is checked with its coordinator, so that none is left pending for good.",
+		matches: in("TxnOffsetCommit.Topics.Partitions.ErrorCode", during("wrong-transactional-id"), codes(nil, kerr.InvalidProducerIDMapping)),
+	},
+	{
+		ground:  guarded,
 		subject: "A group that no member has yet joined",
 		quire:   "A join that is refused, or has only been given a member id, leaves no empty group to list, describe or delete.",
 		reason:  "Such requests store nothing, and a shard remembers at most 4,096 of those ids.",
@@ -407,4 +443,18 @@ var differences = []difference{
 		quire:   "One may create 10,000 topics or 100,000 partitions, and a reply names at most 1,024 bad records. See also [bad input](#bad-input) and [groups](groups.md).",
 		reason:  "No request may exhaust a node's memory.",
 	},
+}
+
+func ascendsInQuire(m mismatch) bool {
+	_, reordered := m.quire.(order)
+	return reordered && slices.IsSortedFunc(m.quireParent.Interface().(kmsg.FetchResponseTopicPartition).AbortedTransactions,
+		func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+			return cmp.Compare(a.FirstOffset, b.FirstOffset)
+		})
+}
+
+func beginsAfterTheRecords(m mismatch) bool {
+	first := m.kafka.(kmsg.FetchResponseTopicPartitionAbortedTransaction).FirstOffset
+	batches := decodeRecords(m.kafkaParent.FieldByName("RecordBatches").Bytes()).Batches
+	return !slices.ContainsFunc(batches, func(b storedBatch) bool { return b.FirstOffset >= first })
 }

@@ -195,6 +195,7 @@ func (w *walk) drawFetch(parts []part) *kmsg.FetchRequest {
 		}
 		return pick(w, w.Int32N(600), 1<<20)
 	}
+	w.pinned[kmsg.Fetch] = max(5, w.version(kmsg.Fetch)) // A stable offset is judged by the log's start.
 	var positions []position
 	for _, p := range parts {
 		positions = append(positions, p.at(w.drawOffset(p)).upTo(limit()).inEpoch(pick[int32](w, -1, -1, 0, 0, 0, 0, 0, 0, 0, 1)))
@@ -235,14 +236,20 @@ func (w *walk) fetchInSession() {
 
 func (w *walk) listOffsets() {
 	var times []position
+	isolation := pick[int8](w, readUncommitted, readCommitted)
 	for _, p := range w.drawParts() {
 		at := pick(w, latest, earliest, largestTimestamp, -4, -5, past+w.Int64N(110), past+w.Int64N(110))
-		if l, i := w.logOf(p); at == largestTimestamp && (l.brokerTimed || l.starts[i] > 0) {
+		// These keep clear of the listed differences after DeleteRecords, which scripts show.
+		l, i := w.logOf(p)
+		if at == largestTimestamp && (l.brokerTimed || l.starts[i] > 0) {
 			at = latest
+		}
+		if l.starts[i] > 0 {
+			isolation = readUncommitted
 		}
 		times = append(times, p.at(at))
 	}
-	w.do(listOffsets(pick[int8](w, readUncommitted, readCommitted), times...))
+	w.do(listOffsets(isolation, times...))
 }
 
 func (w *walk) deleteRecords() {

@@ -83,7 +83,9 @@ func (w *walk) restartTransactor() {
 }
 
 func (w *walk) inspectTransactions() {
-	w.do(describeTransactions(w.name(fmt.Sprint("p", w.IntN(transactorIDs)))))
+	if name := w.name(fmt.Sprint("p", w.IntN(transactorIDs))); len(w.deleted) == 0 { // Kafka would list deleted topics.
+		w.do(describeTransactions(name))
+	}
 	w.do(describeProducers(w.drawParts()...))
 	w.list(kmsg.NewPtrListTransactionsRequest())
 }

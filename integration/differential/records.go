@@ -50,9 +50,19 @@ type storedBatch struct {
 	BadChecksum, UnreadableContents bool
 	// Compressed is the size and checksum of the records as they are stored, if compressed.
 	Compressed string
-	Records    []kmsg.Record
+	Records    []storedRecord
 	// CoordinatorEpoch is taken out of a marker's value.
 	CoordinatorEpoch int32
+}
+
+// storedRecord is a record as a consumer sees it.
+type storedRecord struct {
+	Attributes  int8
+	OffsetDelta int32
+	Timestamp   int64
+	Key         []byte
+	Value       []byte
+	Headers     []kmsg.Header
 }
 
 func decodeRecords(raw []byte) recordSet {
@@ -92,7 +102,11 @@ func (b *storedBatch) readRecords(stored []byte) bool {
 		if b.Attributes&controlFlag != 0 && len(r.Value) == 6 {
 			b.CoordinatorEpoch, r.Value = int32(binary.BigEndian.Uint32(r.Value[2:])), r.Value[:2]
 		}
-		b.Records, raw = append(b.Records, r), raw[n+int(length):]
+		seen := storedRecord{r.Attributes, r.OffsetDelta, b.FirstTimestamp + r.TimestampDelta64, r.Key, r.Value, r.Headers}
+		if b.Attributes&logAppendTimeFlag != 0 {
+			seen.Timestamp = b.MaxTimestamp
+		}
+		b.Records, raw = append(b.Records, seen), raw[n+int(length):]
 	}
 	return err == nil
 }

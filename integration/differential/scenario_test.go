@@ -101,6 +101,11 @@ func (s *scenario) doAt(version int16, req kmsg.Request) kmsg.Response {
 // until asks each broker until its reply meets a condition, and compares those replies.
 func (s *scenario) until(holds condition, req kmsg.Request) kmsg.Response {
 	s.Helper()
+	// Kafka verifies concurrent transactional writes in one batch, and answers all as suits the first one's version.
+	if produce, ok := req.(*kmsg.ProduceRequest); ok && produce.TransactionID != nil || req.Key() == kmsg.TxnOffsetCommit.Int16() {
+		s.suite.verifying.Lock()
+		defer s.suite.verifying.Unlock()
+	}
 	return s.send(s.links, s.version(kmsg.Key(req.Key())), req).finishWhen(holds)
 }
 

@@ -155,7 +155,9 @@ func txnOffsetsScript(s *scenario) {
 		s.do(p.commitOffsets(live))
 		for _, impostor := range p.impostors() {
 			s.do(impostor.addGroup(simple.group))
-			s.do(impostor.commitOffsets(simple, b.at(2)))
+			if impostor.name == p.name {
+				s.do(impostor.commitOffsets(simple, b.at(2)))
+			}
 		}
 		for _, impostor := range live.impostors()[:7] {
 			s.do(p.commitOffsets(impostor, b.at(3)))
@@ -175,6 +177,7 @@ func txnOffsetsScript(s *scenario) {
 	s.do(p.addGroup(simple.group))
 	s.do(simple.commit(b.at(20)))
 	s.do(p.commitOffsets(simple, a.at(21), b.at(21)))
+	s.about("wrong-transactional-id", func() { s.do(p.impostors()[3].commitOffsets(simple, b.at(21))) })
 	s.do(simple.commit(a.at(22)))
 	p.told(s.do(p.end(commit)))
 	s.do(simple.stableOffsets(a, b))
@@ -212,7 +215,7 @@ func txnReadsScript(s *scenario) {
 		for offset := range int64(15) {
 			s.do(fetchCommitted(a.at(offset)))
 		}
-		s.do(listOffsets(readCommitted, a.at(latest)))
+		s.about("stable-offset-deleted", func() { s.do(listOffsets(readCommitted, a.at(latest))) })
 	}
 }
 
@@ -239,7 +242,7 @@ func listTransactionsScript(s *scenario) {
 	}
 	s.do(describeTransactions(*empty.name, *open.name, s.name("missing"), *done.name, *open.name))
 	s.do(deleteTopics(t.name))
-	s.do(describeTransactions(*open.name))
+	s.about("deleted-topic", func() { s.do(describeTransactions(*open.name)) })
 	s.do(open.end(commit))
 	s.do(describeTransactions(*open.name))
 }
@@ -256,7 +259,7 @@ func markersScript(s *scenario) {
 	s.do(&kmsg.WriteTxnMarkersRequest{})
 	s.inspect(p, a)
 	s.do(p.marker(abort, 0, a))
-	s.inspect(p, a)
+	s.about("operator-abort", func() { s.inspect(p, a) })
 }
 
 func txnTimeoutScript(s *scenario) {

@@ -65,6 +65,7 @@ type suite struct {
 	prefix    string
 	scenarios atomic.Int32
 	tally     *tally
+	verifying sync.Mutex
 
 	// mark counts the changes made to the setting that awaitMetadata watches.
 	markMu sync.Mutex
