@@ -181,6 +181,9 @@ func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Content
 	batches, err := f.readRecords(ctx, &visible, asked.FetchOffset, int(asked.PartitionMaxBytes))
 	if err != nil || len(batches) == 0 {
 		f.urgent = f.urgent || err == nil
+		if asked.PartitionMaxBytes > 0 && f.bytes < f.maxBytes {
+			out.AbortedTransactions = nil // Kafka's list is null where there was room, and too little.
+		}
 		return err
 	}
 	end := batches[len(batches)-1].End

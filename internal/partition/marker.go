@@ -61,6 +61,9 @@ func (w *markerWrite) Stage(offset int64) (ledger.Record, bool) {
 	}
 	nowMs := time.Now().UnixMilli()
 	b := batch.Marker(w.ProducerID, w.ProducerEpoch, w.Commit, int32(number), nowMs)
+	if p.Settings().LogAppendTime {
+		b.SetAppendTime()
+	}
 	b.Stamp(offset, p.epoch)
 	p.note(b, nowMs)
 	w.end = offset + 1

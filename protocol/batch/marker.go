@@ -43,6 +43,9 @@ func Marker(producerID int64, producerEpoch int16, commit bool, coordinatorEpoch
 	return b
 }
 
+// SetAppendTime labels a marker's time as the broker's, as on a topic with LogAppendTime.
+func (b Batch) SetAppendTime() { b.setMaxTimestamp(b.MaxTimestamp(), true) }
+
 // Control reports whether a broker wrote the batch, as a marker.
 func (b Batch) Control() bool { return b.attributes()&controlFlag != 0 }
 
