@@ -83,7 +83,7 @@ var differences = []difference{
 	{
 		ground:  forced,
 		subject: "A fetch that reaches its limit in bytes",
-		quire:   "Ends with a whole batch. Kafka fills up with part of the next, which clients drop.",
+		quire:   "Ends with a whole batch, and later partitions may use the room. Kafka fills up with part of the next batch, which clients drop.",
 		reason:  "Bookies serve whole entries.",
 		matches: in(fetched+".RecordBatches.CutBytes", func(m mismatch) bool { return m.quire == 0 }),
 	},
@@ -128,7 +128,7 @@ var differences = []difference{
 			in(configs+".Source "+synonyms+".Source", under("min.insync.replicas"),
 				are(kmsg.ConfigSourceDynamicDefaultBrokerConfig, kmsg.ConfigSourceDefaultConfig)),
 			in(synonyms, onlyKafkaHas, under("min.insync.replicas#2")),
-			in(altered+".ErrorCode", during("min.insync.replicas"), codes(kerr.InvalidConfig, nil)),
+			in(altered+".ErrorCode .ErrorMessage", during("min.insync.replicas"), codes(kerr.InvalidConfig, nil)),
 		),
 	},
 	{
@@ -138,6 +138,7 @@ var differences = []difference{
 		reason:  "The rest belong to the JVM, KRaft, followers, or features that are not served.",
 		matches: slices.Concat(
 			in(configs, onlyKafkaHas, during("all-broker-settings")),
+			in(configs, onlyKafkaHas, during("client-metrics")),
 			in(synonyms, onlyKafkaHas, under("broker.id#2")),
 			in(configs+".Value .Source .ConfigSynonyms", under("advertised.listeners")),
 			in(configs, onlyKafkaHas, during("all-group-settings"), func(m mismatch) bool { return !strings.HasPrefix(lastKey(m), "consumer.") }),
@@ -392,8 +393,8 @@ var differences = []difference{
 	},
 	{
 		ground:  guarded,
-		subject: "A group that no member has yet joined",
-		quire:   "A join that is refused, or has only been given a member id, leaves no empty group to list, describe or delete.",
+		subject: "A group that has never had a member or an offset",
+		quire:   "A join or commit that is refused, or a join that has only been given a member id, leaves no empty group to list, describe or delete.",
 		reason:  "Such requests store nothing, and a shard remembers at most 4,096 of those ids.",
 		matches: slices.Concat(
 			in("DescribeGroups.Groups.ErrorCode .ErrorMessage .State", during("never-joined"), codes(nil, kerr.GroupIDNotFound)),
@@ -430,6 +431,12 @@ var differences = []difference{
 		subject: "`transaction.partition.verification.enable=false`",
 		quire:   "Has no effect.",
 		reason:  "A late write would leave a transaction hanging.",
+	},
+	{
+		ground:  guarded,
+		subject: "EndTxn 5 from a producer that a successor has fenced by one epoch",
+		quire:   "PRODUCER_FENCED. Kafka may take it for a retry, and report success.",
+		reason:  "A zombie must not believe that its transaction committed.",
 	},
 	{
 		ground:  guarded,

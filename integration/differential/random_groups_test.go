@@ -175,7 +175,11 @@ func (w *walk) drawCommits() (commits []position) {
 	for _, p := range w.drawParts() {
 		c := p.at(int64(w.next())).inEpoch(pick[int32](w, -1, 0))
 		if w.oneIn(3) {
-			c = c.noting(pick(w, "", "note", "note", "note", strings.Repeat("x", 5000)))
+			c = c.noting(pick(w, "", "note"))
+		}
+		// A commit that is refused whole would leave Kafka an empty group, sooner or later.
+		if len(commits) > 0 && w.exists(commits[0].part) && w.errs() {
+			c = c.noting(strings.Repeat("x", 5000))
 		}
 		commits = append(commits, c)
 	}

@@ -119,6 +119,11 @@ func (w *walk) logOf(p part) (*log, int32) {
 	return new(log), 0
 }
 
+func (w *walk) exists(p part) bool {
+	l, _ := w.logOf(p)
+	return l.id == p.id
+}
+
 func (w *walk) drawOffset(p part) int64 {
 	l, i := w.logOf(p)
 	if w.errs() {
@@ -201,7 +206,7 @@ func (w *walk) drawFetch(parts []part) *kmsg.FetchRequest {
 		positions = append(positions, p.at(w.drawOffset(p)).upTo(limit()).inEpoch(pick[int32](w, -1, -1, 0, 0, 0, 0, 0, 0, 0, 1)))
 	}
 	return with(fetch(positions...), func(r *kmsg.FetchRequest) {
-		r.IsolationLevel, r.MaxBytes = pick[int8](w, readUncommitted, readCommitted), pick(w, limit(), 8<<20)
+		r.IsolationLevel, r.MaxBytes = pick[int8](w, readUncommitted, readCommitted), pick[int32](w, 1, 8<<20, 8<<20) // Kafka's cut batches would count against any limit between.
 	})
 }
 

@@ -166,5 +166,5 @@ func brokerConfigsScript(s *scenario) {
 		}
 	}
 	s.do(resource{kmsg.ConfigResourceTypeBrokerLogger, thisBroker.name}.describe("no.such.logger"))
-	s.do(resource{kmsg.ConfigResourceTypeClientMetrics, s.name("metrics")}.describe())
+	s.about("client-metrics", func() { s.do(resource{kmsg.ConfigResourceTypeClientMetrics, s.name("metrics")}.describe()) })
 }

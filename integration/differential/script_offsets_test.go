@@ -9,6 +9,16 @@ import (
 var offsetScripts = []script{
 	sweep("offsets", offsetsScript, kmsg.OffsetCommit, kmsg.OffsetFetch),
 	sweep("offset-delete", offsetDeleteScript, kmsg.OffsetDelete),
+	{name: "nameless-group", run: namelessGroupScript, alone: true},
+}
+
+func namelessGroupScript(s *scenario) {
+	p, m := s.create("t", 1).part(0), s.outsider("").inGroup("")
+	s.do(m.commit(p.at(1)))
+	s.do(m.offsets(p))
+	s.do(describeGroups(""))
+	s.do(deleteGroups(""))
+	s.do(describeGroups(""))
 }
 
 func offsetsScript(s *scenario) {
@@ -27,7 +37,7 @@ func offsetsScript(s *scenario) {
 	s.do(m.commit())
 	s.do(describeGroups(m.group))
 	s.do(m.commit(a.at(1).noting(strings.Repeat("x", 4097))))
-	s.do(describeGroups(m.group))
+	s.about("never-joined", func() { s.do(describeGroups(m.group)) })
 	s.do(m.commit(a.at(5).inEpoch(3).noting("note"), b.at(-1), t.part(9).at(1), missing.at(1), gone.part(0).at(7)))
 	look(m)
 	s.do(m.commit(a.at(2), a.at(3), b.at(-5).inEpoch(-7).noting(strings.Repeat("é", 4096)), c.at(1).noting(strings.Repeat("x", 4097))))
@@ -40,8 +50,6 @@ func offsetsScript(s *scenario) {
 		look(impostor)
 	}
 	s.do(with(m.commit(c.at(4)), func(r *kmsg.OffsetCommitRequest) { r.RetentionTimeMillis = 86_400_000 }))
-	s.do(m.inGroup("").commit(a.at(1)))
-	s.do(m.inGroup("").offsets(a))
 	s.do(with(m.offsets(a), func(r *kmsg.OffsetFetchRequest) {
 		r.Groups = append(r.Groups, s.outsider("missing").offsets(b).Groups[0], m.offsets(b).Groups[0])
 	}))

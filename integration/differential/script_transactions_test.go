@@ -184,7 +184,7 @@ func txnOffsetsScript(s *scenario) {
 }
 
 func txnReadsScript(s *scenario) {
-	a := s.create("t", 1).part(0)
+	a, b := s.create("t", 1).part(0), s.create("stamped", 1, "message.timestamp.type=LogAppendTime").part(0)
 	long, short := s.producer(new(s.name("long"))), s.producer(new(s.name("short")))
 	read := func() {
 		s.Helper()
@@ -205,10 +205,13 @@ func txnReadsScript(s *scenario) {
 	read()
 	short.told(s.do(short.end(abort)))
 	s.write(short, a, twoRecords)
+	s.write(short, b, twoRecords)
 	short.told(s.do(short.end(commit)))
+	s.do(fetchCommitted(b.at(0)))
 	parked := s.start(with(fetchCommitted(a.at(1)), func(r *kmsg.FetchRequest) { r.MinBytes, r.MaxWaitMillis = 1, 3_600_000 }))
 	long.told(s.do(long.end(abort)))
 	parked.finish()
+	s.do(fetchCommitted(a.at(0), b.at(0).upTo(1)))
 	s.write(long, a, twoRecords)
 	for _, at := range []int64{4, 12} {
 		s.do(deleteRecords(a.at(at)))
