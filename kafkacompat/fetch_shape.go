@@ -56,9 +56,9 @@ func arrange(resp *kmsg.FetchResponse) {
 	}
 	for _, code := range []int16{kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code} {
 		for _, t := range missing {
-			if t.Partitions[0].ErrorCode == code {
-				present = appendTopic(present, t)
-			}
+			// In a session, a deleted topic's partitions can have either code.
+			t.Partitions = slices.DeleteFunc(slices.Clone(t.Partitions), func(p kmsg.FetchResponseTopicPartition) bool { return p.ErrorCode != code })
+			present = appendTopic(present, t)
 		}
 	}
 	resp.Topics = present
