@@ -86,7 +86,9 @@ func (w *world) snapshot() (records [][]byte) {
 	return records
 }
 
-func (w *world) newProducer() Producer { return w.settle(Init{TimeoutMs: timeoutMs, Holder: NoProducer}, nil) }
+func (w *world) newProducer() Producer {
+	return w.settle(Init{TimeoutMs: timeoutMs, Holder: NoProducer}, nil)
+}
 
 func equal[T any](t rapid.TB, what string, got, want T) {
 	t.Helper()
