@@ -160,10 +160,10 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
 	rules.MaxExpandedRecordBytes = s.MaxDecompressedMessageBytes
 	if pb.Batch, err = batch.Admit(req.Records, rules); err != nil {
-		return err
+		return pr.refuseBatch(p, &pb.Append, req.Records, err)
 	}
 	if err := pb.recode(s); err != nil {
-		return err
+		return pr.refuseBatch(p, &pb.Append, req.Records, err)
 	}
 	if pb.Batch.Transactional() {
 		return pr.appendInTransaction(p, &pb.Append)

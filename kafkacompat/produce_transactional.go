@@ -2,12 +2,14 @@ package kafkacompat
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/internal/txn"
+	"github.com/quiremq/quire/protocol/batch"
 )
 
 const (
@@ -20,10 +22,7 @@ const (
 // appendInTransaction starts a transactional batch, and notes if its coordinator must be asked.
 func (pr *production) appendInTransaction(p *partition.Partition, a *partition.Append) error {
 	producer := txn.Producer{ID: a.Batch.ProducerID(), Epoch: a.Batch.ProducerEpoch()}
-	switch {
-	case pr.req.TransactionID == nil:
-		return kerr.TransactionalIDAuthorizationFailed
-	case producer.ID < 0:
+	if producer.ID < 0 {
 		return kerr.InvalidProducerIDMapping
 	}
 	a.StartsAtZero = pr.req.Version >= produceEnlists
@@ -34,6 +33,17 @@ func (pr *production) appendInTransaction(p *partition.Partition, a *partition.A
 		pr.admissions[producer] = append(pr.admissions[producer], admission)
 	}
 	return nil
+}
+
+// refuseBatch returns the refusal, or passes it on through the coordinator. Kafka asks that
+// before it reads the records, so a bad batch too joins its transaction, or hears that it is fenced.
+func (pr *production) refuseBatch(p *partition.Partition, a *partition.Append, raw []byte, refusal error) error {
+	header, ok := batch.Peek(raw)
+	if !ok || !header.Transactional() || errors.Is(refusal, batch.ErrNotOneBatch) || errors.Is(refusal, batch.ErrCodec) {
+		return refusal
+	}
+	a.Batch, a.Err = header, refusal
+	return pr.appendInTransaction(p, a)
 }
 
 // admit asks the coordinator about all of a request's partitions at once. The

@@ -85,6 +85,16 @@ func TestVersion2StartsAtSequenceZero(t *testing.T) {
 	equal(t, "the offset", p.write(0, "x"), 0)
 }
 
+func TestABadBatchIsRefusedButStillJoinsItsTransaction(t *testing.T) {
+	p := start(t).producer(version2, "a")
+	req := p.produceRequest(0, 0, "x")
+	records := req.Topics[0].Partitions[0].Records
+	records[len(records)-2]++
+	wantCode(t, "Produce", harness.Do[*kmsg.ProduceResponse](p.owner(0), req).Topics[0].Partitions[0].ErrorCode, kerr.CorruptMessage)
+	equal(t, "the state", p.describe().State, "Ongoing")
+	equal(t, "the offset of its retry", p.write(0, "x"), 0)
+}
+
 func TestPipelinedWritesKeepTheirOrderWhileTheCoordinatorIsAsked(t *testing.T) {
 	p := start(t).producer(version2, "a")
 	conn := p.owner(0)

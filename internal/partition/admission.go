@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -38,7 +39,8 @@ type Admission struct {
 }
 
 // AppendInTransaction is Append for a transactional batch. If it returns an
-// admission, the caller must pass that to Admit.
+// admission, the caller must pass that to Admit. A batch whose Err is set is only
+// refused in its turn, and may be a bare header.
 func (p *Partition) AppendInTransaction(a *Append) *Admission {
 	as, id, epoch := &p.admissions, a.Batch.ProducerID(), a.Batch.ProducerEpoch()
 	a.admitted = true
@@ -121,7 +123,7 @@ func (a *Admission) decide(open serial.Number, refusal error) {
 	}
 	for _, waiting := range a.waiting {
 		// A refusal goes through the chain too, so that no later batch overtakes it.
-		waiting.Err = refusal
+		waiting.Err = cmp.Or(refusal, waiting.Err)
 		a.partition.Append(waiting)
 	}
 	a.waiting = nil
