@@ -72,7 +72,7 @@ func (s *Store) AssignReplicas(ctx context.Context, id metapb.TopicID, assignmen
 	// The longest list of large ids takes a few hundred bytes.
 	const assignmentsPerCommand = 1024
 	for some := range slices.Chunk(assignments, assignmentsPerCommand) {
-		assign := &metapb.AssignReplicas{TopicId: id[:], Assignments: some}
+		assign := &metapb.AssignReplicas{TopicId: id[:], Assignments: some, Seen: s.View().Index()}
 		if _, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_AssignReplicas{AssignReplicas: assign}}); err != nil {
 			return err
 		}

@@ -151,8 +151,8 @@ func copyChain(c *metapb.Chain) *metapb.Chain {
 	return &metapb.Chain{
 		TopicId: c.TopicId, Index: c.Index, Owner: c.Owner, Epoch: c.Epoch, Start: c.Start,
 		ClosedEnd: c.ClosedEnd, Ledgers: c.Ledgers, Epochs: c.Epochs, LastToken: c.LastToken, Pinned: c.Pinned,
-		Replicas: c.Replicas,
-		Draft:    c.Draft, CompactedEnd: c.CompactedEnd, Clean: c.Clean, RevisitAtMs: c.RevisitAtMs,
+		Replicas: c.Replicas, AssignedAt: c.AssignedAt,
+		Draft: c.Draft, CompactedEnd: c.CompactedEnd, Clean: c.Clean, RevisitAtMs: c.RevisitAtMs,
 	}
 }
 

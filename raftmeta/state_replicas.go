@@ -25,8 +25,11 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		}
 	}
 
+	fresh := slices.DeleteFunc(slices.Clone(c.Assignments), func(a *metapb.AssignReplicas_Assignment) bool {
+		return s.Chain(metapb.ChainID{Topic: id, Index: a.Index}).AssignedAt > c.Seen
+	})
 	var resized, shortened bool
-	for _, a := range c.Assignments {
+	for _, a := range fresh {
 		growth := len(a.Replicas) - s.replicaCount(topic, s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
 		resized, shortened = resized || growth != 0, shortened || growth < 0
 	}
@@ -34,14 +37,14 @@ func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
 		// Lists from before the default rose must not drag the quorum back down.
 		s.forgetReplicas(slices.Collect(s.ChainsOf(id)), func(replicas []int32) bool { return len(replicas) < int(s.DefaultWriteQuorum()) })
 	}
-	for _, a := range c.Assignments {
+	for _, a := range fresh {
 		chain := copyChain(s.Chain(metapb.ChainID{Topic: id, Index: a.Index}))
 		fit := slices.IndexFunc(a.Replicas, func(id int32) bool { return s.Node(id).TakesChains() })
 		if fit >= 0 && a.Replicas[fit] != chain.Owner {
 			chain = s.inNextEpoch(chain)
 			chain.Owner = a.Replicas[fit]
 		}
-		chain.Replicas, chain.Pinned = a.Replicas, false
+		chain.Replicas, chain.AssignedAt, chain.Pinned = a.Replicas, s.index, false
 		s.chains.set(chain.ID(), chain)
 	}
 	if resized {

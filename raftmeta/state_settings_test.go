@@ -56,25 +56,33 @@ func TestSettingsAndReplicasAreInSnapshotsAndGoWithTheirNode(t *testing.T) {
 
 func (f *fixture) assign(id metapb.ChainID, replicas ...int32) {
 	f.tb.Helper()
-	f.must(assignment(id, replicas...))
+	f.must(f.assignment(id, replicas...))
 }
 
-func assignment(id metapb.ChainID, replicas ...int32) *metapb.AssignReplicas {
-	return &metapb.AssignReplicas{TopicId: id.Topic[:], Assignments: []*metapb.AssignReplicas_Assignment{{Index: id.Index, Replicas: replicas}}}
+func (f *fixture) assignment(id metapb.ChainID, replicas ...int32) *metapb.AssignReplicas {
+	return &metapb.AssignReplicas{TopicId: id.Topic[:], Seen: f.Index(), Assignments: []*metapb.AssignReplicas_Assignment{{Index: id.Index, Replicas: replicas}}}
 }
 
 func TestAChainGoesToTheFirstReplicaThatTakesChains(t *testing.T) {
 	f := newFixture(t)
-	f.unchanged(ErrInvalid, assignment(first))
-	f.unchanged(ErrInvalid, assignment(first, 1, 1))
-	f.unchanged(ErrInvalid, assignment(first, 9))
-	f.unchanged(ErrNotFound, assignment(metapb.ChainID{Topic: orders, Index: 2}, 1))
+	f.unchanged(ErrInvalid, f.assignment(first))
+	f.unchanged(ErrInvalid, f.assignment(first, 1, 1))
+	f.unchanged(ErrInvalid, f.assignment(first, 9))
+	f.unchanged(ErrNotFound, f.assignment(metapb.ChainID{Topic: orders, Index: 2}, 1))
 	owner := func() string { return fmt.Sprint(f.Chain(first).Owner, "@", f.Chain(first).Epoch) }
 	f.assign(first, 2)
 	equal(t, "moved", owner(), "2@1")
 	f.must(&metapb.SetNodeState{Id: 1, Draining: new(true)})
 	f.assign(first, 1, 2)
 	equal(t, "with the first drained", owner(), "2@1")
+}
+
+func TestALateRepeatOfAnAssignmentUndoesNoLaterOne(t *testing.T) {
+	f := newFixture(t)
+	earlier := f.assignment(first, 2)
+	f.must(earlier)
+	f.assign(first, 1)
+	f.unchanged(nil, earlier)
 }
 
 func TestTheWriteQuorumRisesWithOneListAndFallsOnlyWithAll(t *testing.T) {

@@ -112,8 +112,8 @@ func TestHandOverGivesUpWithoutALeader(t *testing.T) {
 	members := startCluster(t, 3, time.Minute)
 	members[0].crash()
 	members[1].crash()
-	if err := members[2].control.HandOver(t.Context()); !errors.Is(err, errNoLeader) {
-		t.Fatalf("got %v, want %v", err, errNoLeader)
+	if err := members[2].control.HandOver(t.Context()); !errors.Is(err, ErrNoLeader) {
+		t.Fatalf("got %v, want %v", err, ErrNoLeader)
 	}
 }
 

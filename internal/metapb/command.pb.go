@@ -985,9 +985,11 @@ func (x *SetGroupSettings) GetRevision() uint64 {
 // broker of its list that takes chains. If a list changes its length, the topic's
 // write quorum becomes that of the longest, and a chain with none counts the old quorum.
 type AssignReplicas struct {
-	state         protoimpl.MessageState       `protogen:"open.v1"`
-	TopicId       []byte                       `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
-	Assignments   []*AssignReplicas_Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	state       protoimpl.MessageState       `protogen:"open.v1"`
+	TopicId     []byte                       `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Assignments []*AssignReplicas_Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	// The index of the proposer's view. A chain whose list is newer is skipped, as it is in a retry.
+	Seen          uint64 `protobuf:"varint,3,opt,name=seen,proto3" json:"seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1034,6 +1036,13 @@ func (x *AssignReplicas) GetAssignments() []*AssignReplicas_Assignment {
 		return x.Assignments
 	}
 	return nil
+}
+
+func (x *AssignReplicas) GetSeen() uint64 {
+	if x != nil {
+		return x.Seen
+	}
+	return 0
 }
 
 // CreateTopic adds a topic and its chains, at epoch 0. Its id marks a retry.
@@ -2480,10 +2489,11 @@ const file_internal_metapb_command_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x01\n" +
 	"\x0eAssignReplicas\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12G\n" +
-	"\vassignments\x18\x02 \x03(\v2%.quire.meta.AssignReplicas.AssignmentR\vassignments\x1a>\n" +
+	"\vassignments\x18\x02 \x03(\v2%.quire.meta.AssignReplicas.AssignmentR\vassignments\x12\x12\n" +
+	"\x04seen\x18\x03 \x01(\x04R\x04seen\x1a>\n" +
 	"\n" +
 	"Assignment\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x1a\n" +

@@ -718,6 +718,8 @@ type Chain struct {
 	// The brokers that an operator wants as its owner, the preferred one first.
 	// The balancer leaves a chain that has any.
 	Replicas []int32 `protobuf:"varint,16,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
+	// The Raft index at which replicas were last assigned.
+	AssignedAt uint64 `protobuf:"varint,17,opt,name=assigned_at,json=assignedAt,proto3" json:"assigned_at,omitempty"`
 	// An open ledger that is being written to replace closed ones, or 0. It is
 	// not among ledgers, and is removed when the epoch rises.
 	Draft uint64 `protobuf:"varint,20,opt,name=draft,proto3" json:"draft,omitempty"`
@@ -836,6 +838,13 @@ func (x *Chain) GetReplicas() []int32 {
 		return x.Replicas
 	}
 	return nil
+}
+
+func (x *Chain) GetAssignedAt() uint64 {
+	if x != nil {
+		return x.AssignedAt
+	}
+	return 0
 }
 
 func (x *Chain) GetDraft() uint64 {
@@ -1470,7 +1479,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\brevision\x18\a \x01(\x04R\brevision\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x03\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -1484,7 +1493,9 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"last_token\x18\t \x01(\x06R\tlastToken\x12\x16\n" +
 	"\x06pinned\x18\x0f \x01(\bR\x06pinned\x12\x1a\n" +
-	"\breplicas\x18\x10 \x03(\x05R\breplicas\x12\x14\n" +
+	"\breplicas\x18\x10 \x03(\x05R\breplicas\x12\x1f\n" +
+	"\vassigned_at\x18\x11 \x01(\x04R\n" +
+	"assignedAt\x12\x14\n" +
 	"\x05draft\x18\x14 \x01(\x04R\x05draft\x12#\n" +
 	"\rcompacted_end\x18\x15 \x01(\x03R\fcompactedEnd\x12\x14\n" +
 	"\x05clean\x18\x16 \x01(\x03R\x05clean\x12\"\n" +

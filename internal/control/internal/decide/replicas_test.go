@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"math"
 	"testing"
 
 	"github.com/quiremq/quire/internal/metapb"
@@ -9,7 +10,7 @@ import (
 // addAssignedTopic gives each partition the same list of replicas.
 func (w *world) addAssignedTopic(partitions int32, replicas ...int32) {
 	id := w.addTopic(partitions, replicas[0])
-	assign := &metapb.AssignReplicas{TopicId: id[:]}
+	assign := &metapb.AssignReplicas{TopicId: id[:], Seen: math.MaxUint64}
 	for index := range partitions {
 		assign.Assignments = append(assign.Assignments, &metapb.AssignReplicas_Assignment{Index: index, Replicas: replicas})
 	}
