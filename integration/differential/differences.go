@@ -63,7 +63,7 @@ var differences = []difference{
 	{
 		ground:  forced,
 		subject: "A transaction's partitions",
-		quire:   "DescribeTransactions lists none of `__consumer_offsets`, nor of a deleted topic.",
+		quire:   "DescribeTransactions lists none of `__consumer_offsets`, nor of a deleted topic. A new topic of the same name gets no marker.",
 		reason:  "Transactions know partitions by topic id.",
 		matches: slices.Concat(
 			in("DescribeTransactions.TransactionStates.Topics", internalTopics, onlyKafkaHas),

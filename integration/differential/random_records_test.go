@@ -56,6 +56,7 @@ func (w *walk) createTopic() {
 func (w *walk) deleteTopic() {
 	if len(w.live) > 1 {
 		i := w.IntN(len(w.live))
+		w.commitAll() // Kafka would send their markers to the next topic of that name.
 		w.do(deleteTopics(w.live[i].name))
 		w.deleted = append(w.deleted, w.live[i])
 		w.live = slices.Delete(w.live, i, i+1)

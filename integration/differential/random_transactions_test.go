@@ -21,7 +21,10 @@ func (w *walk) drawTransactor() *transactor {
 		p := w.producer(new(w.name(fmt.Sprint("p", i))))
 		w.transactors = append(w.transactors, &transactor{p, w.oneIn(2), *p})
 	}
-	t := w.transactors[i]
+	return w.inFlowOf(w.transactors[i])
+}
+
+func (w *walk) inFlowOf(t *transactor) *transactor {
 	if t.implicit {
 		w.newFlow()
 	} else {
@@ -70,6 +73,13 @@ func (w *walk) endTransaction() {
 	}
 	if w.oneIn(6) {
 		w.do(before.end(outcome))
+	}
+}
+
+func (w *walk) commitAll() {
+	for _, t := range w.transactors {
+		w.inFlowOf(t)
+		t.told(w.do(t.end(commit)))
 	}
 }
 
