@@ -68,7 +68,7 @@ func call[Req, Resp any](flags apiFlags, method func(client, context.Context, *c
 
 // partitionArgs name a partition or a coordinator's shard.
 type partitionArgs struct {
-	Topic       string `arg:"" help:"The topic, or with --coordinator the coordinator: groups."`
+	Topic       string `arg:"" help:"The topic, or with --coordinator the coordinator: groups or transactions."`
 	Partition   int32  `arg:"" help:"The number of the partition or shard."`
 	Coordinator bool   `help:"Act on a coordinator's shard."`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 type partitionRecover struct {
@@ -72,13 +73,24 @@ func (c *partitionRecover) describe(loss *adminpb.Loss) string {
 	if loss.EndUnknown {
 		text += "\nNothing shows where the log ended, so the last range covers every offset that it might have reached."
 	}
-	if loss.StateLost && c.Target.Coordinator {
-		text += "\nThe shard falls back to what can be read: its groups may lose commits, and read records again."
-	} else if loss.StateLost {
-		text += "\nThe partition forgets its producers' sequences: a batch that is being retried may be stored twice."
+	if loss.StateLost {
+		text += "\n" + c.costOfLostState()
 	}
 	for _, node := range loss.Down {
 		text += fmt.Sprintf("\nNode %d is down, and may still have copies: start it instead, if you can.", node)
 	}
 	return text
+}
+
+func (c *partitionRecover) costOfLostState() string {
+	switch {
+	case !c.Target.Coordinator:
+		return "The partition forgets its producers' sequences: a batch that is being retried may be stored twice.\n" +
+			"It may also forget which transactions were open or aborted: their records then pass for committed."
+	case c.Target.Topic == raftmeta.TransactionShardsTopic:
+		return "The shard falls back to what can be read: its transactions may hang. " +
+			"Give their producers new transactional ids, and abort what stays open with kafka-transactions.sh."
+	default:
+		return "The shard falls back to what can be read: its groups may lose commits, and read records again."
+	}
 }

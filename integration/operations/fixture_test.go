@@ -3,6 +3,7 @@ package operations
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -32,6 +33,8 @@ var brisk = []string{
 
 // trusting is for tests in which no node dies: an overloaded machine then causes no move.
 var trusting = slices.Concat(brisk, []string{"--set", "quire.node.timeout.ms=60000"})
+
+var oneTransactionShard = []string{"--set", "transaction.state.log.num.partitions=1"}
 
 // outcome is an ended run of the command line.
 type outcome struct {
@@ -130,6 +133,17 @@ func createTopic(t *testing.T, node *harness.Process, topic string, partitions i
 		records = append(records, &kgo.Record{Topic: topic, Partition: p, Value: []byte(strconv.Itoa(int(p)))})
 	}
 	if err := client.ProduceSync(patient(t), records...).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// transact commits one record to a topic's first partition.
+func transact(t *testing.T, node *harness.Process, id, topic string) {
+	t.Helper()
+	client, ctx := newClient(t, node, kgo.TransactionalID(id)), patient(t)
+	defer client.Close()
+	if err := errors.Join(client.BeginTransaction(), client.ProduceSync(ctx, &kgo.Record{Topic: topic}).FirstErr(),
+		client.EndTransaction(ctx, kgo.TryCommit)); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -1,6 +1,7 @@
 package operations
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/quiremq/quire/integration/internal/harness"
@@ -41,6 +42,20 @@ func TestMoveDrainAndUndrain(t *testing.T) {
 
 	quire(t, first, "node undrain 2").want(0, "back in service")
 	awaitStatus(t, first, "node 2 to get its share back", func(s *adminpb.StatusResponse) bool { return nodeIn(s, 2).Owned == 4 })
+}
+
+func TestATransactionShardMovesOnceItExists(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, harness.ClusterOptions{Roles: []string{harness.AllRoles, "broker"}, Args: slices.Concat(trusting, oneTransactionShard)})
+	first := cluster.Nodes[0]
+	createTopic(t, first, "orders", 1, 1)
+	const move = "partition move --coordinator transactions 0 --to %d"
+	quire(t, first, move, 1).want(1, "once there has been a transaction")
+	transact(t, first, "mover", "orders")
+	for _, to := range []int{2, 1} {
+		quire(t, first, move, to).want(0, "shard 0 of the transactions coordinator")
+		transact(t, first, "mover", "orders")
+	}
 }
 
 func TestDecommissionTheLeaderAndThenADeadNode(t *testing.T) {

@@ -72,7 +72,7 @@ func TestAcceptingALossOnALoneNode(t *testing.T) {
 	rot(t, node, "the doomed commit")
 	node.Restart()
 
-	quire(t, node, "partition recover orders 0").want(3, "FIRST  LAST  OFFSETS\n1      1     1", "--accept-loss")
+	quire(t, node, "partition recover orders 0").want(3, "FIRST  LAST  OFFSETS\n1      1     1", "pass for committed", "--accept-loss")
 	quire(t, node, "partition recover orders 0 --accept-loss").want(1, "[y/N]", "nothing was changed")
 	awaitStatus(t, node, "the partition and the shard to be offline", func(s *adminpb.StatusResponse) bool { return s.Offline.Count == 2 })
 	quire(t, node, "cluster status").want(3, "OFFLINE", "groups (coordinator)", "quire partition recover")
@@ -89,12 +89,28 @@ func TestAcceptingALossOnALoneNode(t *testing.T) {
 		t.Fatalf("read offsets %v, want a gap at 1", offsets)
 	}
 
-	quire(t, node, "partition recover --coordinator groups 0 --accept-loss --yes").want(0, "Accepted the loss")
+	quire(t, node, "partition recover --coordinator groups 0 --accept-loss --yes").want(0, "its groups may lose commits", "Accepted the loss")
 	commit("unlucky", "")
 	kept, err := kadm.NewClient(newClient(t, node)).FetchOffsets(patient(t), "early")
 	if err != nil || kept["orders"][0].At != 1 {
 		t.Fatalf("the commit from before the damage is %v (%v)", kept, err)
 	}
+	awaitHealthy(t, node)
+}
+
+func TestAcceptingALossInATransactionShard(t *testing.T) {
+	t.Parallel()
+	node := harness.StartProcess(t, slices.Concat(brisk, oneTransactionShard)...)
+	createTopic(t, node, "orders", 1, -1)
+	transact(t, node, "the doomed id", "orders")
+	node.Terminate()
+	rot(t, node, "the doomed id")
+	node.Restart()
+
+	awaitStatus(t, node, "the shard to be offline", func(s *adminpb.StatusResponse) bool { return s.Offline.Count == 1 })
+	quire(t, node, "cluster status").want(3, "OFFLINE", "transactions (coordinator)")
+	quire(t, node, "partition recover --coordinator transactions 0 --accept-loss --yes").want(0, "new transactional ids", "Accepted the loss")
+	transact(t, node, "a new id", "orders")
 	awaitHealthy(t, node)
 }
 
