@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -100,6 +101,18 @@ func TestLimitsOnConnectionsChangeWithoutARestart(t *testing.T) {
 	b.mustChange(allBrokers, unset("max.connections"))
 	waiting.conn.Receive(late)
 	b.settleSources(allBrokers, name, "2 from 3; "+name+"=2 from 3")
+}
+
+func TestNewConnectionsAreHeldToTheirRate(t *testing.T) {
+	b := start(t)
+	b.mustChange(allBrokers, set("max.connection.creation.rate", "20"))
+	began := time.Now()
+	for range 12 {
+		connect(t, b.addr).versions()
+	}
+	if took := time.Since(began); took < 400*time.Millisecond {
+		t.Errorf("12 connections at 20 a second took %v", took)
+	}
 }
 
 func TestEveryBrokerActsOnAChangeInItsVeryNextRequest(t *testing.T) {

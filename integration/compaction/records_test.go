@@ -113,6 +113,19 @@ func TestLagsAndTheDirtyRatioHoldCompactionBack(t *testing.T) {
 	f.await("open", "2:a=3")
 }
 
+func TestTheCleanerFollowsItsSettingsWithoutARestart(t *testing.T) {
+	f := start(t, 1, "--set", "log.cleaner.threads=0", "--set", "log.cleaner.backoff.ms=3600000")
+	f.create("idle")
+	f.produce(f.client, "idle", "a", "1", "a", "2")
+	f.want(f.contents("idle", 0, uncommitted), "0:a=1", "1:a=2")
+	altered, err := f.admin.AlterBrokerConfigs(f.ctx(), []kadm.AlterConfig{
+		{Name: "log.cleaner.threads", Value: new("1")}, {Name: "log.cleaner.backoff.ms", Value: new("20")},
+	})
+	must(t, err)
+	must(t, altered[0].Err)
+	f.await("idle", "1:a=2")
+}
+
 func TestTimesAreLookedUpAndExpireAmongWhatIsLeft(t *testing.T) {
 	f := start(t, 1)
 	f.create("both", "cleanup.policy", "compact,delete", "retention.ms", "-1")

@@ -176,6 +176,12 @@ func TestTheRecordAtFaultIsNamed(t *testing.T) {
 	}
 }
 
+func TestTheTopicDecidesHowFarAheadATimestampMayBe(t *testing.T) {
+	tp := start(t).createTopic(1, "message.timestamp.after.max.ms", fmt.Sprint(3*time.Hour.Milliseconds()))
+	tp.appendAt(0, timed([]int64{2 * time.Hour.Milliseconds()}))
+	tp.refuse("four hours ahead", timed([]int64{4 * time.Hour.Milliseconds()}), kerr.InvalidTimestamp)
+}
+
 func TestOldMessageFormatsAreRefused(t *testing.T) {
 	tp := start(t).createTopic(1)
 	value := make([]byte, 100)
