@@ -8,14 +8,11 @@ import (
 )
 
 func (s *state) assignReplicas(c *metapb.AssignReplicas) error {
-	id, err := parseTopicID(c.TopicId)
+	topic, err := s.existingTopic(c.TopicId)
 	if err != nil {
 		return err
 	}
-	topic := s.Topic(id)
-	if topic == nil {
-		return refuse(ErrNotFound, "topic %s", id)
-	}
+	id := topic.ID()
 	for _, a := range c.Assignments {
 		if a.Index < 0 || a.Index >= topic.Partitions {
 			return refuse(ErrNotFound, "partition %d of topic %q", a.Index, topic.Name)

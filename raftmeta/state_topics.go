@@ -92,14 +92,22 @@ func (s *state) putTopic(topic *metapb.Topic) {
 	s.names.set(scopedName{topic.Namespace, topic.Name}, topic)
 }
 
+func (v *View) existingTopic(rawID []byte) (*metapb.Topic, error) {
+	id, err := parseTopicID(rawID)
+	if err != nil {
+		return nil, err
+	}
+	topic := v.Topic(id)
+	if topic == nil {
+		return nil, refuse(ErrNotFound, "topic %s", id)
+	}
+	return topic, nil
+}
+
 func (s *state) alterTopic(c *metapb.AlterTopic) error {
-	id, err := parseTopicID(c.TopicId)
+	topic, err := s.existingTopic(c.TopicId)
 	if err != nil {
 		return err
-	}
-	topic := s.Topic(id)
-	if topic == nil {
-		return refuse(ErrNotFound, "topic %s", id)
 	}
 	settings := make(map[string]string, len(topic.Settings)+len(c.Set))
 	maps.Copy(settings, topic.Settings)
@@ -124,7 +132,7 @@ func (s *state) alterTopic(c *metapb.AlterTopic) error {
 	s.putTopic(altered)
 	if altered.WriteQuorum != topic.WriteQuorum {
 		quorum := int(s.WriteQuorum(altered.WriteQuorum))
-		s.forgetReplicas(slices.Collect(s.ChainsOf(id)), func(replicas []int32) bool { return len(replicas) != quorum })
+		s.forgetReplicas(slices.Collect(s.ChainsOf(topic.ID())), func(replicas []int32) bool { return len(replicas) != quorum })
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/quiremq/quire/internal/admin/internal/assess"
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -59,9 +60,7 @@ func (p *peerService) Serve(ctx context.Context, req *connect.Request[adminpb.Ow
 		if err = p.cfg.Serve(ctx, view, chain); err == nil {
 			return connect.NewResponse(&adminpb.ServeResponse{}), nil
 		}
-		select {
-		case <-time.After(serveRetryPause):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, serveRetryPause) {
 			return nil, connect.NewError(connect.CodeUnavailable, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/quiremq/quire/internal/control/internal/decide"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/raftmeta"
 )
 
@@ -55,10 +56,7 @@ func (d *driver) step(ctx context.Context) {
 			d.mu.Lock()
 			d.machine.Failed()
 			d.mu.Unlock()
-			select {
-			case <-time.After(failurePause):
-			case <-ctx.Done():
-			}
+			pace.Sleep(ctx, failurePause)
 		}
 	})
 }

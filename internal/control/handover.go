@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/raftmeta"
 )
 
@@ -110,9 +111,7 @@ func (c *Controller) ownedChains(view *raftmeta.View) []metapb.ChainID {
 
 func (c *Controller) await(ctx context.Context, holds func(*raftmeta.View) bool) error {
 	for !holds(c.cfg.Meta.View()) {
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pollInterval) {
 			return ctx.Err()
 		}
 	}
