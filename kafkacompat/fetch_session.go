@@ -39,4 +39,7 @@ func (c callerTopics) Name(id [16]byte) string {
 	return c.broker.topicNamedOrWithID(c.call, true, "", id).topic.GetName()
 }
 
-func (c callerTopics) Exists(name string) bool { return c.broker.topicNamed(c.call, name).err == nil }
+func (c callerTopics) Exists(name string, index int32) bool {
+	_, err := c.broker.topicNamed(c.call, name).partitionID(index)
+	return err == nil
+}

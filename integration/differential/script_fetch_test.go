@@ -8,6 +8,7 @@ import (
 var fetchScripts = []script{
 	sweep("fetch", fetchScript, kmsg.Fetch),
 	sweep("fetch-sessions", fetchSessionsScript, kmsg.Fetch),
+	sweep("fetch-sessions-topics-change", sessionTopicsScript, kmsg.Fetch),
 	sweep("list-offsets", listOffsetsScript, kmsg.ListOffsets),
 	sweep("epoch-ends", epochEndsScript, kmsg.OffsetForLeaderEpoch),
 	sweep("delete-records", deleteRecordsScript, kmsg.DeleteRecords),
@@ -109,6 +110,23 @@ func fetchSessionsScript(s *scenario) {
 	s.do(inSession(fetch(a.at(0)), second, -1))
 	s.do(inSession(fetch(), second, 1))
 	open(0)
+}
+
+// sessionTopicsScript has partitions of a session come into being, and go.
+func sessionTopicsScript(s *scenario) {
+	if s.version(kmsg.Fetch) < 7 {
+		return
+	}
+	t := s.create("t", 1)
+	first := fetch(t.part(1).at(0), t.part(0).at(0), s.missing().part(0).at(0))
+	id := s.do(inSession(first, 0, 0)).(*kmsg.FetchResponse).SessionID
+	s.do(grow(t.name, 2))
+	s.do(produce(t.part(0).with(counted(1))))
+	s.do(inSession(fetch(), id, 1))
+	s.do(deleteTopics(t.name))
+	s.do(inSession(fetch(), id, 2))
+	s.create("t", 1)
+	s.do(inSession(fetch(), id, 3))
 }
 
 func listOffsetsScript(s *scenario) {

@@ -2,6 +2,7 @@ package records
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -193,6 +194,35 @@ func TestSessionNeverTakesARecreatedTopicForTheOld(t *testing.T) {
 	req.Topics = recreated.fetchRequest(fetchByIDVersion, 0).Topics
 	byID.expect(req, "0: 0-1 [0]")
 	byID.expect(byID.next(positions{0: 0}, 1), "0: 0-1 [0]", "0: UNKNOWN_TOPIC_ID")
+}
+
+func TestSessionMissesAPartitionThatARecreatedTopicLacks(t *testing.T) {
+	b := start(t)
+	old := b.createTopic(2)
+	s := old.openSession(fetchByIDVersion, 0, 0)
+	old.appendTo(0, counted(1))
+	s.expect(s.next(nil), "0: 0-1 [0]") // Now partition 1 is read first.
+	harness.Do[kmsg.Response](b.conn, &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{old.name}, TimeoutMillis: 30_000})
+	harness.Eventually(t, "the topic is gone", func() bool { return old.metadata().ErrorCode != 0 })
+	b.createNamedTopic(old.name, 1)
+	s.expect(s.next(nil), "0: INCONSISTENT_TOPIC_ID", "1: UNKNOWN_TOPIC_OR_PARTITION")
+}
+
+func TestSessionStartsInTheOrderOfItsFirstReply(t *testing.T) {
+	b := start(t)
+	tp := b.createTopic(1)
+	req := tp.fetchRequest(fetchVersion, 0, 0)
+	req.SessionEpoch = 0
+	slices.Reverse(req.Topics[0].Partitions)
+	s := &session{tp: tp, conn: tp.dial(), version: fetchVersion}
+	s.id = harness.Do[*kmsg.FetchResponse](s.conn, req).SessionID
+
+	grown := harness.Do[*kmsg.CreatePartitionsResponse](b.conn, &kmsg.CreatePartitionsRequest{
+		Version: 3, TimeoutMillis: 30_000, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: tp.name, Count: 2}},
+	})
+	wantCode(t, "adding a partition", grown.Topics[0].ErrorCode, nil)
+	tp.appendTo(0, counted(1))
+	s.expect(s.next(nil), "0: 0-1 [0]", "1: 0-0 []")
 }
 
 func TestFranzGoInASessionHearsOfEachPartitionThatWakes(t *testing.T) {

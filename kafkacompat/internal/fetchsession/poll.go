@@ -26,7 +26,8 @@ type Topics interface {
 	Log(key Key) Log
 	// Name returns "" if there is no such topic.
 	Name(id [16]byte) string
-	Exists(name string) bool
+	// Exists reports whether the topic that now has the name has the partition.
+	Exists(name string, index int32) bool
 }
 
 // Poll is one Fetch request on its way through the cache.
@@ -186,11 +187,24 @@ func (p *Poll) open(resp *kmsg.FetchResponse, topics Topics, now time.Time) int3
 func (s *session) fillLocked(req *kmsg.FetchRequest, resp *kmsg.FetchResponse, topics Topics) {
 	s.epoch, s.partitions = nextEpoch(initialEpoch), make(map[Key]*partition)
 	s.askLocked(req.Topics)
+	var unknownIDs, unknownPartitions []*partition
 	for i := range resp.Topics {
 		t := &resp.Topics[i]
 		for j := range t.Partitions {
-			s.partitions[Key{t.Topic, t.TopicID, t.Partitions[j].Partition}].learn(&t.Partitions[j], topics)
+			read := &t.Partitions[j]
+			p := s.partitions[Key{t.Topic, t.TopicID, read.Partition}]
+			p.learn(read, topics)
+			switch read.ErrorCode {
+			case kerr.UnknownTopicID.Code:
+				unknownIDs = append(unknownIDs, p)
+			case kerr.UnknownTopicOrPartition.Code:
+				unknownPartitions = append(unknownPartitions, p)
+			}
 		}
+	}
+	// As in Kafka, a session starts in the order of its first reply, which ends with these.
+	for _, p := range slices.Concat(unknownIDs, unknownPartitions) {
+		s.rotateLocked(p)
 	}
 }
 
@@ -205,7 +219,7 @@ func (p *partition) learn(read *kmsg.FetchResponseTopicPartition, topics Topics)
 	switch unknown := read.ErrorCode == kerr.UnknownTopicID.Code; {
 	case !unknown && p.name == "" && p.session.byID:
 		p.name = topics.Name(p.TopicID)
-	case unknown && p.name != "" && topics.Exists(p.name):
+	case unknown && p.name != "" && topics.Exists(p.name, p.Index):
 		read.ErrorCode = kerr.InconsistentTopicID.Code
 	case unknown && p.name != "":
 		read.ErrorCode = kerr.UnknownTopicOrPartition.Code

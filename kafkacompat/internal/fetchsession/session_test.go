@@ -52,9 +52,9 @@ func newWorld(t *testing.T, sessions, partitions int) *world {
 	return w
 }
 
-func (w *world) Log(key Key) Log      { return &w.logs[key.Index] }
-func (w *world) Name([16]byte) string { return "" }
-func (w *world) Exists(string) bool   { return true }
+func (w *world) Log(key Key) Log           { return &w.logs[key.Index] }
+func (w *world) Name([16]byte) string      { return "" }
+func (w *world) Exists(string, int32) bool { return true }
 
 func (w *world) read(poll *Poll) (resp *kmsg.FetchResponse, read []int32) {
 	resp = new(kmsg.FetchResponse)
