@@ -2,6 +2,8 @@ package differential
 
 import (
 	"fmt"
+	"os"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -132,12 +134,35 @@ func listResourcesScript(s *scenario) {
 	s.do(g.replace())
 }
 
+// documentedSettings returns the names in the manual's tables of settings, of whatever resource.
+func (s *scenario) documentedSettings() (names []string) {
+	const nameColumn, brokerSettingColumn = 1, 4
+	manual, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		s.Fatal(err)
+	}
+	for line := range strings.Lines(string(manual)) {
+		if cells := strings.Split(line, "|"); strings.HasPrefix(line, "| `") && len(cells) > brokerSettingColumn {
+			quoted := strings.Split(cells[nameColumn]+cells[brokerSettingColumn], "`")
+			for i := 1; i < len(quoted); i += 2 {
+				names = append(names, quoted[i])
+			}
+		}
+	}
+	if len(names) == 0 {
+		s.Fatal("the manual has no table of settings")
+	}
+	return names
+}
+
 // brokerConfigsScript alters only a setting that does no harm to others who use the same Kafka.
 func brokerConfigsScript(s *scenario) {
 	const setting, onTopics = "log.segment.delete.delay.ms", "file.delete.delay.ms"
 	t := s.create("t", 1).resource()
 	var described *kmsg.DescribeConfigsResponse
 	s.about("all-broker-settings", func() { described = s.do(thisBroker.describe()).(*kmsg.DescribeConfigsResponse) })
+	// Outside that case, a setting that only Kafka describes is a mismatch.
+	s.do(thisBroker.describe(s.documentedSettings()...))
 	for _, req := range []*kmsg.IncrementalAlterConfigsRequest{
 		everyBroker.alter(set(setting, "60001")), thisBroker.alter(set(setting, "60002")), t.alter(set(onTopics, "60003")),
 		thisBroker.alter(set(setting, "soon")), everyBroker.alter(set(setting, "-1")), thisBroker.alter(appendTo(setting, "1")),
