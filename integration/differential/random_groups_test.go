@@ -130,7 +130,7 @@ type consumerGroup struct {
 func (w *walk) consumerChange() {
 	g := &w.consumers
 	if !g.configured {
-		w.scenario.consumerGroup("consumer")
+		w.consumerGroup("consumer")
 		g.configured = true
 	}
 	if len(g.members) == 0 || len(g.members) < mostMembers && w.oneIn(2) {

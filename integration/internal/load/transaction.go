@@ -57,8 +57,8 @@ func (t *transaction) open(inputs []history.Input) {
 		}
 	}
 	t.locked(func() {
-		t.number = int32(len(t.pipeline.history.Transactions))
-		t.pipeline.history.Transactions = append(t.pipeline.history.Transactions, t.told)
+		t.number = int32(len(t.history.Transactions))
+		t.history.Transactions = append(t.history.Transactions, t.told)
 	})
 }
 
