@@ -3,6 +3,7 @@ package txn
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/quiremq/quire/internal/txn/internal/machine"
@@ -11,6 +12,10 @@ import (
 // Ask answers an Init, an Enlist or an End for an id that this node coordinates.
 // An End is answered once its outcome is stored; the markers follow.
 func (c *Coordinator) Ask(ctx context.Context, id ID, request machine.Request) (Result, error) {
+	// No node coordinates it, so none should send the client on to another.
+	if id.Name == "" {
+		return Result{}, fmt.Errorf("%w: the transactional id is empty", ErrInvalid)
+	}
 	d, err := c.shards.For(ctx, id.Namespace, id.Name)
 	if err != nil {
 		return Result{}, err

@@ -73,8 +73,8 @@ type verdict struct {
 func (m *Machine) Decide(env Env, id ID, r Request) Decision {
 	t := m.current(id)
 	switch {
-	case id.Name == "" || len(id.Name) > maxNameBytes:
-		return Decision{Err: fmt.Errorf("%w: the transactional id is empty or too long", ErrInvalid)}
+	case len(id.Name) > maxNameBytes:
+		return Decision{Err: fmt.Errorf("%w: the transactional id is too long", ErrInvalid)}
 	case t != nil && t.prepared():
 		return Decision{Err: ErrConcurrent}
 	}
