@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -119,11 +120,16 @@ func (c *Controller) await(ctx context.Context, holds func(*raftmeta.View) bool)
 }
 
 // WhileLed returns a context that ends once the metadata has been without a
-// leader for a while. Release it before Close.
+// leader for a while.
 func (c *Controller) WhileLed(ctx context.Context) (_ context.Context, release func()) {
 	ctx, giveUp := context.WithCancelCause(ctx)
-	c.tasks.Go(func() { c.watchForLeader(ctx, giveUp) })
-	return ctx, func() { giveUp(nil) }
+	// The caller owns it, since the controller may be closing already.
+	var watching sync.WaitGroup
+	watching.Go(func() { c.watchForLeader(ctx, giveUp) })
+	return ctx, func() {
+		giveUp(nil)
+		watching.Wait()
+	}
 }
 
 func (c *Controller) watchForLeader(ctx context.Context, giveUp context.CancelCauseFunc) {
