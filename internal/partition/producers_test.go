@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/quiremq/quire/internal/partition/internal/statepb"
+	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/protocol/batch"
 )
@@ -34,7 +35,7 @@ func (*stagingLog) Appended() {}
 func (l *stagingLog) write(b batch.Batch) *chainWrite {
 	if l.refusals == nil {
 		l.refusals = new(refusals)
-		l.config.Store(new(topicConfig))
+		l.config.Store(&topicConfig{Topic: new(settings.Topic)})
 	}
 	return &chainWrite{Batch: b, Waiter: l, partition: &l.Partition}
 }
