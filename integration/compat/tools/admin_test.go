@@ -53,7 +53,8 @@ func TestReassignPartitionsWithAThrottleAndBack(t *testing.T) {
 		verified := s.run("reassign-partitions", "--verify", "--reassignment-json-file", file)
 		want(s, "partitions completed", len(regexp.MustCompile(`Reassignment of partition \S+ is completed`).FindAllString(verified, -1)), 3)
 		wantText(s, verified, "Clearing topic-level throttles")
-		details, err := s.admin.ListTopics(s.Context(), topic)
+		// A client that has asked before answers from its cache.
+		details, err := s.cluster.Admin(s).ListTopics(s.Context(), topic)
 		must(s, err)
 		for _, p := range details[topic].Partitions {
 			leaders += fmt.Sprint(p.Leader)
