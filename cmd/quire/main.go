@@ -37,6 +37,7 @@ type commandLine struct {
 		Move    partitionMove    `cmd:"" help:"Give a partition to another broker."`
 		Recover partitionRecover `cmd:"" help:"Show a partition's lost offsets, or give them up."`
 	} `cmd:"" help:"Move and recover partitions."`
+	Bench  benchVerbs    `cmd:"" help:"Measure any Kafka-compatible cluster under load."`
 	Health healthCommand `cmd:"" help:"Exit with 0 if a node is ready."`
 	Secret secretCommand `cmd:"" help:"Make a cluster secret."`
 }

@@ -91,15 +91,27 @@ func (q quire) logged(message string) (lines int) {
 
 type kafka struct {
 	b         *testing.B
+	nodes     int
 	dir, port string
+	settings  []string
 	bootstrap []string
 }
 
-func startKafka(b *testing.B) *kafka {
+func newKafka(b *testing.B, nodes int, settings ...string) *kafka {
 	harness.RequireTool(b, "java")
-	k := &kafka{b: b, dir: b.TempDir(), port: freePortRange(b, 6)}
+	k := &kafka{b: b, nodes: nodes, dir: b.TempDir(), port: freePortRange(b, 6), settings: settings}
+	if nodes > 1 {
+		k.settings = append(k.settings, "min.insync.replicas=2")
+	}
 	b.Cleanup(k.stop)
-	k.bootstrap = strings.Split(strings.TrimSpace(k.start()), ",")
+	return k
+}
+
+func startKafka(b *testing.B) *kafka { return startKafkaNodes(b, 3) }
+
+func startKafkaNodes(b *testing.B, nodes int, settings ...string) *kafka {
+	k := newKafka(b, nodes, settings...)
+	k.start()
 	return k
 }
 
@@ -121,25 +133,40 @@ func freePortRange(b *testing.B, n int) string {
 	return ""
 }
 
-func (k *kafka) start(args ...string) string {
-	args = append([]string{"start", "--nodes", "3", "--dir", k.dir, "--port", k.port, "--set", "min.insync.replicas=2"}, args...)
+func (k *kafka) start(only ...string) {
+	args := append([]string{"start", "--nodes", strconv.Itoa(k.nodes), "--dir", k.dir, "--port", k.port}, only...)
+	for _, setting := range k.settings {
+		args = append(args, "--set", setting)
+	}
 	command := exec.CommandContext(k.b.Context(), peerScript, args...)
 	command.Stderr = os.Stderr
 	out, err := command.Output()
 	must(k.b, err)
-	return string(out)
+	if len(only) == 0 {
+		k.bootstrap = strings.Split(strings.TrimSpace(string(out)), ",")
+	}
 }
 
 func (k *kafka) addrs() []string { return k.bootstrap }
 
-func (k *kafka) kill(id int32) {
-	path := filepath.Join(k.dir, fmt.Sprint(id), "pid")
-	text, err := os.ReadFile(path)
+func (k *kafka) pidFile(id int32) string { return filepath.Join(k.dir, fmt.Sprint(id), "pid") }
+
+// pid returns 0 if the node is not running.
+func (k *kafka) pid(id int32) int {
+	text, err := os.ReadFile(k.pidFile(id))
 	if os.IsNotExist(err) {
-		return
+		return 0
 	}
 	pid, parseErr := strconv.Atoi(strings.TrimSpace(string(text)))
-	must(k.b, err, parseErr, syscall.Kill(pid, syscall.SIGKILL), os.Remove(path))
+	must(k.b, err, parseErr)
+	return pid
+}
+
+func (k *kafka) kill(id int32) {
+	if pid := k.pid(id); pid != 0 {
+		must(k.b, syscall.Kill(pid, syscall.SIGKILL), os.Remove(k.pidFile(id)))
+		await(k.b, "Kafka has died", 10*time.Millisecond, func() bool { return syscall.Kill(pid, 0) != nil })
+	}
 }
 
 func (k *kafka) restart(id int32, topic string) {

@@ -34,3 +34,12 @@ func syncedWriteRate(b *testing.B, total, blockBytes int) float64 {
 	}
 	return float64(total) / time.Since(began).Seconds()
 }
+
+// diskCeiling returns the disk's synced rate at its best size of write, in MB/s.
+func diskCeiling(b *testing.B) (best float64) {
+	for _, blockBytes := range []int{1 * mib, 4 * mib, 16 * mib} {
+		best = max(best, syncedWriteRate(b, gib, blockBytes)/1e6)
+		unix.Sync()
+	}
+	return best
+}

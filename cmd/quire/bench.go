@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/quiremq/quire/internal/bench"
+	"github.com/quiremq/quire/internal/config"
+)
+
+type benchVerbs struct {
+	Produce  benchProduce  `cmd:"" help:"Write records, as fast as they are taken or at a rate."`
+	Consume  benchConsume  `cmd:"" help:"Read all that a topic holds."`
+	Commit   benchCommit   `cmd:"" help:"Commit offsets from many groups."`
+	Transact benchTransact `cmd:"" help:"Commit transactions from many producers."`
+	Create   benchCreate   `cmd:"" help:"Create a topic, and write to each of its partitions."`
+}
+
+type benchFlags struct {
+	Brokers []string `short:"b" default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Any Kafka-compatible brokers (default: ${default})."`
+	Topic   string   `default:"quire-bench" help:"The topic to use. It is kept afterwards."`
+	JSON    bool     `help:"Print the result as JSON."`
+}
+
+// newTopicFlags describe the topic, if it has to be created.
+type newTopicFlags struct {
+	benchFlags
+	Partitions        int32             `default:"16" help:"The partitions of a new topic."`
+	ReplicationFactor int16             `default:"-1" help:"Its replication factor. -1 leaves that to the cluster."`
+	Set               map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"One of its settings. Repeatable."`
+}
+
+func (f newTopicFlags) measure(t terminal, w bench.Workload) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	target := bench.Target{Brokers: f.Brokers, Topic: f.Topic, Partitions: f.Partitions, ReplicationFactor: f.ReplicationFactor, Settings: f.Set}
+	result, err := bench.Run(ctx, target, w, showProgress(t))
+	if err != nil {
+		return err
+	}
+	return showResult(t, result, f.JSON)
+}
+
+type benchProduce struct {
+	newTopicFlags
+	Producers   int           `default:"1" help:"How many, each with connections of its own."`
+	RecordSize  config.Size   `default:"1KiB" help:"The size of a record's value."`
+	Payload     string        `default:"random" enum:"random,text" help:"What values hold: ${enum}."`
+	Compression string        `default:"none" enum:"none,gzip,snappy,lz4,zstd" help:"One of ${enum}."`
+	Linger      time.Duration `default:"10ms" help:"How long a batch waits to fill."`
+	Total       config.Size   `placeholder:"SIZE" help:"Stop after this many bytes."`
+	Duration    time.Duration `help:"Stop after this long. Without --total it is 10s."`
+	Rate        float64       `help:"Records a second, in all. Latency then counts from when a record was due."`
+	OneAtATime  bool          `name:"one-at-a-time" help:"Send one record a request, each to the next partition."`
+	EndToEnd    bool          `help:"Consume the records too, and time that."`
+}
+
+func (benchProduce) Help() string {
+	return `Producers are idempotent and use acks=all. Ctrl-C ends a run early, with its result.
+
+Examples:
+
+	quire bench produce --total 4GiB
+	quire bench produce --rate 10000 --linger 0 --end-to-end
+	quire bench produce -b kafka:9092 --producers 64 --one-at-a-time --json`
+}
+
+func (c benchProduce) Validate() error {
+	switch {
+	case c.Producers < 1 || c.RecordSize < 1:
+		return errors.New("--producers and --record-size must be 1 or more")
+	case c.RecordSize > largestRecord:
+		return errLargeRecord
+	case !(c.Rate >= 0) || c.Duration < 0:
+		return errors.New("--rate and --duration cannot be negative")
+	case c.EndToEnd && c.RecordSize < bench.StampBytes:
+		return errors.New("--end-to-end needs a --record-size of 8 or more, to carry the time")
+	}
+	return nil
+}
+
+// largestRecord leaves room for a header in the client's largest batch.
+const largestRecord = 960 << 10
+
+var errLargeRecord = errors.New("--record-size can be at most 960KiB")
+
+func (c benchProduce) Run(t terminal) error {
+	if c.Total == 0 && c.Duration == 0 {
+		c.Duration = 10 * time.Second
+	}
+	return c.measure(t, bench.Produce{
+		Producers: c.Producers, RecordBytes: int(c.RecordSize), Text: c.Payload == "text", Codec: c.Compression, Linger: c.Linger,
+		Records: int64((c.Total + c.RecordSize - 1) / c.RecordSize), Duration: c.Duration,
+		Rate: c.Rate, OneAtATime: c.OneAtATime, EndToEnd: c.EndToEnd,
+	})
+}
+
+type benchConsume struct {
+	benchFlags
+	Partition *int32 `help:"Read only this partition."`
+}
+
+func (c benchConsume) Run(t terminal) error {
+	return newTopicFlags{benchFlags: c.benchFlags}.measure(t, bench.Consume{Partition: c.Partition})
+}
+
+type benchCommit struct {
+	newTopicFlags
+	Groups   int           `default:"100" help:"How many, each with connections of its own."`
+	Duration time.Duration `default:"10s" help:"Stop after this long."`
+}
+
+func (c benchCommit) Validate() error {
+	if c.Groups < 1 || c.Duration <= 0 {
+		return errors.New("--groups and --duration must be above 0")
+	}
+	return nil
+}
+
+func (c benchCommit) Run(t terminal) error {
+	return c.measure(t, bench.Commit{Groups: c.Groups, Duration: c.Duration})
+}
+
+type benchTransact struct {
+	newTopicFlags
+	Producers  int           `default:"16" help:"How many, each with connections of its own."`
+	Records    int           `default:"1" help:"The records in a transaction, each for the next partition."`
+	RecordSize config.Size   `default:"1KiB" help:"The size of a record's value."`
+	Duration   time.Duration `default:"10s" help:"Stop after this long."`
+}
+
+func (c benchTransact) Validate() error {
+	switch {
+	case c.Producers < 1 || c.Records < 1 || c.Duration <= 0:
+		return errors.New("--producers, --records and --duration must be above 0")
+	case c.RecordSize > largestRecord:
+		return errLargeRecord
+	}
+	return nil
+}
+
+func (c benchTransact) Run(t terminal) error {
+	return c.measure(t, bench.Transact{Producers: c.Producers, Records: c.Records, RecordBytes: int(c.RecordSize), Duration: c.Duration})
+}
+
+type benchCreate struct{ newTopicFlags }
+
+func (c benchCreate) Run(t terminal) error { return c.measure(t, bench.Create{}) }

@@ -1,0 +1,186 @@
+package bench_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/quiremq/quire/integration/bench/internal/report"
+	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/internal/bench"
+)
+
+const topic = "bench"
+
+var (
+	brokers     = []string{report.Quire, report.Kafka, report.Synced}
+	withTheSink = append(slices.Clip(brokers), report.Ceiling)
+
+	atLeastKafka  = report.Target{Of: report.Kafka, AtLeast: 1}
+	atMostKafka   = report.Target{Of: report.Kafka, AtMost: 1}
+	aheadOfSynced = report.Target{Of: report.Synced, AtLeast: 1}
+	turnDuration  = []string{"--duration", "5s"}
+)
+
+func row(name, unit string, targets ...report.Target) *report.Row {
+	return &report.Row{Name: name, Unit: unit, Targets: targets}
+}
+
+// inTurns warms the contenders up with a workload, and then has each take it in every round.
+func inTurns(b *testing.B, contenders []*contender, workload []string, turn func(*contender)) {
+	for _, c := range contenders {
+		c.warm(topic, workload...)
+	}
+	for range rounds(b) {
+		for _, c := range contenders {
+			quieten(b, contenders)
+			turn(c)
+		}
+	}
+}
+
+// measured is a run of a workload, and what it cost the broker.
+type measured struct {
+	bench.Result
+	cpuSeconds, writtenBytes float64
+}
+
+func (c *contender) measure(workload []string, more ...string) measured {
+	cpu, written := c.cpuSeconds(), c.writtenBytes()
+	result := c.bench(topic, slices.Concat(workload, more)...)
+	return measured{result, c.cpuSeconds() - cpu, c.writtenBytes() - written}
+}
+
+func (m measured) cpuPerGB() float64 { return m.cpuSeconds / float64(m.Bytes) * 1e9 }
+
+func BenchmarkLargeRecords(b *testing.B) {
+	rate := row("1 KiB records, 16 partitions", "MB/s", report.Target{Of: report.Ceiling, AtLeast: 0.9}, aheadOfSynced)
+	cpu := row("Broker CPU there", "s/GB", report.Target{Of: report.Kafka, AtMost: 0.5})
+	memory := row("Peak memory there", "MiB", report.Target{Of: report.Kafka, AtMost: 0.25})
+	written := row("Bytes written to disk there", "per byte produced", report.Target{AtMost: 1.1})
+	workload := []string{"produce"}
+	inTurns(b, startContenders(b, 1, withTheSink...), workload, func(c *contender) {
+		m := c.measure(workload, "--total", "4GiB")
+		if c.name == report.Ceiling {
+			rate.Add(c.name, min(m.BytesPerSecond/1e6, diskCeiling(b)))
+			return
+		}
+		rate.Add(c.name, m.BytesPerSecond/1e6)
+		cpu.Add(c.name, m.cpuPerGB())
+		memory.Add(c.name, c.peakMiB())
+		written.Add(c.name, m.writtenBytes/float64(m.Bytes))
+	})
+	conclude(b, rate, cpu, memory, written)
+}
+
+func BenchmarkSmallRecords(b *testing.B) {
+	contenders := startContenders(b, 1, withTheSink...)
+	for _, kind := range [][]string{{"plain", "random", "none"}, {"text under lz4", "text", "lz4"}, {"text under zstd", "text", "zstd"}} {
+		rate := row("100 B records, "+kind[0], "records/s", atLeastKafka)
+		cpu := row("Broker CPU for "+kind[0], "s/GB", atMostKafka)
+		workload := []string{"produce", "--record-size", "100", "--payload", kind[1], "--compression", kind[2]}
+		inTurns(b, contenders, workload, func(c *contender) {
+			m := c.measure(workload, turnDuration...)
+			if rate.Add(c.name, m.OperationsPerSecond); c.name != report.Ceiling {
+				cpu.Add(c.name, m.cpuPerGB())
+			}
+		})
+		conclude(b, rate, cpu)
+	}
+}
+
+// compareRates fills a row with the operations a second of a workload.
+func compareRates(b *testing.B, contenders []*contender, rate *report.Row, workload ...string) {
+	inTurns(b, contenders, workload, func(c *contender) { rate.Add(c.name, c.measure(workload, turnDuration...).OperationsPerSecond) })
+	conclude(b, rate)
+}
+
+func BenchmarkOneRecordARequest(b *testing.B) {
+	rate := row("64 producers, one record a request, 1,000 partitions", "records/s", report.Target{Of: report.Synced, AtLeast: 3}, atLeastKafka)
+	compareRates(b, startContenders(b, 1, withTheSink...), rate, "produce", "--producers", "64", "--one-at-a-time", "--partitions", "1000")
+}
+
+func BenchmarkCoordinators(b *testing.B) {
+	contenders := startContenders(b, 1, brokers...)
+	compareRates(b, contenders, row("Offset commits from 100 groups", "commits/s", atLeastKafka), "commit", "--groups", "100")
+	compareRates(b, contenders, row("Transactions from 16 producers", "transactions/s", atLeastKafka), "transact", "--producers", "16")
+}
+
+var steadyLoad = []string{"produce", "--rate", "10000", "--linger", "0"}
+
+func BenchmarkLatency(b *testing.B) {
+	p99 := row("End-to-end p99 at 10,000 records/s", "ms", report.Target{Of: report.Synced, AtMost: 0.5}, atMostKafka)
+	workload := append(slices.Clip(steadyLoad), "--end-to-end")
+	inTurns(b, startContenders(b, 1, brokers...), workload, func(c *contender) {
+		p99.Add(c.name, c.measure(workload, "--duration", "10s").EndToEnd.P99Ms)
+	})
+	conclude(b, p99)
+}
+
+func BenchmarkThreeNodes(b *testing.B) {
+	const thirdOfDisk = "a third of the disk"
+	rate := row("Three nodes, 1 KiB, until three copies are synced", "MB/s", report.Target{Of: thirdOfDisk, AtLeast: 0.85}, aheadOfSynced)
+	workload := []string{"produce", "--replication-factor", "3"}
+	contenders := startContenders(b, 3, brokers...)
+	for _, c := range contenders {
+		c.warmUp = min(c.warmUp, 10*time.Second) // Each second fills the disk three times as fast.
+	}
+	inTurns(b, contenders, workload, func(c *contender) {
+		if c.name == report.Quire {
+			rate.Add(thirdOfDisk, diskCeiling(b)/3)
+		}
+		written := c.writtenBytes()
+		m := c.measure(workload, "--total", "1GiB")
+		rate.Add(c.name, float64(m.Bytes)/(m.Seconds+c.timeToSync(written+3*float64(m.Bytes)).Seconds())/1e6)
+	})
+	conclude(b, rate)
+}
+
+// timeToSync returns how long it takes until the contender has written at least that much, and all of it is synced.
+func (c *contender) timeToSync(atLeast float64) time.Duration {
+	const stillness = 200 * time.Millisecond
+	began := time.Now()
+	unix.Sync()
+	last, grew := c.writtenBytes(), time.Now()
+	await(c.b, "all copies are written", 5*time.Millisecond, func() bool {
+		if written := c.writtenBytes(); written > last+mib {
+			unix.Sync()
+			last, grew = written, time.Now()
+		}
+		return c.writtenBytes() >= atLeast && time.Since(grew) > stillness
+	})
+	return grew.Sub(began)
+}
+
+// The cleaner is given work by deleting the larger of two topics that were written together.
+func BenchmarkDisturbedLatency(b *testing.B) {
+	const undisturbed = "undisturbed"
+	p99 := row("Produce p99 while a backlog is read and the cleaner runs", "ms", report.Target{Of: undisturbed, AtMost: 2})
+	c := startContenders(b, 1, report.Quire)[0]
+	c.warm(topic, steadyLoad...)
+	for round := range rounds(b) {
+		quieten(b, []*contender{c})
+		p99.Add(undisturbed, c.measure(steadyLoad, turnDuration...).Latency.P99Ms)
+
+		kept, dropped := fmt.Sprint("kept-", round), fmt.Sprint("dropped-", round)
+		filling := harness.StartProgram(b, c.command(b.Context(), dropped, "produce", "--duration", "12s", "--rate", "120000"))
+		c.bench(kept, "produce", "--duration", "12s", "--rate", "60000")
+		c.resultOf(filling)
+		c.evict()
+		before := c.writtenBytes()
+		c.deleteTopic(dropped)
+		await(b, "the cleaner runs", 10*time.Millisecond, func() bool { return c.writtenBytes() > before+16*mib })
+
+		steady := harness.StartProgram(b, c.command(b.Context(), topic, slices.Concat(steadyLoad, turnDuration)...))
+		for !steady.Exited() {
+			c.evict()
+			c.bench(kept, "consume")
+		}
+		p99.Add(report.Quire, c.resultOf(steady).Latency.P99Ms)
+		c.deleteTopic(kept)
+	}
+	conclude(b, p99)
+}
