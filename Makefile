@@ -7,7 +7,7 @@ FUZZTIME ?= 1m
 export CGO_ENABLED := $(if $(filter 1,$(RACE)),1,0)
 race := $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build run test lint generate fuzz bench crash compaction sim chaos compat compat-quick differential docker-test
+.PHONY: build run test lint generate fuzz bench bench-publish crash compaction sim chaos compat compat-quick differential docker-test
 
 build:
 	go build -trimpath -o bin/quire ./cmd/quire
@@ -43,8 +43,15 @@ fuzz:
 		done; \
 	done
 
+# Compares Quire with Apache Kafka. Needs Linux, Java and Maven.
+# One workload: make bench BENCH=Latency. Quickly: BENCH_ROUNDS=1 BENCH_ONLY=Quire
+BENCH ?= .
 bench:
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./integration/bench
+
+# Puts the results of make bench in docs/performance.md, and draws their chart.
+bench-publish:
+	go run ./integration/bench/publish
 
 # The crash tests at length: make crash CRASH_SEED=7
 crash:

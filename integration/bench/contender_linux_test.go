@@ -3,7 +3,6 @@ package bench_test
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,6 +41,8 @@ type contender struct {
 	// warmUp is how long it gets a workload before that is measured.
 	warmUp time.Duration
 	kill   func()
+	// sink is set for the one that gives the ceiling.
+	sink *sink
 }
 
 // startContenders starts those named. BENCH_ONLY=Quire leaves out the Kafkas, and the targets that need them.
@@ -98,15 +99,7 @@ func (c *contender) command(ctx context.Context, topic string, args ...string) *
 
 // bench runs quire bench.
 func (c *contender) bench(topic string, args ...string) bench.Result {
-	return c.resultOf(harness.StartProgram(c.b, c.command(c.b.Context(), topic, args...)))
-}
-
-func (c *contender) resultOf(run *harness.Command) (result bench.Result) {
-	if code := run.WaitWithin(3 * slowPatience); code != 0 {
-		c.b.Fatalf("quire bench failed against %s: %s", c.name, run.Stderr())
-	}
-	must(c.b, json.Unmarshal([]byte(run.Stdout()), &result))
-	return result
+	return resultOf(c.b, harness.StartProgram(c.b, c.command(c.b.Context(), topic, args...)))
 }
 
 // warm gives the contender a workload, which creates its topic too.
@@ -190,7 +183,7 @@ func conclude(b *testing.B, rows ...*report.Row) {
 			return os.Getenv("BENCH_ONLY") == report.Quire && (t.Of == report.Kafka || t.Of == report.Synced)
 		})
 		fmt.Print(row.Line())
-		must(b, report.Save(filepath.Join(harness.Root(b), "bin", "bench.json"), *row))
+		must(b, report.Save(filepath.Join(harness.Root(b), report.Path), *row))
 		for _, t := range row.Targets {
 			if !row.Meets(t) {
 				b.Errorf("%s: %s", row.Name, row.Verdict(t))

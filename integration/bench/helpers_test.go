@@ -17,11 +17,11 @@ const (
 	recordBytes = 1 << 10
 )
 
-func must(b *testing.B, errs ...error) {
-	b.Helper()
+func must(tb testing.TB, errs ...error) {
+	tb.Helper()
 	for _, err := range errs {
 		if err != nil {
-			b.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
 }

@@ -49,9 +49,25 @@ type measured struct {
 }
 
 func (c *contender) measure(workload []string, more ...string) measured {
+	if c.sink != nil {
+		return measured{Result: c.ceiling(slices.Concat(workload, more))}
+	}
 	cpu, written := c.cpuSeconds(), c.writtenBytes()
 	result := c.bench(topic, slices.Concat(workload, more)...)
 	return measured{result, c.cpuSeconds() - cpu, c.writtenBytes() - written}
+}
+
+// ceiling returns the client's rates into the sink, lowered to what the disk could have synced.
+func (c *contender) ceiling(workload []string) bench.Result {
+	// Any disk that is worth a benchmark syncs this much, so less needs no probe.
+	const trivialMBs = 100
+	c.sink.storable.Store(0)
+	result := c.bench(topic, workload...)
+	if offered := float64(c.sink.storable.Load()) / result.Seconds / 1e6; offered > trivialMBs {
+		share := min(diskCeiling(c.b)/offered, 1)
+		result.OperationsPerSecond, result.BytesPerSecond = share*result.OperationsPerSecond, share*result.BytesPerSecond
+	}
+	return result
 }
 
 func (m measured) cpuPerGB() float64 { return m.cpuSeconds / float64(m.Bytes) * 1e9 }
@@ -64,11 +80,9 @@ func BenchmarkLargeRecords(b *testing.B) {
 	workload := []string{"produce"}
 	inTurns(b, startContenders(b, 1, withTheSink...), workload, func(c *contender) {
 		m := c.measure(workload, "--total", "4GiB")
-		if c.name == report.Ceiling {
-			rate.Add(c.name, min(m.BytesPerSecond/1e6, diskCeiling(b)))
+		if rate.Add(c.name, m.BytesPerSecond/1e6); c.sink != nil {
 			return
 		}
-		rate.Add(c.name, m.BytesPerSecond/1e6)
 		cpu.Add(c.name, m.cpuPerGB())
 		memory.Add(c.name, c.peakMiB())
 		written.Add(c.name, m.writtenBytes/float64(m.Bytes))
@@ -84,7 +98,7 @@ func BenchmarkSmallRecords(b *testing.B) {
 		workload := []string{"produce", "--record-size", "100", "--payload", kind[1], "--compression", kind[2]}
 		inTurns(b, contenders, workload, func(c *contender) {
 			m := c.measure(workload, turnDuration...)
-			if rate.Add(c.name, m.OperationsPerSecond); c.name != report.Ceiling {
+			if rate.Add(c.name, m.OperationsPerSecond); c.sink == nil {
 				cpu.Add(c.name, m.cpuPerGB())
 			}
 		})
@@ -104,7 +118,7 @@ func BenchmarkOneRecordARequest(b *testing.B) {
 }
 
 func BenchmarkCoordinators(b *testing.B) {
-	contenders := startContenders(b, 1, brokers...)
+	contenders := startContenders(b, 1, withTheSink...)
 	compareRates(b, contenders, row("Offset commits from 100 groups", "commits/s", atLeastKafka), "commit", "--groups", "100")
 	compareRates(b, contenders, row("Transactions from 16 producers", "transactions/s", atLeastKafka), "transact", "--producers", "16")
 }
@@ -168,7 +182,7 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 		kept, dropped := fmt.Sprint("kept-", round), fmt.Sprint("dropped-", round)
 		filling := harness.StartProgram(b, c.command(b.Context(), dropped, "produce", "--duration", "12s", "--rate", "120000"))
 		c.bench(kept, "produce", "--duration", "12s", "--rate", "60000")
-		c.resultOf(filling)
+		resultOf(b, filling)
 		c.evict()
 		before := c.writtenBytes()
 		c.deleteTopic(dropped)
@@ -179,7 +193,7 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 			c.evict()
 			c.bench(kept, "consume")
 		}
-		p99.Add(report.Quire, c.resultOf(steady).Latency.P99Ms)
+		p99.Add(report.Quire, resultOf(b, steady).Latency.P99Ms)
 		c.deleteTopic(kept)
 	}
 	conclude(b, p99)

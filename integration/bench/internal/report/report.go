@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -17,6 +18,9 @@ const (
 	Synced  = "synced Kafka"
 	Ceiling = "ceiling"
 )
+
+// Path is where make bench keeps its results, from the root of the repository.
+const Path = "bin/bench.json"
 
 // ceilingShare of its ceiling meets any target for a rate.
 const ceilingShare = 0.9
@@ -100,6 +104,9 @@ func Save(path string, row Row) error {
 			stored = append(stored, ',')
 		}
 		stored = append(append(stored, '\n'), line...)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
 	return os.WriteFile(path, append(stored, "\n]\n"...), 0o600)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,12 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+)
+
+const (
+	tableHead = "| Workload | Quire | Kafka | Synced Kafka | Ceiling | Ratio (target) |\n| --- | --- | --- | --- | --- | --- |\n"
+	// leastRounds is what a published median rests on.
+	leastRounds = 3
 )
 
 var columns = []string{Quire, Kafka, Synced, Ceiling}
@@ -66,9 +73,31 @@ func (r *Row) Line() string {
 // Table returns the rows in Markdown.
 func Table(rows []Row) string {
 	var table strings.Builder
-	table.WriteString("| Workload | Quire | Kafka | Synced Kafka | Ceiling | Ratio (target) |\n| --- | --- | --- | --- | --- | --- |\n")
+	table.WriteString(tableHead)
 	for i := range rows {
 		table.WriteString(rows[i].Line())
 	}
 	return table.String()
+}
+
+// ReplaceTable returns a page with the rows in place of those in its table.
+func ReplaceTable(page string, rows []Row) (string, error) {
+	if len(rows) == 0 {
+		return "", errors.New("there are no results: run make bench first")
+	}
+	for _, r := range rows {
+		for _, samples := range r.Series {
+			if len(samples) < leastRounds {
+				return "", fmt.Errorf("%q has fewer than %d rounds: measure it again", r.Name, leastRounds)
+			}
+		}
+	}
+	before, rest, found := strings.Cut(page, tableHead)
+	if !found {
+		return "", errors.New("the page has no table of results")
+	}
+	for strings.HasPrefix(rest, "|") {
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	return before + Table(rows) + rest, nil
 }
