@@ -14,33 +14,31 @@ const (
 	// Four size classes a doubling keep the unused tail under a fifth.
 	stepShift  = 2
 	classCount = (largestShift-smallestShift)<<stepShift + 1
-	// A large request takes an idle buffer of up to four times its size before a
-	// new one. Otherwise frames of mixed sizes leave a few idle in every class.
-	borrowFromBytes = 1 << 20
-	borrowClasses   = 2 << stepShift
 )
 
-var pools [classCount]sync.Pool
+var (
+	pools [classCount]sync.Pool
+	// handles are Buffers without memory, for places in the arena.
+	handles = sync.Pool{New: func() any { return new(Buffer) }}
+)
 
 // Buffer is pooled memory that returns to its pool when its last holder
-// releases it. A nil *Buffer stands for memory that the garbage collector
+// releases it. The collector does not do that for it. A nil *Buffer stands for memory that the garbage collector
 // owns, so Retain and Release accept it.
 type Buffer struct {
 	// Bytes has the length asked for and arbitrary contents.
 	Bytes []byte
 
 	holders atomic.Int32
+	// place is empty unless the memory is the arena's.
+	place span
 }
 
 // Get returns a buffer of the given size with one holder, the caller.
 func Get(size int) *Buffer {
-	var b *Buffer
+	b := fromArena(size)
 	class, capacity := classOf(size)
-	last := class
-	if size >= borrowFromBytes {
-		last += borrowClasses
-	}
-	for ; b == nil && class <= min(last, classCount-1); class++ {
+	if b == nil && class < classCount {
 		b, _ = pools[class].Get().(*Buffer)
 	}
 	if b == nil {
@@ -48,6 +46,19 @@ func Get(size int) *Buffer {
 	}
 	b.Bytes = b.Bytes[:size]
 	b.holders.Store(1)
+	return b
+}
+
+func fromArena(size int) *Buffer {
+	if size < arenaFromBytes {
+		return nil
+	}
+	place, ok := large().take(size)
+	if !ok {
+		return nil
+	}
+	b := handles.Get().(*Buffer)
+	b.Bytes, b.place = large().memory[place.start:place.end:place.end], place
 	return b
 }
 
@@ -68,7 +79,10 @@ func (b *Buffer) Release() {
 		panic("buffer: released more often than held")
 	case holders == 0:
 		poison(b.Bytes)
-		if class, _ := classOf(cap(b.Bytes)); class < classCount {
+		if b.place.end > 0 {
+			large().put(b.place)
+			handles.Put(b)
+		} else if class, _ := classOf(cap(b.Bytes)); class < classCount {
 			pools[class].Put(b)
 		}
 	}

@@ -70,8 +70,10 @@ func TestUseAfterTheLastReleasePanics(t *testing.T) {
 }
 
 func TestReleasedBuffersAreReused(t *testing.T) {
-	if n := testing.AllocsPerRun(1000, func() { Get(4096).Release() }); n != 0 {
-		t.Errorf("%v allocations for each Get", n)
+	for _, size := range []int{4096, arenaFromBytes} {
+		if n := testing.AllocsPerRun(1000, func() { Get(size).Release() }); n != 0 {
+			t.Errorf("%v allocations for each Get(%d)", n, size)
+		}
 	}
 }
 

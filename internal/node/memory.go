@@ -2,9 +2,11 @@ package node
 
 import (
 	"math"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/config"
 )
 
@@ -15,11 +17,13 @@ const (
 	maxExplicitMemory = 16 << 30
 
 	// budgetShare is the part of memory that each budget takes. Together they
-	// take about a third, and the collector lets the heap double.
+	// take about a third.
 	budgetShare = 16
 
 	// heapPercent leaves room for the binary, mapped files and socket buffers.
 	heapPercent = 80
+
+	trimInterval = 10 * time.Second
 )
 
 // budgets are the most bytes that each kind of traffic may hold. They are
@@ -43,18 +47,30 @@ func budgetsFor(explicit config.Size, machine int64) budgets {
 	}
 	share := max(memory, int64(config.MinMemory)) / budgetShare
 	return budgets{
-		requests: share, fetches: share, tailCache: share, bookie: share, entries: share, recoded: share / 2, bookieQueue: 4 * share, compaction: 4 * share,
+		requests: share, fetches: 2 * share, tailCache: share, bookie: share, entries: share, recoded: share / 2, bookieQueue: 4 * share, compaction: 4 * share,
 	}
 }
 
 // heapLimit is where the collector starts to work harder. It has no cap of its
 // own: a node with very many partitions needs the room, and would otherwise
-// spend its time collecting.
+// spend its time collecting. Large buffers lie outside the heap.
 func heapLimit(explicit config.Size, machine int64) int64 {
 	if explicit != 0 {
 		machine = min(machine, int64(explicit))
 	}
-	return machine / 100 * heapPercent
+	return machine/100*heapPercent - min(buffer.ArenaBytes, machine/4)
+}
+
+// trimBuffers gives back the memory of large buffers once a load has passed.
+func trimBuffers(stop <-chan struct{}) {
+	for tick := time.Tick(trimInterval); ; {
+		select {
+		case <-tick:
+			buffer.Trim()
+		case <-stop:
+			return
+		}
+	}
 }
 
 // machineMemory returns the lower of the cgroup's limit and the machine's

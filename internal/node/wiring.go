@@ -52,6 +52,7 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, bookieFS disk.FS) 
 		return nil, err
 	}
 	n.watch(p)
+	n.runUntilStop("the trimming of buffers", trimBuffers)
 	n.serveEntries(p)
 	if err := n.register(ctx, p); err != nil {
 		return nil, err

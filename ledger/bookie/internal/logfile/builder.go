@@ -1,8 +1,6 @@
 package logfile
 
 import (
-	"math/bits"
-
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/entry"
@@ -78,8 +76,7 @@ func (b *Builder) Pack() {
 		size += int(b.Items[i].Bytes)
 	}
 	b.Size = disk.RoundUp(int64(size))
-	b.bytes, b.memory = disk.AlignedBuffer(pooledSize(int(b.Size)))
-	b.bytes = b.bytes[:b.Size]
+	b.bytes, b.memory = disk.AlignedBuffer(int(b.Size))
 
 	for i := range b.Items {
 		putItem(b.bytes[frameBytes+i*itemBytes:], &b.Items[i])
@@ -94,14 +91,6 @@ func (b *Builder) Pack() {
 	copy(b.bytes[secondList:], b.bytes[frameBytes:listEnd])
 	clear(b.entries)
 	b.entries = b.entries[:0]
-}
-
-// pooledSize rounds ordinary groups up to few sizes, so that few buffers serve them all.
-func pooledSize(size int) int {
-	if size > 8<<20 {
-		return size
-	}
-	return 1 << bits.Len(uint(size-1))
 }
 
 // Place ties a packed group to the offset up to which a file is synced, and

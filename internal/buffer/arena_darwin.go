@@ -1,0 +1,4 @@
+package buffer
+
+// preferHugePages has nothing to ask for here.
+func preferHugePages([]byte) {}
