@@ -10,12 +10,8 @@ import (
 	"github.com/quiremq/quire/protocol"
 )
 
-const (
-	// ownFiles are for the bookie's log and index, Raft and the listeners.
-	ownFiles = 512
-	// A connection takes its socket, and a log file while it reads.
-	filesPerConnection = 2
-)
+// ownFiles are for the bookie's log, index and reads, Raft, the listeners and other nodes.
+const ownFiles = 1024
 
 // connectionLimits follows the settings, and lowers max.connections to fit.
 func connectionLimits(current *settings.Broker, fit int) func() protocol.ConnectionLimits {
@@ -37,5 +33,5 @@ func (n *Node) connectionsThatFit() int {
 		return math.MaxInt
 	}
 	files := int(min(limit.Cur, math.MaxInt32))
-	return max((files-min(files/2, ownFiles))/filesPerConnection, 1)
+	return max(files-min(files*3/4, ownFiles), 1)
 }

@@ -22,6 +22,7 @@ func (b *Bookie) Add(add entry.Add, waiter entry.AddWaiter) error {
 	if err != nil {
 		return err
 	}
+	b.adds++
 	add.Entry.Buffer.Retain()
 	w := write{kind: entryWrite, entry: add.Entry, ticket: ticket, waiter: waiter}
 	if ticket.MayBeHeld {

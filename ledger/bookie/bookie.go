@@ -91,12 +91,16 @@ type Bookie struct {
 	writer    *logdir.Writer
 	hasRoom   atomic.Bool
 	freeBytes atomic.Int64
+	// reads has a token for each Read that is at work.
+	reads chan struct{}
 
 	// mu is never held during I/O or a waiter's call.
 	mu      sync.Mutex
 	gate    *decide.Gate
 	failure error
 	closing bool
+	// adds counts those admitted.
+	adds uint64
 	pipeline
 
 	// damageMu orders changes of a ledger's damage between catalog and gate.
@@ -190,6 +194,7 @@ func Open(config Config) (*Bookie, error) {
 		config: config, id: identity.Bookie, dir: dir, catalog: recovery.Catalog,
 		writer:          dir.NewWriter(recovery.Last, recovery.Catalog.Progress().HighestLedger),
 		gate:            decide.NewGate(config.Cluster, identity.Bookie, identity.Floor, identity.SuspectThrough),
+		reads:           make(chan struct{}, maxReads),
 		metadataChanged: newSignal(), sweepWanted: newSignal(), rewriteWanted: newSignal(),
 	}
 	b.catalog.EachLedger(func(id uint64, l index.Ledger, damaged bool) { b.gate.Restore(id, l.Standing, l.Last, damaged) })
@@ -300,6 +305,7 @@ func (b *Bookie) shutDown() error {
 	b.catalog.StopWaiting()
 	b.feeders.Wait()
 	b.drain()
+	b.dir.UnshareAll()
 
 	err := errors.Join(b.writer.Seal(), b.dir.DropSpares())
 	if err == nil {

@@ -19,6 +19,8 @@ const (
 	// The watcher makes a round every watchInterval, and lookInterval after a change of metadata.
 	watchInterval = 500 * time.Millisecond
 	lookInterval  = 200 * time.Millisecond
+	// A look at all ledgers is followed by lookRestFactor times as long without one.
+	lookRestFactor = 40
 	// checkpointInterval is the longest that a group stays after the checkpoint.
 	checkpointInterval = 30 * time.Second
 	// The log is busy for busyPeriod after it last grew at busyBytesPerSecond.
@@ -44,45 +46,50 @@ func (b *Bookie) check(err error) {
 // watcher is what the watcher remembers from round to round.
 type watcher struct {
 	*Bookie
-	lookedAt             uint64
+	lookedAt uint64
+	// told says that the metadata has changed since the last look.
+	told                 bool
+	nextLook             time.Time
 	lastRound, lastSweep time.Time
 	lastAppended         int64
 }
 
 func (b *Bookie) runWatcher(ctx context.Context) {
-	w := watcher{Bookie: b, lastRound: time.Now(), lastSweep: time.Now()}
+	w := watcher{Bookie: b, told: true, lastRound: time.Now(), lastSweep: time.Now()}
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	// The pause comes first, so that cleaning does not compete with a node's start.
-	for told := true; pace.Sleep(ctx, lookInterval) && b.Err() == nil; {
-		b.check(errors.Join(b.catalog.Err(), w.dropReleased(told)))
+	for pace.Sleep(ctx, lookInterval) && b.Err() == nil {
+		b.check(errors.Join(b.catalog.Err(), w.dropReleased()))
 		if b.Err() == nil {
 			b.check(w.tend(time.Now()))
 		}
 		select {
 		case <-b.metadataChanged:
-			told = true
+			w.told = true
 		case <-ticker.C:
-			told = false
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (w *watcher) dropReleased(told bool) error {
-	view := w.config.Metadata()
-	if view == nil {
+func (w *watcher) dropReleased() error {
+	view, began := w.config.Metadata(), time.Now()
+	if view == nil || began.Before(w.nextLook) && w.HasRoom() {
 		return nil
 	}
 	w.mu.Lock()
 	var ledgers []uint64
-	if told || view.Index() != w.lookedAt || w.gate.LookAgain() {
+	if w.told || view.Index() != w.lookedAt || w.gate.LookAgain() {
 		ledgers = w.gate.Ledgers()
 	}
 	w.mu.Unlock()
-	w.lookedAt = view.Index()
+	w.lookedAt, w.told = view.Index(), false
+	// In order, the look-ups stay in the CPU's cache.
+	slices.Sort(ledgers)
 	ledgers = slices.DeleteFunc(ledgers, func(id uint64) bool { return !view.Released(id, w.id) })
+	w.nextLook = began.Add(min(lookRestFactor*time.Since(began), checkpointInterval))
 
 	w.mu.Lock()
 	ledgers = w.gate.Condemn(view, ledgers)
@@ -94,7 +101,6 @@ func (w *watcher) dropReleased(told bool) error {
 	if err := w.dir.UpdateIdentity(func(id *logdir.Identity) { id.Floor = max(id.Floor, view.Index()) }); err != nil {
 		return err
 	}
-	slices.Sort(ledgers)
 	if err := w.catalog.Drop(ledgers); err != nil {
 		return err
 	}

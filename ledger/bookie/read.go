@@ -13,7 +13,11 @@ import (
 	"github.com/quiremq/quire/ledger/bookie/internal/reader"
 )
 
-const maxID = math.MaxInt64
+const (
+	maxID = math.MaxInt64
+	// maxReads run at once, which bounds the files and threads that reads take.
+	maxReads = 64
+)
 
 // Read implements entry.Bookie. It may stop short of both Last and MaxBytes.
 // About a ledger that was dropped here it says entry.ErrUnavailable, since
@@ -34,6 +38,13 @@ func (b *Bookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, erro
 		return nil, err
 	}
 	defer b.feeders.Done()
+
+	select {
+	case b.reads <- struct{}{}:
+		defer func() { <-b.reads }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 
 	// Taken first: a repair during the search must not make a lost entry look absent.
 	_, damage := b.catalog.Ledger(read.Ledger)

@@ -23,8 +23,12 @@ const (
 	rewriteBytesPerSecond = 64 << 20
 	urgentFactor          = 4
 	// Copies are queued in chunks, so that they add little to the wait of an add.
-	chunkBytes  = 512 << 10
-	chunkWrites = 4096
+	chunkBytes  = 256 << 10
+	chunkWrites = 256
+	// While adds arrive and plentyBytes or half of the disk are free, the rewriter
+	// rests courtesyFactor times as long as it works.
+	courtesyFactor = 7
+	plentyBytes    = 16 << 30
 	// restPeriod is how long a file is left alone after its rewrite has failed.
 	restPeriod = 10 * time.Second
 )
@@ -41,7 +45,7 @@ func (b *Bookie) runRewriter(ctx context.Context) {
 		if !ok {
 			continue
 		}
-		r := rewrite{Bookie: b, file: file, due: time.Now()}
+		r := rewrite{Bookie: b, file: file, due: time.Now(), resumed: time.Now()}
 		err := r.run(ctx)
 		if !r.emptied() {
 			resting[file.Number] = time.Now()
@@ -68,6 +72,9 @@ type rewrite struct {
 	bytesInChunk int
 	// due is when the work so far has been paid for.
 	due time.Time
+	// resumed is the end of the last pause, and addsSeen the bookie's count then.
+	resumed  time.Time
+	addsSeen uint64
 }
 
 func (r *rewrite) emptied() bool {
@@ -235,9 +242,22 @@ func (r *rewrite) pace(ctx context.Context, bytes int64) error {
 		cost /= urgentFactor
 	}
 	now := time.Now()
+	if r.inTheWay() {
+		cost = max(cost, (1+courtesyFactor)*min(now.Sub(r.resumed), 10*grain))
+	}
 	debt := max(r.due.Sub(now), -grain) + cost
 	if r.due = now.Add(debt); debt > grain {
 		pace.Sleep(ctx, debt)
 	}
+	r.resumed = time.Now()
 	return ctx.Err()
+}
+
+// inTheWay reports whether adds have come since it was last called, and the cleaning could wait.
+func (r *rewrite) inTheWay() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	arrived := r.adds != r.addsSeen
+	r.addsSeen = r.adds
+	return arrived && r.gate.Space.Room(decide.Ordinary) > min(r.gate.Space.Capacity()/2, plentyBytes)
 }

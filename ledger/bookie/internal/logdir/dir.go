@@ -46,6 +46,8 @@ type Dir struct {
 	identityMu sync.Mutex
 	identity   Identity
 
+	readers readers
+
 	ballastMu sync.Mutex
 	ballast   bool
 
@@ -63,7 +65,7 @@ type File struct {
 // Open opens or creates the directory, and returns its log files, oldest
 // first. There is always one.
 func Open(fsys disk.FS, path, cluster string) (*Dir, []File, error) {
-	d := &Dir{fs: fsys, path: path}
+	d := &Dir{fs: fsys, path: path, readers: readers{open: map[readerKey]*Reader{}}}
 	if err := fsys.MakeDir(path); err != nil {
 		return nil, nil, err
 	}

@@ -25,6 +25,8 @@ const (
 	// Runs share a disk read of up to maxExtentBytes if at most maxGapBytes apart.
 	maxExtentBytes = 2 << 20
 	maxGapBytes    = 16 << 10
+	// An extent of directFromBytes or more is worth a disk read of its own.
+	directFromBytes = 32 << 10
 	// maxExtents and maxEntries bound the work of one read.
 	maxExtents = 1024
 	maxEntries = 1 << 16
@@ -64,7 +66,6 @@ func find(c *catalog.Catalog, dir *logdir.Dir, request *entry.Read, uncached boo
 	for range maxAttempts {
 		r := read{Read: request, catalog: c, dir: dir, runs: c.Runs(request.Ledger), uncached: uncached}
 		err = r.run()
-		r.closeFile()
 		if closeErr := r.runs.Close(); closeErr != nil {
 			err = closeErr
 		}
@@ -81,10 +82,6 @@ type read struct {
 	dir      *logdir.Dir
 	runs     index.Cursor
 	uncached bool
-
-	// file is open, unless it is nil.
-	file       disk.File
-	fileNumber uint32
 
 	entries []entry.Entry
 	bytes   int
@@ -125,6 +122,11 @@ func (r *read) wants(run index.Run) bool {
 	}
 	tooLarge := run.Records.First == run.Records.Last && r.bytes+payloadBytes(run) > r.MaxBytes
 	return run.First <= r.Last && run.First == r.entries[len(r.entries)-1].ID+1 && !tooLarge
+}
+
+func bytesOf(extent []index.Run) int64 {
+	last := extent[len(extent)-1]
+	return last.Offset + int64(last.Bytes) - extent[0].Offset
 }
 
 func adjoins(extent []index.Run, run index.Run) bool {
@@ -172,8 +174,8 @@ func (r *read) seek() (index.Run, bool) {
 	return r.runs.From(low)
 }
 
-// readExtent reads through the page cache, whose read-ahead also serves the
-// ledgers that lie in between. Only the disk itself is believed about damage.
+// readExtent reads a small extent through the page cache, whose read-ahead also
+// serves the ledgers that lie in between. Only the disk itself is believed about damage.
 func (r *read) readExtent(extent []index.Run) error {
 	number := extent[0].File
 	file, ok := r.catalog.File(number)
@@ -182,13 +184,14 @@ func (r *read) readExtent(extent []index.Run) error {
 	}
 	kept, bytes := len(r.entries), r.bytes
 	var err error
-	if !r.uncached {
-		err = r.decodeExtent(extent, file.Salt, r.readCached)
+	direct := r.uncached || bytesOf(extent) >= directFromBytes
+	if !direct {
+		err = r.decodeExtent(extent, file.Salt, disk.ReadOnly)
 	}
-	if r.uncached || errors.Is(err, entry.ErrDamaged) {
+	if direct || errors.Is(err, entry.ErrDamaged) {
 		entry.Release(r.entries[kept:])
 		r.entries, r.bytes, r.done = r.entries[:kept], bytes, false
-		err = r.decodeExtent(extent, file.Salt, r.readDirect)
+		err = r.decodeExtent(extent, file.Salt, disk.Direct)
 	}
 	if err == nil {
 		return nil
@@ -216,41 +219,29 @@ func (r *read) readExtent(extent []index.Run) error {
 	return err
 }
 
-// source returns bytes of a file, and the buffer that holds them.
-type source func(file uint32, offset, size int64) ([]byte, *buffer.Buffer, error)
-
-func (r *read) readCached(number uint32, offset, size int64) (_ []byte, _ *buffer.Buffer, err error) {
-	if r.file == nil || r.fileNumber != number {
-		r.closeFile()
-		if r.file, err = r.dir.OpenFile(number, disk.ReadOnly); err != nil {
-			return nil, nil, err
-		}
-		r.fileNumber = number
+// readBytes returns bytes of a file, and the buffer that holds them.
+func (r *read) readBytes(number uint32, mode disk.Mode, offset, size int64) ([]byte, *buffer.Buffer, error) {
+	if r.uncached {
+		// An open file would hide that its name is gone.
+		r.dir.Unshare(number)
 	}
-	memory := buffer.Get(int(size))
-	return memory.Bytes, memory, logfile.ReadFull(r.file, memory.Bytes, offset)
-}
-
-func (r *read) closeFile() {
-	if r.file != nil {
-		_ = r.file.Close() // Nothing was written.
-		r.file = nil
-	}
-}
-
-func (r *read) readDirect(number uint32, offset, size int64) ([]byte, *buffer.Buffer, error) {
-	file, err := r.dir.OpenFile(number, disk.Direct)
+	file, err := r.dir.Share(number, mode)
 	if err != nil {
 		return nil, nil, err
 	}
+	defer file.Release()
+	if mode != disk.Direct {
+		memory := buffer.Get(int(size))
+		return memory.Bytes, memory, logfile.ReadFull(file, memory.Bytes, offset)
+	}
 	skip := offset % disk.BlockBytes
 	b, memory := disk.AlignedBuffer(int(disk.RoundUp(skip + size)))
-	return b[skip : skip+size], memory, errors.Join(logfile.ReadFull(file, b, offset-skip), file.Close())
+	return b[skip : skip+size], memory, logfile.ReadFull(file, b, offset-skip)
 }
 
-func (r *read) decodeExtent(extent []index.Run, salt uint64, from source) error {
-	first, last := extent[0], extent[len(extent)-1]
-	b, memory, err := from(first.File, first.Offset, last.Offset+int64(last.Bytes)-first.Offset)
+func (r *read) decodeExtent(extent []index.Run, salt uint64, mode disk.Mode) error {
+	first := extent[0]
+	b, memory, err := r.readBytes(first.File, mode, first.Offset, bytesOf(extent))
 	defer memory.Release()
 	kept, bytes := len(r.entries), r.bytes
 	for i := 0; i < len(extent) && err == nil && !r.done; i++ {
