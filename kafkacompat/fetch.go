@@ -57,6 +57,7 @@ func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.Fetch
 		f.release()
 		return refuseFetch(req.SessionID, refusal)
 	}
+	f.backlog.readAhead(f.bytes)
 	arrange(f.resp)
 	return protocol.Reply{Segments: encodeFetch(f.resp, f.batches), Release: f.release}
 }
@@ -70,7 +71,10 @@ type fetchRead struct {
 	contents []partition.Contents
 	bytes    int
 	maxBytes int
-	misses   int
+	// crumbBytes of room are not worth a partition's turn, where the limit is ours and not the client's.
+	crumbBytes int
+	misses     int
+	backlog    backlog
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
 	// doubtEnd has a partition with nothing new prove that it is still ours.
@@ -87,6 +91,9 @@ func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.F
 	f := &fetchRead{
 		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget, doubtEnd: doubtEnd,
 		maxBytes: min(int(req.MaxBytes), b.settings.Values().FetchMaxBytes, b.largestFetch),
+	}
+	if f.maxBytes == b.largestFetch {
+		f.crumbBytes = f.maxBytes / 8
 	}
 	f.resp.Version = req.Version
 	f.resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
@@ -180,7 +187,10 @@ func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Content
 	}
 	batches, err := f.readRecords(ctx, &visible, asked.FetchOffset, int(asked.PartitionMaxBytes))
 	if err != nil || len(batches) == 0 {
-		f.urgent = f.urgent || err == nil
+		if err == nil {
+			f.urgent = true
+			f.backlog.note(unfinished{visible, asked.FetchOffset, int(asked.PartitionMaxBytes)}, false)
+		}
 		if asked.PartitionMaxBytes > 0 && f.bytes < f.maxBytes {
 			out.AbortedTransactions = nil // Kafka's list is null where there was room, and too little.
 		}
@@ -199,14 +209,21 @@ func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Content
 		}
 	}
 	f.batches, out.RecordBatches = append(f.batches, batches), recordsPlaceholder
-	f.urgent = f.urgent || end < visible.End()
+	if end < visible.End() {
+		f.urgent = true
+		f.backlog.note(unfinished{visible, end, int(asked.PartitionMaxBytes)}, true)
+	}
 	return nil
 }
 
 // readRecords reads within the request's limits and the broker's budget. The
 // reply's first batch is sent whatever its size, or its consumer would stall.
 func (f *fetchRead) readRecords(ctx context.Context, s *ledger.Snapshot, offset int64, limit int) ([]entry.Entry, error) {
-	limit = max(0, min(limit, f.maxBytes-f.bytes))
+	room := f.maxBytes - f.bytes
+	if room < limit && room < f.crumbBytes {
+		room = 0
+	}
+	limit = max(0, min(limit, room))
 	offered, reserved := limit, limit
 	if !f.budget.TryAcquire(reserved) {
 		reserved, limit = 0, min(limit, unbudgetedFetchBytes-f.bytes)

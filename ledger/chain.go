@@ -180,13 +180,13 @@ func (c *Chain) startLoadLocked() error {
 	if time.Now().Before(c.retryAt) {
 		return c.failure
 	}
-	return c.startLocked(c.loadLocked)
+	return c.startLocked(c.client.loads.spawn, c.loadLocked)
 }
 
 // startLocked runs a task that holds off writes. The task is called with the
 // lock held, and releases it around whatever blocks.
-func (c *Chain) startLocked(task func(context.Context) error) error {
-	c.working = c.client.spawn(func(ctx context.Context) {
+func (c *Chain) startLocked(spawn func(func(context.Context)) bool, task func(context.Context) error) error {
+	c.working = spawn(func(ctx context.Context) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if err := task(ctx); err != nil {

@@ -37,10 +37,9 @@ func (c *Chain) loadLocked(ctx context.Context) error {
 
 // takeOver closes whatever ledger an earlier writer left open, and restores the state.
 func (c *Chain) takeOver(ctx context.Context) (*metapb.Chain, error) {
-	if err := c.client.loads.Acquire(ctx, 1); err != nil {
+	if err := ctx.Err(); err != nil {
 		return nil, unavailable(err)
 	}
-	defer c.client.loads.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 

@@ -160,9 +160,12 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 			position = gap.EndPosition
 			continue
 		}
-		found, err := s.readStored(ctx, x, position, maxBytes)
-		if err != nil && len(entries) == 0 {
-			return nil, err
+		found, err := s.chain.client.ahead.take(ctx, aheadKey{x.ledger.Id, position}), error(nil)
+		wasAhead := len(found) > 0
+		if !wasAhead {
+			if found, err = s.readStored(ctx, x, position, maxBytes); err != nil && len(entries) == 0 {
+				return nil, err
+			}
 		}
 		largest := 0
 		for i := range found {
@@ -172,6 +175,9 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 			} else if e.Kind == entry.Data && take(e) {
 				entries, largest = append(entries, *e), max(largest, len(e.Payload))
 				continue
+			} else if filled && wasAhead {
+				s.chain.client.keepAhead(found[i:])
+				break
 			}
 			e.Buffer.Release()
 		}

@@ -58,7 +58,17 @@ func (c *Chain) startRollLocked(need rollNeed, reserved bool) error {
 	if err != nil {
 		return err
 	}
-	return c.startLocked(func(ctx context.Context) error { return c.rollIfRaftAnswersLocked(ctx, need, next) })
+	spawn := c.client.spawn
+	if c.open == nil {
+		// Many chains get their first write at once. With an open ledger, writes must not queue behind those.
+		spawn = c.client.openings.spawn
+	}
+	return c.startLocked(spawn, func(ctx context.Context) error {
+		if c.closed && c.open == nil {
+			return nil
+		}
+		return c.rollIfRaftAnswersLocked(ctx, need, next)
+	})
 }
 
 // rollIfRaftAnswersLocked leaves the open ledger able to take writes if Raft is silent.
@@ -151,7 +161,7 @@ func (c *Chain) retire(ctx context.Context, ledger uint64) error {
 			c.failLocked(errRollUnanswered) // It got through after all.
 			c.stageQueuedLocked()
 		default:
-			err = c.startLocked(func(ctx context.Context) error { return c.rollIfRaftAnswersLocked(ctx, rollWanted, nil) })
+			err = c.startLocked(c.client.spawn, func(ctx context.Context) error { return c.rollIfRaftAnswersLocked(ctx, rollWanted, nil) })
 		}
 		if err != nil {
 			return err

@@ -26,7 +26,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
@@ -55,8 +54,9 @@ var (
 const (
 	// commandTimeout bounds the wait for one metadata command.
 	commandTimeout = 10 * time.Second
-	// concurrentLoads is high so that takeovers share Raft's and the bookies' syncs.
-	concurrentLoads = 512
+	// These are high so that many chains share Raft's and the bookies' syncs.
+	concurrentLoads    = 512
+	concurrentOpenings = 1024
 )
 
 // Config is what a Client needs.
@@ -65,7 +65,7 @@ type Config struct {
 	Session raftmeta.Session
 	// Bookies returns a bookie, or nil if it cannot be reached. It must not block.
 	Bookies func(entry.BookieID) entry.Bookie
-	// CacheBytes bounds the cache of the newest entries.
+	// CacheBytes bounds the cache of the newest entries, and again what is read ahead.
 	CacheBytes int64
 	Log        *zap.Logger
 
@@ -88,13 +88,16 @@ type Client struct {
 	cluster string
 	bookies func(entry.BookieID) entry.Bookie
 	cache   *tailcache.Cache
-	loads   *semaphore.Weighted
 	log     *zap.Logger
 	grace   time.Duration
+
+	// loads take chains over, and openings give a ledger to those that have none open.
+	loads, openings crew
 
 	raft    raftProbe
 	held    heldChains
 	reads   readMemory
+	ahead   readAhead
 	repairs *repairer
 
 	tasks struct {
@@ -109,9 +112,11 @@ type Client struct {
 func NewClient(cfg Config) *Client {
 	c := &Client{
 		meta: cfg.Meta, session: cfg.Session, cluster: cfg.Meta.View().ClusterID(), bookies: cfg.Bookies,
-		cache: tailcache.New(cfg.CacheBytes), loads: semaphore.NewWeighted(concurrentLoads), log: cfg.Log, grace: cfg.RepairGrace,
+		cache: tailcache.New(cfg.CacheBytes), log: cfg.Log, grace: cfg.RepairGrace,
 		held: heldChains{chains: map[metapb.ChainID]*Chain{}, offline: map[metapb.ChainID]loadFailure{}},
 	}
+	c.loads, c.openings = crew{client: c, size: concurrentLoads}, crew{client: c, size: concurrentOpenings}
+	c.ahead = readAhead{limit: int(cfg.CacheBytes), reads: map[aheadKey]*aheadRead{}, leftovers: map[*aheadRead]struct{}{}}
 	c.tasks.ctx, c.tasks.cancel = context.WithCancel(context.Background())
 	c.raft.client, c.repairs = c, newRepairer(c, cfg)
 	if cfg.Policy != nil {
@@ -129,6 +134,7 @@ func (c *Client) Close() {
 	c.tasks.cancel()
 	c.tasks.Unlock()
 	c.tasks.running.Wait()
+	c.cache.Clear()
 }
 
 // spawn runs task on a goroutine that Close ends. It reports false after Close.

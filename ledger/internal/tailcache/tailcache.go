@@ -51,11 +51,7 @@ func (c *Cache) Add(t *Tail, e entry.Entry) {
 	t.entries.Push(e)
 	c.order.Push(t)
 	c.used += cost(e)
-	for c.used > c.limit {
-		oldest := c.order.Pop().entries.Pop()
-		c.used -= cost(oldest)
-		oldest.Buffer.Release()
-	}
+	c.shrinkLocked(c.limit)
 }
 
 // Read appends to into the cached entries that run on without a gap from the
@@ -73,6 +69,30 @@ func (c *Cache) Read(t *Tail, position int64, into []entry.Entry, take func(*ent
 		into, position = append(into, *e), e.End
 	}
 	return into
+}
+
+// Covers reports whether an entry that covers position is cached.
+func (c *Cache) Covers(t *Tail, position int64) (covered bool) {
+	c.Read(t, position, nil, func(*entry.Entry) bool {
+		covered = true
+		return false
+	})
+	return covered
+}
+
+// Clear releases all entries.
+func (c *Cache) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shrinkLocked(0)
+}
+
+func (c *Cache) shrinkLocked(limit int64) {
+	for c.used > limit {
+		oldest := c.order.Pop().entries.Pop()
+		c.used -= cost(oldest)
+		oldest.Buffer.Release()
+	}
 }
 
 func cost(e entry.Entry) int64 { return int64(cap(e.Buffer.Bytes)) + bookkeepingBytes }
