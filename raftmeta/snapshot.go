@@ -125,7 +125,7 @@ func (r *snapshotReader) state() (*state, error) {
 		return nil, errors.New("it names no cluster")
 	}
 	s := newState()
-	s.index, s.cluster = header.Index, header.Cluster
+	s.index, s.ownersIndex, s.cluster = header.Index, header.Index, header.Cluster
 	readRecords(r, header.Nodes, func(node *metapb.Node) { s.nodes.set(node.Id, node) })
 	readRecords(r, header.Topics, func(topic *metapb.Topic) {
 		if _, err := parseTopicID(topic.Id); err != nil {

@@ -40,6 +40,7 @@ func (s *state) freeze() *View {
 		groups:  s.groups.fork(),
 
 		topicsIndex: s.topicsIndex,
+		ownersIndex: s.ownersIndex,
 	}
 }
 
@@ -47,6 +48,9 @@ func (s *state) freeze() *View {
 // error is a refusal. The result has no View.
 func (s *state) apply(index uint64, command *metapb.Command) (Result, error) {
 	s.index = index
+	if command.GetRollLedger() == nil {
+		s.ownersIndex = index
+	}
 	if s.cluster.Id == "" && command.GetInitCluster() == nil {
 		return Result{}, refuse(ErrConflict, "the cluster has no id yet")
 	}

@@ -204,3 +204,18 @@ func BenchmarkWith100000Chains(b *testing.B) {
 		}
 	})
 }
+
+func TestOwnersIndexPassesOverRolloversOnly(t *testing.T) {
+	f := newFixture(t)
+	before := f.freeze().OwnersIndex()
+	f.roll(nil)
+	equal(t, "after a rollover", f.freeze().OwnersIndex(), before)
+	f.restartOwner()
+	equal(t, "after a restart", f.freeze().OwnersIndex(), f.Index())
+
+	var snapshot bytes.Buffer
+	check(t, writeSnapshot(&snapshot, f.freeze()))
+	restored, err := readSnapshot(&snapshot)
+	check(t, err)
+	equal(t, "after a restore", restored.OwnersIndex(), f.Index())
+}

@@ -43,7 +43,7 @@ type View struct {
 	ledgers table[uint64, metapb.Ledger]
 	groups  table[scopedName, metapb.GroupSettings]
 
-	topicsIndex uint64
+	topicsIndex, ownersIndex uint64
 }
 
 type scopedName struct{ namespace, name string }
@@ -80,6 +80,10 @@ func (v *View) Index() uint64 { return v.index }
 // TopicsIndex is the same in two views of a node only if their topics are. It
 // spares a search through them after the many commands that concern ledgers.
 func (v *View) TopicsIndex() uint64 { return v.topicsIndex }
+
+// OwnersIndex is the same in two views of a node only if their chains, and who
+// owns them, are. It spares a search through them after a rollover.
+func (v *View) OwnersIndex() uint64 { return v.ownersIndex }
 
 // ClusterID returns the id that clients know the cluster by.
 func (v *View) ClusterID() string { return v.cluster.Id }

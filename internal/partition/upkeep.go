@@ -27,11 +27,11 @@ const (
 	longestProducerExpiryGap = 10 * time.Minute
 )
 
-// followMetadata runs pass now and after changes of the metadata, however many
+// followMetadata runs pass now and after changes of ownership, however many
 // there have been. If it reports unfinished work it runs again without a change.
 func (m *Manager) followMetadata(ctx context.Context, pass func(context.Context) (finished bool)) {
 	for {
-		changed, began := m.cfg.Meta.Changed(), time.Now()
+		seen, began := m.cfg.Meta.View().OwnersIndex(), time.Now()
 		finished := pass(ctx)
 		rest := longestRest
 		if finished {
@@ -40,7 +40,7 @@ func (m *Manager) followMetadata(ctx context.Context, pass func(context.Context)
 		if !pace.Sleep(ctx, rest) {
 			return
 		}
-		if finished {
+		for changed := m.cfg.Meta.Changed(); finished && m.cfg.Meta.View().OwnersIndex() == seen; changed = m.cfg.Meta.Changed() {
 			select {
 			case <-changed:
 			case <-ctx.Done():
