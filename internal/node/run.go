@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -14,6 +15,10 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/control"
 )
+
+// leastProcs is how many goroutines may run at once on a small machine. One that
+// waits for the disk keeps its place for a while, and the network must not wait for that.
+const leastProcs = 8
 
 // Run runs a node as the whole process until SIGTERM or SIGINT, or until it
 // fails. It logs to standard output, which leaves standard error to the one
@@ -25,6 +30,9 @@ func Run(cfg config.Config) error {
 
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit(cfg.Memory, machineMemory()))
+	}
+	if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs < leastProcs {
+		runtime.GOMAXPROCS(min(4*procs, leastProcs))
 	}
 	log, level := cfg.Logger(os.Stdout)
 	n, err := Start(ctx, cfg, Options{Log: log, LogLevel: level})
