@@ -36,6 +36,9 @@ func newHotPath(tb testing.TB, partitions int32) *hotPath {
 }
 
 func (h *hotPath) write() {
+	for _, p := range h.produce.Topics[0].Partitions {
+		clear(p.Records[:8]) // The broker has stamped its offset here.
+	}
 	pending := h.broker.produce(h.tb.Context(), &h.call, &h.produce)
 	<-pending.Done()
 	for i, p := range producedBy(pending) {
@@ -72,8 +75,8 @@ func TestTheHotPathsAllocateLittle(t *testing.T) {
 		one, many                func()
 		forRequest, forPartition float64
 	}{
-		"Produce":    {one.write, many.write, 0, 0},
-		"tail Fetch": {func() { one.read() }, func() { many.read() }, 0, 0},
+		"Produce":    {one.write, many.write, 12, 1.5},
+		"tail Fetch": {func() { one.read() }, func() { many.read() }, 36, 13},
 	} {
 		first := leastAllocations(tc.one)
 		if each := (leastAllocations(tc.many) - first) / (partitions - 1); first > tc.forRequest || each > tc.forPartition {

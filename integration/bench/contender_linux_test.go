@@ -174,7 +174,19 @@ func (c *contender) evict() {
 	}
 }
 
-// conclude prints rows, keeps them for the report, and fails the benchmark for each target that is missed.
+// missed fails the run at its end. A failed benchmark would bury the results under its programs' logs.
+var missed []string
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	for _, target := range missed {
+		fmt.Println(target)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// conclude prints rows, keeps them for the report, and notes each target that is missed.
 func conclude(b *testing.B, rows ...*report.Row) {
 	b.Helper()
 	b.ReportMetric(0, "ns/op")
@@ -186,7 +198,7 @@ func conclude(b *testing.B, rows ...*report.Row) {
 		must(b, report.Save(filepath.Join(harness.Root(b), report.Path), *row))
 		for _, t := range row.Targets {
 			if !row.Meets(t) {
-				b.Errorf("%s: %s", row.Name, row.Verdict(t))
+				missed = append(missed, row.Name+": "+row.Verdict(t))
 			}
 		}
 	}

@@ -15,10 +15,8 @@ import (
 // syncedWriteRate returns the bytes a second at which the disk takes large
 // sequential writes, each synced, into a fresh preallocated file.
 func syncedWriteRate(b *testing.B, total, blockBytes int) float64 {
-	// A mapping is aligned, as direct I/O needs.
-	block, err := unix.Mmap(-1, 0, blockBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	must(b, err)
-	defer func() { must(b, unix.Munmap(block)) }()
+	block, memory := disk.AlignedBuffer(blockBytes)
+	defer memory.Release()
 	rand.Read(block)
 
 	path := filepath.Join(b.TempDir(), "probe")

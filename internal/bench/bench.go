@@ -15,7 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/quiremq/quire/internal/pace"
 )
 
 const (
@@ -25,6 +28,9 @@ const (
 	setupPatience = 10 * time.Minute
 	// stallPatience bounds the wait for any one record or request.
 	stallPatience = 2 * time.Minute
+	retryPause    = 50 * time.Millisecond
+	// partitionsAtOnce stays within what Kafka's controller takes in one request.
+	partitionsAtOnce = 9000
 )
 
 // Target is a cluster, and the topic that a workload uses.
@@ -85,7 +91,7 @@ func (s *session) connect(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.DefaultProduceTopic(s.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.RecordDeliveryTimeout(stallPatience), kgo.UnknownTopicRetries(-1),
 		// A broker that is slow to create partitions should be timed, not the client's back-off.
-		kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
+		kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 	}, options...)...)
 	if err == nil {
 		s.clients = append(s.clients, client)
@@ -122,7 +128,7 @@ func (s *session) ensureTopic(ctx context.Context) error {
 	for name, value := range s.Settings {
 		settings[name] = &value
 	}
-	switch created, err := s.admin.CreateTopic(ctx, s.Partitions, s.ReplicationFactor, settings, s.Topic); {
+	switch created, err := s.admin.CreateTopic(ctx, min(s.Partitions, partitionsAtOnce), s.ReplicationFactor, settings, s.Topic); {
 	case errors.Is(err, kerr.TopicAlreadyExists):
 		topics, err := s.admin.ListTopics(ctx, s.Topic)
 		if err = cmp.Or(err, topics.Error()); err != nil {
@@ -134,6 +140,16 @@ func (s *session) ensureTopic(ctx context.Context) error {
 		return fmt.Errorf("create topic %s: %w %s", s.Topic, err, created.ErrMessage)
 	}
 
+	for have := int32(partitionsAtOnce); have < s.Partitions; have += partitionsAtOnce {
+		grown, err := s.admin.UpdatePartitions(ctx, int(min(have+partitionsAtOnce, s.Partitions)), s.Topic)
+		if err = cmp.Or(err, grown.Error()); err != nil {
+			return fmt.Errorf("add partitions to topic %s: %w", s.Topic, err)
+		}
+	}
+
+	if err := s.awaitPartitions(ctx); err != nil {
+		return err
+	}
 	client, err := s.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(setupPatience), kgo.MaxBufferedRecords(int(s.Partitions)))
 	if err != nil {
 		return err
@@ -144,6 +160,22 @@ func (s *session) ensureTopic(ctx context.Context) error {
 	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("write to the new topic %s: %w", s.Topic, err)
+	}
+	return nil
+}
+
+// awaitPartitions waits until the last partition is known, as a client refuses a record for one that is not.
+func (s *session) awaitPartitions(ctx context.Context) error {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &s.Topic}}
+	for s.Partitions > partitionsAtOnce {
+		resp, err := req.RequestWith(ctx, s.clients[0])
+		if err == nil && len(resp.Topics) == 1 && len(resp.Topics[0].Partitions) >= int(s.Partitions) {
+			break
+		}
+		if !pace.Sleep(ctx, retryPause) {
+			return fmt.Errorf("topic %s did not get its partitions: %w", s.Topic, cmp.Or(err, ctx.Err()))
+		}
 	}
 	return nil
 }

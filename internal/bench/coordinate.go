@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/quiremq/quire/internal/pace"
 )
 
 // Commit has groups commit an offset, each as soon as its last is acknowledged.
@@ -69,7 +72,15 @@ func (s *session) repeat(ctx context.Context, unit string, n int, options func(i
 	}
 	ctx, cancel := context.WithTimeout(ctx, duration+2*stallPatience)
 	defer cancel()
-	if err := each(ctx, clients, func(ctx context.Context, i int, client *kgo.Client) error { return operate(ctx, i, client, 0) }); err != nil {
+	err = each(ctx, clients, func(ctx context.Context, i int, client *kgo.Client) error {
+		err := operate(ctx, i, client, 0)
+		// A new cluster's coordinators take a while to start.
+		for kerr.IsRetriable(err) && pace.Sleep(ctx, retryPause) {
+			err = operate(ctx, i, client, 0)
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	s.meter.start(unit)
