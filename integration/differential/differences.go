@@ -247,6 +247,13 @@ var differences = []difference{
 	},
 	{
 		ground:  servesMore,
+		subject: "A transaction that begins with a late retry from the one before",
+		quire:   "Takes the producer's next batch. Kafka answers OUT_OF_ORDER_SEQUENCE_NUMBER.",
+		reason:  "That batch is in order.",
+		matches: in(produced+".ErrorCode .BaseOffset", during("late-retry"), codes(kerr.OutOfOrderSequenceNumber, nil)),
+	},
+	{
+		ground:  servesMore,
 		subject: "A topic that Metadata creates",
 		quire:   "Is in the same reply. Kafka answers UNKNOWN_TOPIC_OR_PARTITION first.",
 		reason:  "kafka-go's Writer does not ask twice.",

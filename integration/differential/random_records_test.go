@@ -35,7 +35,8 @@ func (w *walk) drawSetting(l *log) (name, value string) {
 	name, value = choices[0], pick(w, choices[1:]...)
 	l.brokerTimed = l.brokerTimed || value == "LogAppendTime"
 	if name == "compression.type" {
-		w.subject = "reencoded"
+		// The session would go on with the limits in bytes that it has.
+		w.subject, w.session = "reencoded", session{}
 	}
 	return name, value
 }

@@ -47,7 +47,7 @@ func (w *walk) transactWrite() {
 	case w.oneIn(6):
 		w.do(retry)
 	case w.errs():
-		w.do(t.former.produce(to, records))
+		w.write(&t.former, to, records)
 	}
 	w.learnEnd(to)
 }

@@ -10,6 +10,7 @@ var transactionScripts = []script{
 	sweep("txn-old-flow", oldFlowScript, kmsg.AddPartitionsToTxn, kmsg.EndTxn, kmsg.Produce),
 	sweep("txn-new-flow", newFlowScript),
 	sweep("txn-init", initScript, kmsg.InitProducerID),
+	sweep("txn-late-retry", lateRetryScript, kmsg.AddPartitionsToTxn),
 	sweep("txn-offsets", txnOffsetsScript, kmsg.TxnOffsetCommit, kmsg.AddOffsetsToTxn, kmsg.OffsetFetch),
 	sweep("txn-reads", txnReadsScript),
 	sweep("txn-list", listTransactionsScript, kmsg.ListTransactions),
@@ -220,6 +221,19 @@ func txnReadsScript(s *scenario) {
 		}
 		s.about("stable-offset-deleted", func() { s.do(listOffsets(readCommitted, a.at(latest))) })
 	}
+}
+
+// lateRetryScript begins a transaction by repeating a batch of the one before.
+func lateRetryScript(s *scenario) {
+	s.oldFlow()
+	a, p := s.create("t", 1).part(0), s.producer(new(s.name("p")))
+	s.do(p.add(a))
+	retry := p.produce(a, twoRecords)
+	s.write(p, a, twoRecords)
+	s.do(p.end(commit))
+	s.do(p.add(a))
+	s.do(retry)
+	s.about("late-retry", func() { s.do(p.produce(a, twoRecords)) })
 }
 
 func listTransactionsScript(s *scenario) {
