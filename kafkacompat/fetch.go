@@ -27,6 +27,8 @@ const (
 	// proofs of ownership. Partitions that need longer get an error that clients
 	// retry, so that they do not hold up the others.
 	ownershipPatience = time.Second
+	// readingPatience is how long a Fetch that has records goes on to read more.
+	readingPatience = 2 * time.Second
 )
 
 // fetch serves versions 4-18: 6 knows storage errors, 7 has sessions, 9 leader
@@ -74,6 +76,7 @@ type fetchRead struct {
 	// crumbBytes of room are not worth a partition's turn, where the limit is ours and not the client's.
 	crumbBytes int
 	misses     int
+	started    time.Time
 	backlog    backlog
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
@@ -89,7 +92,7 @@ func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.F
 	defer cancel()
 	hints := leaderHints{broker: b, call: call, wanted: req.Version >= 16}
 	f := &fetchRead{
-		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget, doubtEnd: doubtEnd,
+		req: req, resp: kmsg.NewPtrFetchResponse(), budget: b.fetchBudget, doubtEnd: doubtEnd, started: time.Now(),
 		maxBytes: min(int(req.MaxBytes), b.settings.Values().FetchMaxBytes, b.largestFetch),
 	}
 	if f.maxBytes == b.largestFetch {
@@ -220,7 +223,7 @@ func (f *fetchRead) readVisible(ctx context.Context, contents *partition.Content
 // reply's first batch is sent whatever its size, or its consumer would stall.
 func (f *fetchRead) readRecords(ctx context.Context, s *ledger.Snapshot, offset int64, limit int) ([]entry.Entry, error) {
 	room := f.maxBytes - f.bytes
-	if room < limit && room < f.crumbBytes {
+	if room < limit && room < f.crumbBytes || f.bytes > 0 && time.Since(f.started) > readingPatience {
 		room = 0
 	}
 	limit = max(0, min(limit, room))

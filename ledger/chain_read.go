@@ -12,6 +12,14 @@ import (
 	"github.com/quiremq/quire/raftmeta"
 )
 
+const (
+	// cheapEntryBytes is the size up to which an entry is worth reading just to see whether it fits.
+	cheapEntryBytes = 4 << 10
+	// gatherTime is how long Read goes on adding to what it has. A striped ledger of
+	// small entries takes thousands of reads to fill a reply, which its client would not wait for.
+	gatherTime = 250 * time.Millisecond
+)
+
 // Snapshot is a chain's confirmed contents at one moment.
 type Snapshot struct {
 	chain  *Chain
@@ -148,7 +156,7 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 		position, taken, maxBytes, atLeastOne = e.End, e.End, maxBytes-len(e.Payload), false
 		return true
 	}
-	for position < s.end && !filled {
+	for start := time.Now(); position < s.end && !filled; {
 		// The cache has entries as they were written, which compaction may since have changed.
 		if position >= s.record.CompactedEnd {
 			if entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take); position == s.end || filled {
@@ -182,7 +190,8 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 			e.Buffer.Release()
 		}
 		// Asking again for so little would most likely read an entry only to drop it.
-		filled = filled || err != nil || max(maxBytes, 0) < largest
+		nearlyFull := largest > cheapEntryBytes && maxBytes < largest || maxBytes <= 0 && !atLeastOne
+		filled = filled || err != nil || nearlyFull || len(entries) > 0 && time.Since(start) > gatherTime
 	}
 	if filler, ok := s.chain.state.(GapFiller); ok && position >= s.end && taken < s.end {
 		e := entry.Entry{Header: entry.Header{ID: entry.None, Kind: entry.Data, First: taken, End: s.end}, Payload: filler.FillGap(s.end)}

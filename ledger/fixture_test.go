@@ -48,6 +48,8 @@ type faultyBookie struct {
 	disk *simdisk.Disk
 	// A bookie that hangs answers no read or fence, and is not known to be down.
 	down, full, hangs atomic.Bool
+	// One that trickles is slow to read, and returns one entry at a time.
+	trickles atomic.Bool
 	// failsAtSurvey takes it down when it is next surveyed.
 	failsAtSurvey atomic.Bool
 	// asked counts the reads and surveys, and copied the adds that pass fences.
@@ -89,7 +91,10 @@ func (b *faultyBookie) Holdings(ctx context.Context, target entry.Target, ledger
 
 func (b *faultyBookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, error) {
 	b.asked.Add(1)
-	b.hang(ctx)
+	if b.hang(ctx); b.trickles.Load() {
+		time.Sleep(gatherTime / 4)
+		read.MaxBytes = 0
+	}
 	found, err := b.Bookie.Read(ctx, read)
 	b.reads.Add(int64(len(found)))
 	return found, err

@@ -103,3 +103,18 @@ func TestACrewRunsEveryTaskInItsTurn(t *testing.T) {
 		t.Errorf("the tasks ran as %v, or one was taken after the close", order)
 	}
 }
+
+func TestSlowReadsYieldAShortAnswerRatherThanALateOne(t *testing.T) {
+	c := newCluster(t, 1)
+	k := c.takeOver(Policy{})
+	k.write(20)
+	s, err := k.Snapshot(t.Context())
+	must(t, err)
+	c.member(0).trickles.Store(true)
+	entries, err := s.Read(t.Context(), 0, 1<<20, true)
+	must(t, err)
+	defer entry.Release(entries)
+	if len(entries) == 0 || len(entries) > 5 {
+		t.Errorf("got %d of 20 entries, of which 4 can be read in the time allowed", len(entries))
+	}
+}
