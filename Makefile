@@ -47,6 +47,7 @@ fuzz:
 # One workload: make bench BENCH=Latency. Quickly: BENCH_ROUNDS=1 BENCH_ONLY=Quire
 BENCH ?= .
 bench:
+	$(if $(filter .,$(BENCH)),rm -f bin/bench.json)
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./integration/bench
 
 # Puts the results of make bench in docs/performance.md, and draws their chart.

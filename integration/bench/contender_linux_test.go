@@ -118,19 +118,28 @@ func (c *contender) deleteTopic(topic string) {
 
 // quieten waits until the contenders have done what their last turn left them, so that none disturbs the next.
 func quieten(b *testing.B, contenders []*contender) {
-	busy := func() (ticks float64) {
-		for _, c := range contenders {
-			ticks += c.cpuSeconds() + c.writtenBytes()/gib
-		}
-		return ticks
-	}
-	last := -1.0
-	await(b, "the brokers are idle", 300*time.Millisecond, func() bool {
+	// An idle JVM still takes a few hundredths of a core.
+	const window, idleCPUSeconds = time.Second, 0.07
+	await(b, "the brokers are idle", 0, func() bool {
 		unix.Sync()
-		before := last
-		last = busy()
-		return last-before < 0.05*float64(len(contenders))
+		cpu, written := map[*contender]float64{}, map[*contender]float64{}
+		for _, c := range contenders {
+			cpu[c], written[c] = c.cpuSeconds(), c.writtenBytes()
+		}
+		time.Sleep(window)
+		return !slices.ContainsFunc(contenders, func(c *contender) bool {
+			return c.cpuSeconds()-cpu[c] > idleCPUSeconds*float64(len(c.pids)) || c.writtenBytes()-written[c] > mib
+		})
 	})
+}
+
+// inSync reports whether the contender says that the topic has all its copies.
+func (c *contender) inSync() bool {
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.addrs...))
+	must(c.b, err)
+	defer client.Close()
+	topics, err := kadm.NewClient(client).ListTopics(c.b.Context(), topic)
+	return err == nil && fullyReplicated(topics[topic].Partitions)
 }
 
 // sum adds up a figure from /proc over the contender's processes.
@@ -156,6 +165,13 @@ func (c *contender) cpuSeconds() float64 {
 func (c *contender) writtenBytes() float64 { return c.sum("io", `\nwrite_bytes: (\d+)`) }
 func (c *contender) residentMiB() float64  { return c.sum("status", `VmRSS:\s*(\d+)`) / 1024 }
 func (c *contender) peakMiB() float64      { return c.sum("status", `VmHWM:\s*(\d+)`) / 1024 }
+
+// forgetPeak starts peakMiB again from the present.
+func (c *contender) forgetPeak() {
+	for _, pid := range c.pids {
+		must(c.b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0))
+	}
+}
 
 // evict takes the contender's files out of the page cache.
 func (c *contender) evict() {
@@ -195,7 +211,9 @@ func conclude(b *testing.B, rows ...*report.Row) {
 			return os.Getenv("BENCH_ONLY") == report.Quire && (t.Of == report.Kafka || t.Of == report.Synced)
 		})
 		fmt.Print(row.Line())
-		must(b, report.Save(filepath.Join(harness.Root(b), report.Path), *row))
+		if os.Getenv("BENCH_ONLY") == "" {
+			must(b, report.Save(filepath.Join(harness.Root(b), report.Path), *row))
+		}
 		for _, t := range row.Targets {
 			if !row.Meets(t) {
 				missed = append(missed, row.Name+": "+row.Verdict(t))

@@ -132,7 +132,6 @@ func writeSoon(ctx context.Context, addr string) error {
 func BenchmarkStart(b *testing.B) {
 	aTenth := report.Target{Of: report.Kafka, AtMost: 0.1}
 	empty, killed := row("Start to first acknowledgement, empty", "s", aTenth), row("The same after kill -9 with 10 GiB", "s", aTenth)
-	idle := row("Memory when idle", "MiB", report.Target{AtMost: 60})
 	kinds := []func(*testing.B) restartable{restartableQuire, restartableKafka}
 	if os.Getenv("BENCH_ONLY") == report.Quire {
 		kinds = kinds[:1]
@@ -141,8 +140,6 @@ func BenchmarkStart(b *testing.B) {
 		for range rounds(b) {
 			c, seconds := kind(b).startAndWrite(b)
 			empty.Add(c.name, seconds)
-			quieten(b, []*contender{c})
-			idle.Add(c.name, c.residentMiB())
 			c.discard()
 		}
 		node := kind(b)
@@ -158,5 +155,25 @@ func BenchmarkStart(b *testing.B) {
 		}
 		c.discard()
 	}
-	conclude(b, empty, killed, idle)
+	conclude(b, empty, killed)
+}
+
+func BenchmarkIdleMemory(b *testing.B) {
+	const rest = 30 * time.Second
+	small := report.Target{AtMost: 60}
+	fresh, rested := row("Memory when idle, new", "MiB", small), row("The same 30 s after 1 GiB was written", "MiB", small)
+	for range rounds(b) {
+		contenders := startContenders(b, 1, report.Quire, report.Kafka)
+		quieten(b, contenders)
+		for _, c := range contenders {
+			fresh.Add(c.name, c.residentMiB())
+			c.bench(topic, "produce", "--total", "1GiB")
+		}
+		time.Sleep(rest)
+		for _, c := range contenders {
+			rested.Add(c.name, c.residentMiB())
+			c.discard()
+		}
+	}
+	conclude(b, fresh, rested)
 }

@@ -79,6 +79,7 @@ func BenchmarkLargeRecords(b *testing.B) {
 	written := row("Bytes written to disk there", "per byte produced", report.Target{AtMost: 1.1})
 	workload := []string{"produce"}
 	inTurns(b, startContenders(b, 1, withTheSink...), workload, func(c *contender) {
+		c.forgetPeak()
 		m := c.measure(workload, "--total", "4GiB")
 		if rate.Add(c.name, m.BytesPerSecond/1e6); c.sink != nil {
 			return
@@ -140,9 +141,10 @@ func BenchmarkThreeNodes(b *testing.B) {
 	workload := []string{"produce", "--replication-factor", "3"}
 	contenders := startContenders(b, 3, brokers...)
 	for _, c := range contenders {
-		c.warmUp = min(c.warmUp, 10*time.Second) // Each second fills the disk three times as fast.
+		c.warmUp *= 3 // Three compilers share the cores.
 	}
-	inTurns(b, contenders, workload, func(c *contender) {
+	// The rate spares the disk's space.
+	inTurns(b, contenders, append(slices.Clip(workload), "--rate", "50000"), func(c *contender) {
 		if c.name == report.Quire {
 			rate.Add(thirdOfDisk, diskCeiling(b)/3)
 		}
@@ -164,7 +166,7 @@ func (c *contender) timeToSync(atLeast float64) time.Duration {
 			unix.Sync()
 			last, grew = written, time.Now()
 		}
-		return c.writtenBytes() >= atLeast && time.Since(grew) > stillness
+		return c.writtenBytes() >= atLeast && time.Since(grew) > stillness && c.inSync()
 	})
 	return grew.Sub(began)
 }
@@ -175,10 +177,15 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 	p99 := row("Produce p99 while a backlog is read and the cleaner runs", "ms", report.Target{Of: undisturbed, AtMost: 2})
 	c := startContenders(b, 1, report.Quire)[0]
 	c.warm(topic, steadyLoad...)
+	var ownWrites float64
+	for range rounds(b) {
+		quieten(b, []*contender{c})
+		m := c.measure(steadyLoad, turnDuration...)
+		p99.Add(undisturbed, m.Latency.P99Ms)
+		ownWrites = max(ownWrites, m.writtenBytes)
+	}
 	for round := range rounds(b) {
 		quieten(b, []*contender{c})
-		p99.Add(undisturbed, c.measure(steadyLoad, turnDuration...).Latency.P99Ms)
-
 		kept, dropped := fmt.Sprint("kept-", round), fmt.Sprint("dropped-", round)
 		filling := harness.StartProgram(b, c.command(b.Context(), dropped, "produce", "--duration", "12s", "--rate", "120000"))
 		c.bench(kept, "produce", "--duration", "12s", "--rate", "60000")
@@ -188,12 +195,16 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 		c.deleteTopic(dropped)
 		await(b, "the cleaner runs", 10*time.Millisecond, func() bool { return c.writtenBytes() > before+16*mib })
 
+		before = c.writtenBytes()
 		steady := harness.StartProgram(b, c.command(b.Context(), topic, slices.Concat(steadyLoad, turnDuration)...))
 		for !steady.Exited() {
 			c.evict()
 			c.bench(kept, "consume")
 		}
 		p99.Add(report.Quire, resultOf(b, steady).Latency.P99Ms)
+		if cleaned := c.writtenBytes() - before - ownWrites; cleaned < 16*mib {
+			b.Fatalf("the cleaner wrote only %.0f MiB during the load", cleaned/mib)
+		}
 		c.deleteTopic(kept)
 	}
 	conclude(b, p99)

@@ -64,6 +64,9 @@ func TestTheArenaGivesBackWhatHasLainIdle(t *testing.T) {
 }
 
 func TestAFullArenaLeavesBuffersToTheHeap(t *testing.T) {
+	if !useArena {
+		t.Skip("the race detector keeps all buffers in the heap")
+	}
 	all := Get(ArenaBytes)
 	defer all.Release()
 	more := Get(arenaFromBytes)

@@ -20,6 +20,8 @@ var (
 	pools [classCount]sync.Pool
 	// handles are Buffers without memory, for places in the arena.
 	handles = sync.Pool{New: func() any { return new(Buffer) }}
+
+	largeHeld atomic.Int64
 )
 
 // Buffer is pooled memory that returns to its pool when its last holder
@@ -30,6 +32,7 @@ type Buffer struct {
 	Bytes []byte
 
 	holders atomic.Int32
+	counted bool
 	// place is empty unless the memory is the arena's.
 	place span
 }
@@ -46,11 +49,18 @@ func Get(size int) *Buffer {
 	}
 	b.Bytes = b.Bytes[:size]
 	b.holders.Store(1)
+	b.counted = size >= arenaFromBytes
+	if b.counted {
+		largeHeld.Add(1)
+	}
 	return b
 }
 
+// LargeHeld counts the buffers that have not been released, and whose size makes that a leak.
+func LargeHeld() int64 { return largeHeld.Load() }
+
 func fromArena(size int) *Buffer {
-	if size < arenaFromBytes {
+	if size < arenaFromBytes || !useArena {
 		return nil
 	}
 	place, ok := large().take(size)
@@ -78,7 +88,9 @@ func (b *Buffer) Release() {
 	case holders < 0:
 		panic("buffer: released more often than held")
 	case holders == 0:
-		poison(b.Bytes)
+		if poison(b.Bytes); b.counted {
+			largeHeld.Add(-1)
+		}
 		if b.place.end > 0 {
 			large().put(b.place)
 			handles.Put(b)

@@ -2,4 +2,6 @@
 
 package buffer
 
+const useArena = true
+
 func poison([]byte) {}

@@ -47,7 +47,7 @@ func TestOnlyTheTableIsReplacedAndOnlyByEnoughRounds(t *testing.T) {
 	if err != nil || got != "before\n\n"+Table([]Row{rate(1234, 2, 2)})+"\n| another |\n" || !strings.Contains(got, "1,230 (1–9,000)") {
 		t.Errorf("got %q, %v", got, err)
 	}
-	for _, rows := range [][]Row{nil, {{Series: map[string]Samples{Quire: {1, 2}}}}} {
+	for _, rows := range [][]Row{nil, {{Series: map[string]Samples{Quire: {1, 2}}}}, {{Name: "only another"}}} {
 		if _, err := ReplaceTable(page, rows); err == nil {
 			t.Errorf("%v was published", rows)
 		}

@@ -96,8 +96,13 @@ func ReplaceTable(page string, rows []Row) (string, error) {
 	if !found {
 		return "", errors.New("the page has no table of results")
 	}
+	table := Table(rows)
 	for strings.HasPrefix(rest, "|") {
-		_, rest, _ = strings.Cut(rest, "\n")
+		var line string
+		line, rest, _ = strings.Cut(rest, "\n")
+		if name, _, _ := strings.Cut(line, " | "); !strings.Contains(table, "\n"+name+" | ") {
+			return "", fmt.Errorf("there is no result for %q: measure it, or take its row out of the page", name[2:])
+		}
 	}
-	return before + Table(rows) + rest, nil
+	return before + table + rest, nil
 }
