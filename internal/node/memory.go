@@ -1,13 +1,18 @@
 package node
 
 import (
+	"context"
 	"math"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/config"
+	"github.com/quiremq/quire/internal/pace"
 )
 
 const (
@@ -24,6 +29,8 @@ const (
 	heapPercent = 80
 
 	trimInterval = 10 * time.Second
+	// A process is idle if it allocates less than idleBytes in that interval.
+	idleBytes = 1 << 20
 )
 
 // budgets are the most bytes that each kind of traffic may hold. They are
@@ -69,6 +76,19 @@ func trimBuffers(stop <-chan struct{}) {
 			buffer.Trim()
 		case <-stop:
 			return
+		}
+	}
+}
+
+// returnGarbage gives back the heap that a load has left behind. Go's collector would take minutes to.
+func returnGarbage(ctx context.Context) {
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	for before, returned := uint64(0), uint64(0); pace.Sleep(ctx, trimInterval); before = allocated[0].Value.Uint64() {
+		metrics.Read(allocated)
+		if now := allocated[0].Value.Uint64(); now-before < idleBytes && now-returned > 8*idleBytes {
+			runtime.GC() // Pools take two collections to empty.
+			debug.FreeOSMemory()
+			returned = now
 		}
 	}
 }

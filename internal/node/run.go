@@ -34,6 +34,7 @@ func Run(cfg config.Config) error {
 	if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs < leastProcs {
 		runtime.GOMAXPROCS(min(4*procs, leastProcs))
 	}
+	go returnGarbage(ctx)
 	log, level := cfg.Logger(os.Stdout)
 	n, err := Start(ctx, cfg, Options{Log: log, LogLevel: level})
 	if err != nil {
