@@ -71,6 +71,10 @@ func (b *countingBookie) stall(on bool) {
 
 // newStoringBroker returns a broker with one real bookie and the topic "t".
 func newStoringBroker(t testing.TB, partitions int32, overrides map[string]string) (*Broker, *countingBookie) {
+	return newCachingBroker(t, partitions, overrides, 0)
+}
+
+func newCachingBroker(t testing.TB, partitions int32, overrides map[string]string, cacheBytes int64) (*Broker, *countingBookie) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -92,7 +96,7 @@ func newStoringBroker(t testing.TB, partitions int32, overrides map[string]strin
 
 	counted := &countingBookie{Bookie: store}
 	ledgers := ledger.NewClient(ledger.Config{
-		Meta: meta, Session: session, Log: log, Bookies: func(entry.BookieID) entry.Bookie { return counted },
+		Meta: meta, Session: session, Log: log, CacheBytes: cacheBytes, Bookies: func(entry.BookieID) entry.Bookie { return counted },
 	})
 	manager := partition.NewManager(partition.Config{Meta: meta, Session: session, Ledgers: ledgers, Settings: defaults, Log: log})
 	t.Cleanup(func() {

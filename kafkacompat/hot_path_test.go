@@ -17,13 +17,15 @@ type hotPath struct {
 	fetch   kmsg.FetchRequest
 }
 
-func newHotPath(tb testing.TB, partitions int32) *hotPath {
+const cacheBytes = 16 << 20
+
+func newHotPath(tb testing.TB, partitions int32, cacheBytes int64) *hotPath {
 	h := &hotPath{
 		tb:      tb,
 		produce: kmsg.ProduceRequest{Version: 9, Acks: -1, Topics: []kmsg.ProduceRequestTopic{{Topic: "t"}}},
 		fetch:   kmsg.FetchRequest{Version: 12, MaxBytes: 1 << 20, SessionEpoch: -1, Topics: []kmsg.FetchRequestTopic{{Topic: "t"}}},
 	}
-	h.broker, _ = newStoringBroker(tb, partitions, nil)
+	h.broker, _ = newCachingBroker(tb, partitions, nil, cacheBytes)
 	for i := range partitions {
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition, asked.PartitionMaxBytes = i, 1<<20
@@ -67,7 +69,9 @@ func leastAllocations(f func()) float64 {
 
 func TestTheHotPathsAllocateLittle(t *testing.T) {
 	const partitions = 100
-	one, many := newHotPath(t, 1), newHotPath(t, partitions)
+	// A cache that is still filling would add its own allocations to a write's.
+	writeOne, writeMany := newHotPath(t, 1, 0), newHotPath(t, partitions, 0)
+	one, many := newHotPath(t, 1, cacheBytes), newHotPath(t, partitions, cacheBytes)
 	if pieces := many.read(); pieces != 2*partitions+1 {
 		t.Fatalf("the reply has %d pieces", pieces)
 	}
@@ -75,8 +79,8 @@ func TestTheHotPathsAllocateLittle(t *testing.T) {
 		one, many                func()
 		forRequest, forPartition float64
 	}{
-		"Produce":    {one.write, many.write, 12, 1.5},
-		"tail Fetch": {func() { one.read() }, func() { many.read() }, 36, 13},
+		"Produce":    {writeOne.write, writeMany.write, 12, 1.5},
+		"tail Fetch": {func() { one.read() }, func() { many.read() }, 22, 1.5},
 	} {
 		first := leastAllocations(tc.one)
 		if each := (leastAllocations(tc.many) - first) / (partitions - 1); first > tc.forRequest || each > tc.forPartition {
@@ -86,7 +90,7 @@ func TestTheHotPathsAllocateLittle(t *testing.T) {
 }
 
 func BenchmarkProduce(b *testing.B) {
-	h := newHotPath(b, 16)
+	h := newHotPath(b, 16, 0)
 	b.ReportAllocs()
 	for b.Loop() {
 		h.write()
@@ -94,7 +98,7 @@ func BenchmarkProduce(b *testing.B) {
 }
 
 func BenchmarkTailFetch(b *testing.B) {
-	h := newHotPath(b, 16)
+	h := newHotPath(b, 16, cacheBytes)
 	b.ReportAllocs()
 	for b.Loop() {
 		h.read()

@@ -187,13 +187,14 @@ func TestMemorySizesBudgetsAndHeapLimit(t *testing.T) {
 		explicit                    config.Size
 		machine, budgetMiB, heapMiB int64
 	}{
-		{0, 256 * mib, 16, 204},
-		{0, 1024 * gib, 32, 838860},
-		{0, 32 * mib, 4, 25},
-		{128 * mib, 64 * gib, 8, 102},
-		{4 * gib, 64 * gib, 256, 3276},
-		{4 * gib, 1 * gib, 64, 819},
-		{512 * gib, math.MaxInt64, 1024, 419430},
+		// The heap gets four fifths, less the arena of large buffers.
+		{0, 256 * mib, 16, 204 - 64},
+		{0, 1024 * gib, 32, 838860 - 256},
+		{0, 32 * mib, 4, 25 - 8},
+		{128 * mib, 64 * gib, 8, 102 - 32},
+		{4 * gib, 64 * gib, 256, 3276 - 256},
+		{4 * gib, 1 * gib, 64, 819 - 256},
+		{512 * gib, math.MaxInt64, 1024, 419430 - 256},
 	} {
 		budget, heap := budgetsFor(c.explicit, c.machine).requests/mib, heapLimit(c.explicit, c.machine)/mib
 		if budget != c.budgetMiB || heap != c.heapMiB {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -71,10 +72,15 @@ func (in *instance) speaks() (history.Flow, history.Protocol) {
 
 func (w *worker) run(ctx context.Context) {
 	for in := w.start(ctx); in != nil; time.Sleep(w.retryPause()) {
-		inputs := w.poll(ctx, in)
+		inputs, stranded := w.poll(ctx, in)
 		if ctx.Err() != nil {
 			in.Close()
 			return
+		}
+		if stranded {
+			in.Close()
+			in = w.start(ctx)
+			continue
 		}
 		if len(inputs) == 0 {
 			continue
@@ -136,11 +142,16 @@ func (w *worker) instanceOptions(ctx context.Context, in *instance) []kgo.Opt {
 	return opts
 }
 
-func (w *worker) poll(ctx context.Context, in *instance) (inputs []history.Input) {
+// poll reports an instance as stranded if it keeps dialling a coordinator that has gone. Under the
+// consumer protocol franz-go looks for another only when a request other than a heartbeat fails.
+func (w *worker) poll(ctx context.Context, in *instance) (inputs []history.Input, stranded bool) {
 	fetches := in.PollRecords(ctx, 100)
 	fetches.EachError(func(topic string, partition int32, err error) {
 		w.checkFetchError(topic, partition, err)
 		w.remember(ctx, "polling", err)
+		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](err)
+		_, ofNetwork := errors.AsType[*net.OpError](err)
+		stranded = stranded || ofGroup && ofNetwork && w.protocol == history.Consumer
 	})
 	for r := range fetches.RecordsAll() {
 		if stamp := w.stampOf(r); int64(stamp.Serial) != r.Offset {
@@ -148,7 +159,7 @@ func (w *worker) poll(ctx context.Context, in *instance) (inputs []history.Input
 		}
 		inputs = append(inputs, history.Input{Partition: r.Partition, Offset: r.Offset})
 	}
-	return inputs
+	return inputs, stranded
 }
 
 // expectedRefusals are those that follow from a time-out, a new instance or a rebalance.
