@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/quiremq/quire/internal/disk"
 )
@@ -11,9 +12,11 @@ const maxReaders = 128
 
 // readers are log files that stay open between reads.
 type readers struct {
-	// mu is held while a file is opened, so that none is kept after it has been forgotten.
+	// mu is never held while a file is opened or closed, which may take the disk long.
 	mu   sync.Mutex
 	open map[readerKey]*Reader
+	// unshares counts the calls. A file that was being opened during one is not kept.
+	unshares uint64
 }
 
 type readerKey struct {
@@ -23,34 +26,71 @@ type readerKey struct {
 
 // Reader is an open log file that reads share.
 type Reader struct {
-	file  disk.File
-	owner *readers
-	// holders counts the reads, and the owner while it keeps the file.
-	holders int
+	file disk.File
+	// holders counts the reads, and the directory while it keeps the file.
+	holders atomic.Int32
 }
 
 // Share returns a log file for reading, in disk.ReadOnly or disk.Direct mode. Release it.
 func (d *Dir) Share(number uint32, mode disk.Mode) (*Reader, error) {
-	rs, key := &d.readers, readerKey{number, mode}
+	key := readerKey{number, mode}
+	r, unshares := d.readers.find(key)
+	if r != nil {
+		return r, nil
+	}
+	file, err := d.OpenFile(number, mode)
+	if err != nil {
+		return nil, err
+	}
+	r = &Reader{file: file}
+	r.holders.Store(1)
+	if evicted := d.readers.keep(key, r, unshares); evicted != nil {
+		evicted.Release()
+	}
+	return r, nil
+}
+
+func (rs *readers) find(key readerKey) (r *Reader, unshares uint64) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	r := rs.open[key]
-	if r == nil {
-		file, err := d.OpenFile(number, mode)
-		if err != nil {
-			return nil, err
-		}
-		for other := range rs.open {
-			if len(rs.open) < maxReaders {
-				break
-			}
-			rs.dropLocked(other)
-		}
-		r = &Reader{file: file, owner: rs, holders: 1}
-		rs.open[key] = r
+	if r = rs.open[key]; r != nil {
+		r.holders.Add(1)
 	}
-	r.holders++
-	return r, nil
+	return r, rs.unshares
+}
+
+func (rs *readers) keep(key readerKey, r *Reader, unshares uint64) (evicted *Reader) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.unshares != unshares || rs.open[key] != nil {
+		return nil
+	}
+	if len(rs.open) >= maxReaders {
+		for other := range rs.open {
+			evicted = rs.open[other]
+			delete(rs.open, other)
+			break
+		}
+	}
+	r.holders.Add(1)
+	rs.open[key] = r
+	return evicted
+}
+
+func (rs *readers) drop(picks func(readerKey) bool) {
+	var dropped []*Reader
+	rs.mu.Lock()
+	rs.unshares++
+	for key, r := range rs.open {
+		if picks(key) {
+			dropped = append(dropped, r)
+			delete(rs.open, key)
+		}
+	}
+	rs.mu.Unlock()
+	for _, r := range dropped {
+		r.Release()
+	}
 }
 
 // ReadAt implements io.ReaderAt.
@@ -58,37 +98,15 @@ func (r *Reader) ReadAt(b []byte, offset int64) (int, error) { return r.file.Rea
 
 // Release ends a read.
 func (r *Reader) Release() {
-	r.owner.mu.Lock()
-	defer r.owner.mu.Unlock()
-	r.releaseLocked()
-}
-
-func (r *Reader) releaseLocked() {
-	if r.holders--; r.holders == 0 {
+	if r.holders.Add(-1) == 0 {
 		_ = r.file.Close() // Nothing was written.
-	}
-}
-
-func (rs *readers) dropLocked(key readerKey) {
-	if r := rs.open[key]; r != nil {
-		delete(rs.open, key)
-		r.releaseLocked()
 	}
 }
 
 // Unshare has the next read of a file open it anew. A deleted file frees its space only then.
 func (d *Dir) Unshare(number uint32) {
-	d.readers.mu.Lock()
-	defer d.readers.mu.Unlock()
-	d.readers.dropLocked(readerKey{number, disk.ReadOnly})
-	d.readers.dropLocked(readerKey{number, disk.Direct})
+	d.readers.drop(func(key readerKey) bool { return key.number == number })
 }
 
 // UnshareAll is Unshare for every file.
-func (d *Dir) UnshareAll() {
-	d.readers.mu.Lock()
-	defer d.readers.mu.Unlock()
-	for key := range d.readers.open {
-		d.readers.dropLocked(key)
-	}
-}
+func (d *Dir) UnshareAll() { d.readers.drop(func(readerKey) bool { return true }) }
