@@ -183,7 +183,8 @@ func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLea
 			} else if e.Kind == entry.Data && take(e) {
 				entries, largest = append(entries, *e), max(largest, len(e.Payload))
 				continue
-			} else if filled && wasAhead {
+			}
+			if filled && wasAhead {
 				s.chain.client.keepAhead(found[i:])
 				break
 			}
