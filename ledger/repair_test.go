@@ -349,3 +349,19 @@ func TestARepairIsRetriedAfterAnOutageTooShortForTheScannerToSee(t *testing.T) {
 	lagging.down.Store(false)
 	c.awaitWhole(3)
 }
+
+func TestAMemberThatWasReplacedBeforeTheFirstEntryLacksNothing(t *testing.T) {
+	c := newRepairedCluster(t, 4)
+	var refuser atomic.Pointer[faultyBookie]
+	for _, b := range c.bookies {
+		b.refuseIf(func(entry.Header) bool { return refuser.CompareAndSwap(nil, b) || refuser.Load() == b })
+	}
+	k := c.takeOver(Policy{WriteQuorum: 3, MinAcks: 3})
+	k.write(1)
+	if l := c.ledgers()[0]; l.Names(refuser.Load().id) {
+		t.Fatalf("the member is still in %v", l)
+	}
+	if troubles := k.client.Troubles(); len(troubles) > 0 {
+		t.Errorf("got %v", troubles)
+	}
+}

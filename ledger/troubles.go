@@ -41,7 +41,8 @@ func (c *Client) Troubles() []Trouble {
 	})
 }
 
-// laggingMembers leaves out the members that the metadata shows to be down or gone.
+// laggingMembers leaves out the members that the metadata shows to be down or gone,
+// and those that were replaced before any of their entries was confirmed.
 func (c *Client) laggingMembers(view *raftmeta.View) (troubles []Trouble) {
 	for _, chain := range c.held.all() {
 		record := view.Chain(chain.id)
@@ -50,7 +51,7 @@ func (c *Client) laggingMembers(view *raftmeta.View) (troubles []Trouble) {
 		}
 		state, _ := chain.writing(record.LastLedger())
 		for _, id := range state.missed {
-			if node := view.NodeOfBookie(id); node != nil && !node.Down {
+			if node := view.NodeOfBookie(id); node != nil && !node.Down && view.Ledger(state.record.Id).Names(id) {
 				troubles = append(troubles, Trouble{
 					Chain: chain.id, Reason: fmt.Sprintf("node %d lacks entries of the open ledger %d", node.Id, state.record.Id),
 				})
