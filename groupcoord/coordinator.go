@@ -1,5 +1,5 @@
-// Package groupcoord keeps consumer groups: durable Failover subscriptions,
-// their cursors, and the protocol by which members share out partitions.
+// Package groupcoord keeps consumer groups and share groups: their durable
+// subscriptions and cursors, and the protocols by which members get partitions.
 //
 // A group's id hashes onto a shard, which is a chain of the system topic with a
 // state log on it. All decisions are made by the step function in

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/groupcoord/internal/machine"
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/ledger"
@@ -112,7 +113,7 @@ func (s *driver) stepLocked(ticket machine.Ticket, in machine.Input) {
 	if !s.serving || s.Life().Err() != nil {
 		return
 	}
-	env := machine.Env{Now: time.Now(), Settings: s.c.settings.Values(), Topics: s.c.meta.View(), GroupSettings: s.groupSettings}
+	env := s.c.env()
 	writes := s.deliverLocked(s.machine.Step(env, ticket, in))
 	for i := 0; i < len(writes); i++ {
 		written := machine.Written{Write: writes[i]}
@@ -131,8 +132,16 @@ func (s *driver) stepLocked(ticket machine.Ticket, in machine.Input) {
 	s.setTimerLocked(env.Now)
 }
 
-func (s *driver) groupSettings(id GroupID) *settings.Group {
-	return s.c.settings.Group(s.c.meta.View().GroupSettings(id.Namespace, id.Name))
+func (c *Coordinator) env() machine.Env {
+	return machine.Env{Now: time.Now(), Settings: c.settings.Values(), Topics: c.meta.View(), GroupSettings: c.groupSettings, HoldsData: c.holdsData}
+}
+
+func (c *Coordinator) holdsData(topic *metapb.Topic) bool {
+	return c.settings.Topic(topic.Settings).RetainUntilConsumed
+}
+
+func (c *Coordinator) groupSettings(id GroupID) *settings.Group {
+	return c.settings.Group(c.meta.View().GroupSettings(id.Namespace, id.Name))
 }
 
 // deliverLocked hands out a step's replies and notes, and returns its writes.

@@ -100,4 +100,8 @@ var (
 	ErrStaleEpoch            = machine.ErrStaleEpoch
 	ErrClassicOnly           = machine.ErrClassicOnly
 	ErrTransactionEnded      = machine.ErrTransactionEnded
+	ErrWrongType             = machine.ErrWrongType
+	ErrNotSubscribed         = machine.ErrNotSubscribed
+	ErrExists                = machine.ErrExists
+	ErrUnclaimed             = machine.ErrUnclaimed
 )

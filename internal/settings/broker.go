@@ -68,6 +68,10 @@ type BrokerValues struct {
 	ConsumerAssignors []string
 	// A live group may pass from the classic protocol (upgrade), and back to it (downgrade).
 	ConsumerUpgrade, ConsumerDowngrade bool
+
+	ShareGroupMaxSize, ShareSessions int
+	CreateDeadLetterTopics           bool
+	DeadLetterPrefix                 string
 }
 
 // Cleaner holds the log.cleaner.* settings that are not defaults of topic settings.

@@ -13,7 +13,6 @@ const (
 	minSessionTimeout        = "group.min.session.timeout.ms"
 	maxSessionTimeout        = "group.max.session.timeout.ms"
 
-	noShareGroups = "Quire has no share groups."
 	noThrottle    = "A reassignment copies nothing, and further copies are made at quire.repair.bytes.per.second."
 	noThreadPools = "Quire has no fixed pools of threads."
 	systemBuffers = "The operating system sizes socket buffers."
@@ -33,7 +32,7 @@ type brokerSetting struct {
 }
 
 // brokerTable leaves out the defaults of topic settings, which follow from topicTable.
-var brokerTable = slices.Concat(generalTable, transactionTable)
+var brokerTable = slices.Concat(generalTable, transactionTable, shareTable)
 
 var generalTable = []brokerSetting{
 	honouredBroker("auto.create.topics.enable", boolean, "true",
@@ -158,16 +157,16 @@ var generalTable = []brokerSetting{
 
 	honouredBroker(sessionTimeout, intFrom(1), "45000",
 		"Under the consumer protocol, a member that is silent for this long is removed.", nil),
-	honouredBroker("group.consumer.min.session.timeout.ms", intFrom(1), "45000", "The least `consumer.session.timeout.ms` of a group.", nil),
-	honouredBroker("group.consumer.max.session.timeout.ms", intFrom(1), "60000", "The most `consumer.session.timeout.ms` of a group.", nil),
+	groupBound("group.consumer.min.session.timeout.ms", intFrom(1), "45000"),
+	groupBound("group.consumer.max.session.timeout.ms", intFrom(1), "60000"),
 	honouredBroker(heartbeatInterval, intFrom(1), "5000",
 		"Under the consumer protocol, how often members are told to send a heartbeat.", nil),
-	honouredBroker("group.consumer.min.heartbeat.interval.ms", intFrom(1), "5000", "The least `consumer.heartbeat.interval.ms` of a group.", nil),
-	honouredBroker("group.consumer.max.heartbeat.interval.ms", intFrom(1), "15000", "The most `consumer.heartbeat.interval.ms` of a group.", nil),
+	groupBound("group.consumer.min.heartbeat.interval.ms", intFrom(1), "5000"),
+	groupBound("group.consumer.max.heartbeat.interval.ms", intFrom(1), "15000"),
 	honouredBroker(assignmentInterval, intFrom(0), "1000",
 		"Under the consumer protocol, the least time between two assignments of a group.", nil),
-	honouredBroker("group.consumer.min.assignment.interval.ms", intFrom(0), "0", "The least `consumer.assignment.interval.ms` of a group.", nil),
-	honouredBroker("group.consumer.max.assignment.interval.ms", intFrom(0), "15000", "The most `consumer.assignment.interval.ms` of a group.", nil),
+	groupBound("group.consumer.min.assignment.interval.ms", intFrom(0), "0"),
+	groupBound("group.consumer.max.assignment.interval.ms", intFrom(0), "15000"),
 	honouredBroker("group.consumer.max.size", intFrom(1), maxInt,
 		"The most members in a group of the consumer protocol.",
 		func(b *BrokerValues, v value) { b.ConsumerGroupMaxSize = int(v.number) }),
@@ -203,10 +202,6 @@ var generalTable = []brokerSetting{
 	unlisted(inertBroker("replica.alter.log.dirs.io.max.bytes.per.second", longFrom(0), "", "A node has one directory.")),
 	inertBroker("follower.fetch.last.tiered.offset.enable", boolean, "false", noFollowers),
 	inertBroker("group.coordinator.cached.buffer.max.bytes", intFrom(524288), "1048588", "Coordinators keep no buffer between writes."),
-	inertBroker("group.share.assignment.interval.ms", intFrom(0), "1000", noShareGroups),
-	inertBroker("share.coordinator.cached.buffer.max.bytes", intFrom(524288), "1048588", noShareGroups),
-	inertBroker("errors.deadletterqueue.auto.create.topics.enable", boolean, "false", noShareGroups),
-	inertBroker("errors.deadletterqueue.topic.name.prefix", anyText, "dlq.", noShareGroups),
 	inertBroker("group.streams.assignment.interval.ms", intFrom(0), "1000", "Quire has no streams groups: Kafka Streams uses the classic protocol."),
 	inertBroker("remote.fetch.max.wait.ms", intFrom(1), "500", noTiering),
 	inertBroker("remote.list.offsets.request.timeout.ms", longFrom(1), "30000", noTiering),

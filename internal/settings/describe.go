@@ -92,7 +92,14 @@ func (b *Broker) DescribeGroup(overrides map[string]string) []Entry {
 		if _, ok := overrides[s.name]; ok {
 			synonyms = append(synonyms, Synonym{s.name, text, FromGroup})
 		}
-		entries = append(entries, s.row().entry(&text, append(synonyms, l.synonyms(s.broker, nil)...)))
+		if s.broker != "" {
+			synonyms = append(synonyms, l.synonyms(s.broker, nil)...)
+		}
+		entry := s.row().entry(&text, synonyms)
+		if s.optional && len(synonyms) == 0 {
+			entry.Value = nil
+		}
+		entries = append(entries, entry)
 	}
 	return entries
 }

@@ -16,7 +16,7 @@ var dynamicNames = []string{
 	"log.cleaner.io.buffer.size", "log.cleaner.io.max.bytes.per.second", "log.cleaner.threads",
 	"max.connections", "producer.id.expiration.ms", "transaction.partition.verification.enable",
 	connectionsPerIP, connectionsByIP, "max.connection.creation.rate",
-	assignmentInterval, "group.share.assignment.interval.ms", "group.streams.assignment.interval.ms",
+	assignmentInterval, shareAssignmentInterval, "group.streams.assignment.interval.ms",
 	"group.coordinator.cached.buffer.max.bytes", "share.coordinator.cached.buffer.max.bytes",
 	"errors.deadletterqueue.auto.create.topics.enable", "errors.deadletterqueue.topic.name.prefix",
 	"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second",

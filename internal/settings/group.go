@@ -13,45 +13,54 @@ const (
 	assignmentInterval = "group.consumer.assignment.interval.ms"
 )
 
+// Subscription is a way in which a group consumes.
+type Subscription string
+
+// The first two are for consumer groups, and the others for share groups.
+const (
+	Failover  Subscription = "failover"
+	Exclusive Subscription = "exclusive"
+	Shared    Subscription = "shared"
+	KeyShared Subscription = "key_shared"
+)
+
+// ForShareGroups reports whether the type is one of the two shared ones.
+func (t Subscription) ForShareGroups() bool { return t == Shared || t == KeyShared }
+
 // Group holds the effective settings of a group.
 type Group struct {
-	ConsumerSessionTimeout    time.Duration
-	ConsumerHeartbeatInterval time.Duration
-	// ConsumerAssignmentInterval is the least time between two target assignments.
-	ConsumerAssignmentInterval time.Duration
+	// Type is empty if the group takes the default of its protocol.
+	Type Subscription
+
+	ConsumerSessionTimeout, ShareSessionTimeout       time.Duration
+	ConsumerHeartbeatInterval, ShareHeartbeatInterval time.Duration
+	// These are the least time between two target assignments.
+	ConsumerAssignmentInterval, ShareAssignmentInterval time.Duration
+
+	// The rest is for share groups.
+	LockDuration        time.Duration
+	DeliveryLimit       int32
+	MaxLocks, Lookahead int64
+	RenewLocks          bool
+	ReadCommitted       bool
+	// Unless ResetToEarliest is set, a new cursor lies ResetBack before the end.
+	ResetToEarliest bool
+	ResetBack       time.Duration
+	// DeadLetterTopic is empty for none.
+	DeadLetterTopic string
+	CopyDeadLetters bool
 }
 
-// groupSetting is a setting that a group may override, between two broker settings.
-type groupSetting struct {
-	name string
-	// broker gives the default, and also the type and the documentation.
-	broker      string
-	least, most string
-	apply       func(*Group, value)
-}
-
-var groupTable = []groupSetting{
-	{
-		"consumer.assignment.interval.ms", assignmentInterval,
-		"group.consumer.min.assignment.interval.ms", "group.consumer.max.assignment.interval.ms",
-		func(g *Group, v value) { g.ConsumerAssignmentInterval = v.duration(time.Millisecond) },
-	},
-	{
-		"consumer.heartbeat.interval.ms", heartbeatInterval,
-		"group.consumer.min.heartbeat.interval.ms", "group.consumer.max.heartbeat.interval.ms",
-		func(g *Group, v value) { g.ConsumerHeartbeatInterval = v.duration(time.Millisecond) },
-	},
-	{
-		"consumer.session.timeout.ms", sessionTimeout,
-		"group.consumer.min.session.timeout.ms", "group.consumer.max.session.timeout.ms",
-		func(g *Group, v value) { g.ConsumerSessionTimeout = v.duration(time.Millisecond) },
-	},
-}
+// groupNumber is wider than the default's domain, as a group's bounds may be.
+var groupNumber = intFrom(0)
 
 // row returns the setting under the name that it has for a group.
 func (s *groupSetting) row() *setting {
+	if s.broker == "" {
+		return &s.setting
+	}
 	row := brokerSettings[s.broker].setting
-	row.name = s.name
+	row.name, row.domain = s.name, groupNumber
 	return &row
 }
 
@@ -61,7 +70,18 @@ func (b *Broker) Group(overrides map[string]string) *Group {
 	if len(overrides) == 0 {
 		return &l.group
 	}
-	return new(l.groupWith(overrides))
+	g := l.group
+	for i := range groupTable {
+		if s := &groupTable[i]; hasKey(overrides, s.name) {
+			s.apply(&g, l.groupValue(s, overrides))
+		}
+	}
+	return &g
+}
+
+func hasKey(m map[string]string, key string) bool {
+	_, ok := m[key]
+	return ok
 }
 
 func (l *layers) groupWith(overrides map[string]string) (g Group) {
@@ -73,10 +93,16 @@ func (l *layers) groupWith(overrides map[string]string) (g Group) {
 
 // groupValue keeps an override within limits that may have narrowed since it was set.
 func (l *layers) groupValue(s *groupSetting, overrides map[string]string) value {
-	if v, ok := brokerSettings[s.broker].domain.parse(overrides[s.name]); ok {
+	v, ok := s.row().domain.parse(overrides[s.name])
+	switch ok = ok && hasKey(overrides, s.name); {
+	case s.broker != "" && ok:
 		return number(min(max(v.number, l.value(s.least).number), l.value(s.most).number))
+	case s.broker != "":
+		return l.value(s.broker)
+	case !ok:
+		v, _ = s.domain.parse(s.initial)
 	}
-	return l.value(s.broker)
+	return v
 }
 
 // CheckGroup validates a group's overrides, and returns them in the spelling
@@ -96,18 +122,23 @@ func (b *Broker) CheckGroup(overrides map[string]string) (map[string]string, err
 		if err != nil {
 			return nil, err
 		}
+		if checked[name] = v.text; s.broker == "" {
+			continue
+		}
 		if least, most := l.value(s.least), l.value(s.most); v.number < least.number || v.number > most.number {
 			return nil, fmt.Errorf("%s cannot be %s: it takes %s (%s) to %s (%s)", name, v.text, least.text, s.least, most.text, s.most)
 		}
-		checked[name] = v.text
 	}
 	return checked, l.groupWith(checked).check()
 }
 
 func (g Group) check() error {
-	if g.ConsumerHeartbeatInterval >= g.ConsumerSessionTimeout {
-		return fmt.Errorf("a consumer group's heartbeat interval (%d ms) must be below its session timeout (%d ms)",
-			g.ConsumerHeartbeatInterval.Milliseconds(), g.ConsumerSessionTimeout.Milliseconds())
+	const tooSlow = "a %s group's heartbeat interval (%d ms) must be below its session timeout (%d ms)"
+	switch {
+	case g.ConsumerHeartbeatInterval >= g.ConsumerSessionTimeout:
+		return fmt.Errorf(tooSlow, "consumer", g.ConsumerHeartbeatInterval.Milliseconds(), g.ConsumerSessionTimeout.Milliseconds())
+	case g.ShareHeartbeatInterval >= g.ShareSessionTimeout:
+		return fmt.Errorf(tooSlow, "share", g.ShareHeartbeatInterval.Milliseconds(), g.ShareSessionTimeout.Milliseconds())
 	}
 	return nil
 }

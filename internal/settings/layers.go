@@ -78,7 +78,9 @@ func (l *layers) check() error {
 		{topicSettings[minCompactionLag].broker, topicSettings[maxCompactionLag].broker},
 	}
 	for _, s := range groupTable {
-		ordered = append(ordered, [2]string{s.least, s.broker}, [2]string{s.broker, s.most})
+		if s.broker != "" {
+			ordered = append(ordered, [2]string{s.least, s.broker}, [2]string{s.broker, s.most})
+		}
 	}
 	for _, pair := range ordered {
 		if err := checkOrder(pair[0], l.value(pair[0]), pair[1], l.value(pair[1])); err != nil {

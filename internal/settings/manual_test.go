@@ -61,10 +61,13 @@ func renderManual(b *Broker) string {
 	section("Topic settings", "A topic that does not set one takes it from the broker setting beside it, or the first of them that is set. The one named first is dynamic.",
 		"Name", "Default", "Takes", "Broker setting", "Meaning")
 	topicRows(honoured)
-	section("Group settings", "These apply to groups of the consumer protocol. A group need not exist to have them, and they outlive it.",
-		"Name", "Broker setting", "From", "To")
+	section("Group settings", "A group need not exist to have them, and they outlive it.", "Name", "Default", "Takes", "Meaning")
 	for _, s := range groupTable {
-		row(code(s.name), code(s.broker), code(s.least), code(s.most))
+		if s.broker == "" {
+			row(code(s.name), shown(&s.setting, s.initial), accepted(&s.setting), s.doc)
+		} else {
+			row(code(s.name), code(s.broker), "from "+code(s.least)+" to "+code(s.most), s.row().doc)
+		}
 	}
 	section("Broker settings", "These are in addition to the defaults of topic settings.", "Name", "Default", "Takes", "Dynamic", "Meaning")
 	brokerRows(honoured)

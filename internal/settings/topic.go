@@ -36,6 +36,14 @@ type Topic struct {
 	GzipLevel, LZ4Level, ZstdLevel int
 	MaxDecompressedMessageBytes    int64
 
+	// RetainByTime lets a ledger go only once it is too old or too much, and RetainUntilConsumed
+	// only once every subscription has passed it. At least one is set.
+	RetainByTime, RetainUntilConsumed bool
+	BacklogQuotaBytes                 int64 // -1: unlimited
+	// EvictBacklog moves cursors to keep the quota. Otherwise writes are refused.
+	EvictBacklog     bool
+	TakesDeadLetters bool
+
 	MinInSyncReplicas int
 	// EnsembleSize counts only where it is above the write quorum.
 	EnsembleSize int

@@ -8,6 +8,9 @@ const (
 	EnsembleSize = "quire.ensemble.size"
 )
 
+// TakesDeadLetters is the topic setting that a dead-letter topic must have.
+const TakesDeadLetters = "errors.deadletterqueue.group.enable"
+
 const (
 	minCompactionLag     = "min.compaction.lag.ms"
 	maxCompactionLag     = "max.compaction.lag.ms"
@@ -212,7 +215,28 @@ var topicTable = []topicSetting{
 	inertTopic("follower.replication.throttled.replicas", "", replicaList, "", noFollowers),
 	inertTopic("unclean.leader.election.enable", "unclean.leader.election.enable", boolean, "false",
 		"A new owner always recovers every acknowledged record."),
-	inertTopic("errors.deadletterqueue.group.enable", "", boolean, "false", noShareGroups),
+	{
+		setting: setting{name: TakesDeadLetters, domain: boolean, initial: "false",
+			doc: "Whether share groups may use the topic for their dead letters."},
+		apply: func(t *Topic, v value) { t.TakesDeadLetters = v.isTrue() },
+	},
+	{
+		setting: setting{name: "quire.retention.mode", domain: oneOf("time", "consumed", "time_and_consumed"), initial: "time",
+			doc: "A ledger is removed when retention.ms or retention.bytes lets it go, when every subscription has passed it, or only when both hold."},
+		apply: func(t *Topic, v value) {
+			t.RetainByTime, t.RetainUntilConsumed = v.text != "consumed", v.text != "time"
+		},
+	},
+	{
+		setting: setting{name: "quire.backlog.quota.bytes", domain: longFrom(-1), initial: "-1",
+			doc: "How far a subscription may fall behind in one partition. -1 sets no limit."},
+		apply: func(t *Topic, v value) { t.BacklogQuotaBytes = v.number },
+	},
+	{
+		setting: setting{name: "quire.backlog.quota.policy", domain: oneOf("reject", "evict"), initial: "reject",
+			doc: "Beyond the quota, either producers are refused or the subscription skips its oldest records."},
+		apply: func(t *Topic, v value) { t.EvictBacklog = v.text == "evict" },
+	},
 }
 
 func pinnedTopic(name, broker string, d domain, initial, why string) topicSetting {

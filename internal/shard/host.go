@@ -163,8 +163,8 @@ func Index(namespace, name string, shards int32) int32 {
 	return int32(crc32.ChecksumIEEE([]byte(namespace+"\x00"+name)) % uint32(shards))
 }
 
-func (h *Host[S]) chainOf(view *raftmeta.View, namespace, name string) *metapb.Chain {
-	topic := view.TopicByName(raftmeta.SystemNamespace, h.cfg.Topic)
+func chainOf(view *raftmeta.View, system, namespace, name string) *metapb.Chain {
+	topic := view.TopicByName(raftmeta.SystemNamespace, system)
 	if topic == nil {
 		return nil
 	}
@@ -173,8 +173,12 @@ func (h *Host[S]) chainOf(view *raftmeta.View, namespace, name string) *metapb.C
 
 // Locate returns the node that owns a name's shard.
 func (h *Host[S]) Locate(namespace, name string) (*metapb.Node, error) {
-	view := h.cfg.Meta.View()
-	if chain := h.chainOf(view, namespace, name); chain != nil {
+	return Locate(h.cfg.Meta.View(), h.cfg.Topic, namespace, name)
+}
+
+// Locate returns the node that owns a name's shard of a system topic.
+func Locate(view *raftmeta.View, system, namespace, name string) (*metapb.Node, error) {
+	if chain := chainOf(view, system, namespace, name); chain != nil {
 		if node := view.Node(chain.Owner); node != nil && !node.Down {
 			return node, nil
 		}
@@ -189,7 +193,7 @@ func (h *Host[S]) Locate(namespace, name string) (*metapb.Node, error) {
 // and that owner may take its absence to mean that it was deleted.
 func (h *Host[S]) For(ctx context.Context, namespace, name string) (S, error) {
 	view := h.cfg.Meta.View()
-	return h.At(ctx, view, h.chainOf(view, namespace, name))
+	return h.At(ctx, view, chainOf(view, h.cfg.Topic, namespace, name))
 }
 
 // At is For with the shard's chain in a view.

@@ -64,6 +64,9 @@ func newTenure(h *host, chain *metapb.Chain, previous *Tenure, log *zap.Logger) 
 	return t
 }
 
+// Index is the number of the shard.
+func (t *Tenure) Index() int32 { return t.id.Index }
+
 // Life ends when the tenure does.
 func (t *Tenure) Life() context.Context { return t.life }
 

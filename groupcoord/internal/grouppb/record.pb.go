@@ -11,6 +11,7 @@
 package grouppb
 
 import (
+	subpb "github.com/quiremq/quire/internal/subpb"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -43,6 +44,10 @@ type Record struct {
 	//	*Record_TransactionEnded
 	//	*Record_ConsumerChange
 	//	*Record_CursorsDeleted
+	//	*Record_CursorsOpened
+	//	*Record_CursorClaimed
+	//	*Record_CursorProgressed
+	//	*Record_CursorEvicted
 	Change        isRecord_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -187,6 +192,42 @@ func (x *Record) GetCursorsDeleted() *CursorsDeleted {
 	return nil
 }
 
+func (x *Record) GetCursorsOpened() *CursorsOpened {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorsOpened); ok {
+			return x.CursorsOpened
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCursorClaimed() *CursorClaimed {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorClaimed); ok {
+			return x.CursorClaimed
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCursorProgressed() *CursorProgressed {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorProgressed); ok {
+			return x.CursorProgressed
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCursorEvicted() *CursorEvicted {
+	if x != nil {
+		if x, ok := x.Change.(*Record_CursorEvicted); ok {
+			return x.CursorEvicted
+		}
+	}
+	return nil
+}
+
 type isRecord_Change interface {
 	isRecord_Change()
 }
@@ -227,6 +268,22 @@ type Record_CursorsDeleted struct {
 	CursorsDeleted *CursorsDeleted `protobuf:"bytes,12,opt,name=cursors_deleted,json=cursorsDeleted,proto3,oneof"`
 }
 
+type Record_CursorsOpened struct {
+	CursorsOpened *CursorsOpened `protobuf:"bytes,13,opt,name=cursors_opened,json=cursorsOpened,proto3,oneof"`
+}
+
+type Record_CursorClaimed struct {
+	CursorClaimed *CursorClaimed `protobuf:"bytes,14,opt,name=cursor_claimed,json=cursorClaimed,proto3,oneof"`
+}
+
+type Record_CursorProgressed struct {
+	CursorProgressed *CursorProgressed `protobuf:"bytes,15,opt,name=cursor_progressed,json=cursorProgressed,proto3,oneof"`
+}
+
+type Record_CursorEvicted struct {
+	CursorEvicted *CursorEvicted `protobuf:"bytes,16,opt,name=cursor_evicted,json=cursorEvicted,proto3,oneof"`
+}
+
 func (*Record_CursorsMoved) isRecord_Change() {}
 
 func (*Record_CursorsExpired) isRecord_Change() {}
@@ -245,10 +302,20 @@ func (*Record_ConsumerChange) isRecord_Change() {}
 
 func (*Record_CursorsDeleted) isRecord_Change() {}
 
+func (*Record_CursorsOpened) isRecord_Change() {}
+
+func (*Record_CursorClaimed) isRecord_Change() {}
+
+func (*Record_CursorProgressed) isRecord_Change() {}
+
+func (*Record_CursorEvicted) isRecord_Change() {}
+
 // CursorsMoved sets cursors, and creates the group if need be.
 type CursorsMoved struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topics        []*TopicCursors        `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Topics []*TopicCursors        `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	// If set, it counts only in a share group, which it does not create.
+	Share         bool `protobuf:"varint,2,opt,name=share,proto3" json:"share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +355,13 @@ func (x *CursorsMoved) GetTopics() []*TopicCursors {
 		return x.Topics
 	}
 	return nil
+}
+
+func (x *CursorsMoved) GetShare() bool {
+	if x != nil {
+		return x.Share
+	}
+	return false
 }
 
 // CursorsExpired removes each cursor that still has the two times given. A
@@ -572,9 +646,12 @@ type Cursor struct {
 	Metadata      []byte                 `protobuf:"bytes,4,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	CommittedAtMs int64                  `protobuf:"varint,5,opt,name=committed_at_ms,json=committedAtMs,proto3" json:"committed_at_ms,omitempty"`
 	// 0 unless the client asked for a retention of its own.
-	ExpiresAtMs   int64 `protobuf:"varint,6,opt,name=expires_at_ms,json=expiresAtMs,proto3" json:"expires_at_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpiresAtMs int64 `protobuf:"varint,6,opt,name=expires_at_ms,json=expiresAtMs,proto3" json:"expires_at_ms,omitempty"`
+	// In a snapshot: how far evictions have reached, and how many records they skipped.
+	EvictedTo      int64 `protobuf:"varint,7,opt,name=evicted_to,json=evictedTo,proto3" json:"evicted_to,omitempty"`
+	EvictedRecords int64 `protobuf:"varint,8,opt,name=evicted_records,json=evictedRecords,proto3" json:"evicted_records,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Cursor) Reset() {
@@ -649,6 +726,297 @@ func (x *Cursor) GetExpiresAtMs() int64 {
 	return 0
 }
 
+func (x *Cursor) GetEvictedTo() int64 {
+	if x != nil {
+		return x.EvictedTo
+	}
+	return 0
+}
+
+func (x *Cursor) GetEvictedRecords() int64 {
+	if x != nil {
+		return x.EvictedRecords
+	}
+	return 0
+}
+
+// CursorsOpened gives a share group cursors with no start, where it has none.
+type CursorsOpened struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topics        []*TopicPartitions     `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorsOpened) Reset() {
+	*x = CursorsOpened{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorsOpened) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorsOpened) ProtoMessage() {}
+
+func (x *CursorsOpened) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorsOpened.ProtoReflect.Descriptor instead.
+func (*CursorsOpened) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CursorsOpened) GetTopics() []*TopicPartitions {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+// CursorClaimed names who alone may change a share group's cursor, unless a later owner has it.
+type CursorClaimed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	OwnerEpoch    int32                  `protobuf:"varint,3,opt,name=owner_epoch,json=ownerEpoch,proto3" json:"owner_epoch,omitempty"`
+	Token         uint64                 `protobuf:"fixed64,4,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorClaimed) Reset() {
+	*x = CursorClaimed{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorClaimed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorClaimed) ProtoMessage() {}
+
+func (x *CursorClaimed) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorClaimed.ProtoReflect.Descriptor instead.
+func (*CursorClaimed) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CursorClaimed) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *CursorClaimed) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *CursorClaimed) GetOwnerEpoch() int32 {
+	if x != nil {
+		return x.OwnerEpoch
+	}
+	return 0
+}
+
+func (x *CursorClaimed) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+// CursorProgressed counts only under the claim, and only if no later serial has.
+type CursorProgressed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Token         uint64                 `protobuf:"fixed64,3,opt,name=token,proto3" json:"token,omitempty"`
+	Serial        uint64                 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
+	Change        *subpb.Progress        `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorProgressed) Reset() {
+	*x = CursorProgressed{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorProgressed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorProgressed) ProtoMessage() {}
+
+func (x *CursorProgressed) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorProgressed.ProtoReflect.Descriptor instead.
+func (*CursorProgressed) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CursorProgressed) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *CursorProgressed) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *CursorProgressed) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *CursorProgressed) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *CursorProgressed) GetChange() *subpb.Progress {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+// CursorEvicted moves a cursor forwards, unless it is there already.
+type CursorEvicted struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TopicId   []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	LogStart  int64                  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
+	To        int64                  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	AtMs      int64                  `protobuf:"varint,5,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
+	// Set if members read the topic. Otherwise the subscription must still exist.
+	Subscribe     bool `protobuf:"varint,6,opt,name=subscribe,proto3" json:"subscribe,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CursorEvicted) Reset() {
+	*x = CursorEvicted{}
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CursorEvicted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CursorEvicted) ProtoMessage() {}
+
+func (x *CursorEvicted) ProtoReflect() protoreflect.Message {
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CursorEvicted.ProtoReflect.Descriptor instead.
+func (*CursorEvicted) Descriptor() ([]byte, []int) {
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CursorEvicted) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *CursorEvicted) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *CursorEvicted) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
+	}
+	return 0
+}
+
+func (x *CursorEvicted) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *CursorEvicted) GetAtMs() int64 {
+	if x != nil {
+		return x.AtMs
+	}
+	return 0
+}
+
+func (x *CursorEvicted) GetSubscribe() bool {
+	if x != nil {
+		return x.Subscribe
+	}
+	return false
+}
+
 // TopicDropped removes every group's subscription to a deleted topic.
 type TopicDropped struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -659,7 +1027,7 @@ type TopicDropped struct {
 
 func (x *TopicDropped) Reset() {
 	*x = TopicDropped{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +1039,7 @@ func (x *TopicDropped) String() string {
 func (*TopicDropped) ProtoMessage() {}
 
 func (x *TopicDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[8]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +1052,7 @@ func (x *TopicDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDropped.ProtoReflect.Descriptor instead.
 func (*TopicDropped) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{8}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TopicDropped) GetTopicId() []byte {
@@ -704,7 +1072,7 @@ type GroupRemoved struct {
 
 func (x *GroupRemoved) Reset() {
 	*x = GroupRemoved{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +1084,7 @@ func (x *GroupRemoved) String() string {
 func (*GroupRemoved) ProtoMessage() {}
 
 func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[9]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +1097,7 @@ func (x *GroupRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupRemoved.ProtoReflect.Descriptor instead.
 func (*GroupRemoved) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{9}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GroupRemoved) GetUnlessSubscribed() bool {
@@ -757,7 +1125,7 @@ type ClassicGeneration struct {
 
 func (x *ClassicGeneration) Reset() {
 	*x = ClassicGeneration{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1137,7 @@ func (x *ClassicGeneration) String() string {
 func (*ClassicGeneration) ProtoMessage() {}
 
 func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[10]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1150,7 @@ func (x *ClassicGeneration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicGeneration.ProtoReflect.Descriptor instead.
 func (*ClassicGeneration) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{10}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ClassicGeneration) GetGeneration() int32 {
@@ -851,7 +1219,7 @@ type ClassicMember struct {
 
 func (x *ClassicMember) Reset() {
 	*x = ClassicMember{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1231,7 @@ func (x *ClassicMember) String() string {
 func (*ClassicMember) ProtoMessage() {}
 
 func (x *ClassicMember) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[11]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1244,7 @@ func (x *ClassicMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicMember.ProtoReflect.Descriptor instead.
 func (*ClassicMember) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{11}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ClassicMember) GetId() []byte {
@@ -945,7 +1313,7 @@ type ClassicProtocol struct {
 
 func (x *ClassicProtocol) Reset() {
 	*x = ClassicProtocol{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1325,7 @@ func (x *ClassicProtocol) String() string {
 func (*ClassicProtocol) ProtoMessage() {}
 
 func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[12]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1338,7 @@ func (x *ClassicProtocol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassicProtocol.ProtoReflect.Descriptor instead.
 func (*ClassicProtocol) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{12}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ClassicProtocol) GetName() []byte {
@@ -1001,7 +1369,7 @@ type ConsumerChange struct {
 
 func (x *ConsumerChange) Reset() {
 	*x = ConsumerChange{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1381,7 @@ func (x *ConsumerChange) String() string {
 func (*ConsumerChange) ProtoMessage() {}
 
 func (x *ConsumerChange) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[13]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1394,7 @@ func (x *ConsumerChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerChange.ProtoReflect.Descriptor instead.
 func (*ConsumerChange) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{13}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConsumerChange) GetHeader() *ConsumerHeader {
@@ -1055,14 +1423,18 @@ type ConsumerHeader struct {
 	GroupEpoch      int32                  `protobuf:"varint,1,opt,name=group_epoch,json=groupEpoch,proto3" json:"group_epoch,omitempty"`
 	AssignmentEpoch int32                  `protobuf:"varint,2,opt,name=assignment_epoch,json=assignmentEpoch,proto3" json:"assignment_epoch,omitempty"`
 	// FNV-1a of the subscribed topics' ids and partition counts, by id; 0 for none.
-	TopicsHash    uint64 `protobuf:"fixed64,3,opt,name=topics_hash,json=topicsHash,proto3" json:"topics_hash,omitempty"`
+	TopicsHash uint64 `protobuf:"fixed64,3,opt,name=topics_hash,json=topicsHash,proto3" json:"topics_hash,omitempty"`
+	// A share group has members like a consumer group's, who revoke nothing.
+	Share bool `protobuf:"varint,4,opt,name=share,proto3" json:"share,omitempty"`
+	// Set for key_shared. A change voids the claims on the group's cursors.
+	Keyed         bool `protobuf:"varint,5,opt,name=keyed,proto3" json:"keyed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConsumerHeader) Reset() {
 	*x = ConsumerHeader{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1446,7 @@ func (x *ConsumerHeader) String() string {
 func (*ConsumerHeader) ProtoMessage() {}
 
 func (x *ConsumerHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[14]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1459,7 @@ func (x *ConsumerHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerHeader.ProtoReflect.Descriptor instead.
 func (*ConsumerHeader) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{14}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConsumerHeader) GetGroupEpoch() int32 {
@@ -1111,6 +1483,20 @@ func (x *ConsumerHeader) GetTopicsHash() uint64 {
 	return 0
 }
 
+func (x *ConsumerHeader) GetShare() bool {
+	if x != nil {
+		return x.Share
+	}
+	return false
+}
+
+func (x *ConsumerHeader) GetKeyed() bool {
+	if x != nil {
+		return x.Keyed
+	}
+	return false
+}
+
 // ConsumerMember has the parts that changed. A new member has all three.
 type ConsumerMember struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1124,7 +1510,7 @@ type ConsumerMember struct {
 
 func (x *ConsumerMember) Reset() {
 	*x = ConsumerMember{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1522,7 @@ func (x *ConsumerMember) String() string {
 func (*ConsumerMember) ProtoMessage() {}
 
 func (x *ConsumerMember) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[15]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1535,7 @@ func (x *ConsumerMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerMember.ProtoReflect.Descriptor instead.
 func (*ConsumerMember) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{15}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConsumerMember) GetId() []byte {
@@ -1200,7 +1586,7 @@ type ConsumerProfile struct {
 
 func (x *ConsumerProfile) Reset() {
 	*x = ConsumerProfile{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1598,7 @@ func (x *ConsumerProfile) String() string {
 func (*ConsumerProfile) ProtoMessage() {}
 
 func (x *ConsumerProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[16]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1611,7 @@ func (x *ConsumerProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerProfile.ProtoReflect.Descriptor instead.
 func (*ConsumerProfile) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{16}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConsumerProfile) GetInstanceId() []byte {
@@ -1308,7 +1694,7 @@ type ConsumerTarget struct {
 
 func (x *ConsumerTarget) Reset() {
 	*x = ConsumerTarget{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1706,7 @@ func (x *ConsumerTarget) String() string {
 func (*ConsumerTarget) ProtoMessage() {}
 
 func (x *ConsumerTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[17]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1719,7 @@ func (x *ConsumerTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerTarget.ProtoReflect.Descriptor instead.
 func (*ConsumerTarget) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{17}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConsumerTarget) GetTopics() []*TopicPartitions {
@@ -1357,7 +1743,7 @@ type ConsumerProgress struct {
 
 func (x *ConsumerProgress) Reset() {
 	*x = ConsumerProgress{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1755,7 @@ func (x *ConsumerProgress) String() string {
 func (*ConsumerProgress) ProtoMessage() {}
 
 func (x *ConsumerProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[18]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1768,7 @@ func (x *ConsumerProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerProgress.ProtoReflect.Descriptor instead.
 func (*ConsumerProgress) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{18}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ConsumerProgress) GetEpoch() int32 {
@@ -1432,7 +1818,7 @@ type TopicPartitions struct {
 
 func (x *TopicPartitions) Reset() {
 	*x = TopicPartitions{}
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1830,7 @@ func (x *TopicPartitions) String() string {
 func (*TopicPartitions) ProtoMessage() {}
 
 func (x *TopicPartitions) ProtoReflect() protoreflect.Message {
-	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[19]
+	mi := &file_groupcoord_internal_grouppb_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1843,7 @@ func (x *TopicPartitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicPartitions.ProtoReflect.Descriptor instead.
 func (*TopicPartitions) Descriptor() ([]byte, []int) {
-	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{19}
+	return file_groupcoord_internal_grouppb_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TopicPartitions) GetTopicId() []byte {
@@ -1485,7 +1871,7 @@ var File_groupcoord_internal_grouppb_record_proto protoreflect.FileDescriptor
 
 const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\n" +
-	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\"\xf1\x05\n" +
+	"(groupcoord/internal/grouppb/record.proto\x12\fquire.groups\x1a\x1dinternal/subpb/progress.proto\"\x92\b\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1499,10 +1885,15 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\x11transaction_ended\x18\n" +
 	" \x01(\v2\x1e.quire.groups.TransactionEndedH\x00R\x10transactionEnded\x12G\n" +
 	"\x0fconsumer_change\x18\v \x01(\v2\x1c.quire.groups.ConsumerChangeH\x00R\x0econsumerChange\x12G\n" +
-	"\x0fcursors_deleted\x18\f \x01(\v2\x1c.quire.groups.CursorsDeletedH\x00R\x0ecursorsDeletedB\b\n" +
-	"\x06change\"B\n" +
+	"\x0fcursors_deleted\x18\f \x01(\v2\x1c.quire.groups.CursorsDeletedH\x00R\x0ecursorsDeleted\x12D\n" +
+	"\x0ecursors_opened\x18\r \x01(\v2\x1b.quire.groups.CursorsOpenedH\x00R\rcursorsOpened\x12D\n" +
+	"\x0ecursor_claimed\x18\x0e \x01(\v2\x1b.quire.groups.CursorClaimedH\x00R\rcursorClaimed\x12M\n" +
+	"\x11cursor_progressed\x18\x0f \x01(\v2\x1e.quire.groups.CursorProgressedH\x00R\x10cursorProgressed\x12D\n" +
+	"\x0ecursor_evicted\x18\x10 \x01(\v2\x1b.quire.groups.CursorEvictedH\x00R\rcursorEvictedB\b\n" +
+	"\x06change\"X\n" +
 	"\fCursorsMoved\x122\n" +
-	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"D\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\x12\x14\n" +
+	"\x05share\x18\x02 \x01(\bR\x05share\"D\n" +
 	"\x0eCursorsExpired\x122\n" +
 	"\x06topics\x18\x01 \x03(\v2\x1a.quire.groups.TopicCursorsR\x06topics\"G\n" +
 	"\x0eCursorsDeleted\x125\n" +
@@ -1518,14 +1909,38 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\x06commit\x18\x03 \x01(\bR\x06commit\"Y\n" +
 	"\fTopicCursors\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12.\n" +
-	"\acursors\x18\x02 \x03(\v2\x14.quire.groups.CursorR\acursors\"\xc9\x01\n" +
+	"\acursors\x18\x02 \x03(\v2\x14.quire.groups.CursorR\acursors\"\x91\x02\n" +
 	"\x06Cursor\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\x05R\tpartition\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x12R\x06offset\x12!\n" +
 	"\fleader_epoch\x18\x03 \x01(\x11R\vleaderEpoch\x12\x1a\n" +
 	"\bmetadata\x18\x04 \x01(\fR\bmetadata\x12&\n" +
 	"\x0fcommitted_at_ms\x18\x05 \x01(\x03R\rcommittedAtMs\x12\"\n" +
-	"\rexpires_at_ms\x18\x06 \x01(\x03R\vexpiresAtMs\")\n" +
+	"\rexpires_at_ms\x18\x06 \x01(\x03R\vexpiresAtMs\x12\x1d\n" +
+	"\n" +
+	"evicted_to\x18\a \x01(\x03R\tevictedTo\x12'\n" +
+	"\x0fevicted_records\x18\b \x01(\x03R\x0eevictedRecords\"F\n" +
+	"\rCursorsOpened\x125\n" +
+	"\x06topics\x18\x01 \x03(\v2\x1d.quire.groups.TopicPartitionsR\x06topics\"\x7f\n" +
+	"\rCursorClaimed\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1f\n" +
+	"\vowner_epoch\x18\x03 \x01(\x05R\n" +
+	"ownerEpoch\x12\x14\n" +
+	"\x05token\x18\x04 \x01(\x06R\x05token\"\xaf\x01\n" +
+	"\x10CursorProgressed\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\x06R\x05token\x12\x16\n" +
+	"\x06serial\x18\x04 \x01(\x04R\x06serial\x124\n" +
+	"\x06change\x18\x05 \x01(\v2\x1c.quire.subscription.ProgressR\x06change\"\xa8\x01\n" +
+	"\rCursorEvicted\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1b\n" +
+	"\tlog_start\x18\x03 \x01(\x03R\blogStart\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x13\n" +
+	"\x05at_ms\x18\x05 \x01(\x03R\x04atMs\x12\x1c\n" +
+	"\tsubscribe\x18\x06 \x01(\bR\tsubscribe\")\n" +
 	"\fTopicDropped\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\";\n" +
 	"\fGroupRemoved\x12+\n" +
@@ -1560,13 +1975,15 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\x0eConsumerChange\x124\n" +
 	"\x06header\x18\x01 \x01(\v2\x1c.quire.groups.ConsumerHeaderR\x06header\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\fR\aremoved\x126\n" +
-	"\amembers\x18\x03 \x03(\v2\x1c.quire.groups.ConsumerMemberR\amembers\"}\n" +
+	"\amembers\x18\x03 \x03(\v2\x1c.quire.groups.ConsumerMemberR\amembers\"\xa9\x01\n" +
 	"\x0eConsumerHeader\x12\x1f\n" +
 	"\vgroup_epoch\x18\x01 \x01(\x05R\n" +
 	"groupEpoch\x12)\n" +
 	"\x10assignment_epoch\x18\x02 \x01(\x05R\x0fassignmentEpoch\x12\x1f\n" +
 	"\vtopics_hash\x18\x03 \x01(\x06R\n" +
-	"topicsHash\"\xcb\x01\n" +
+	"topicsHash\x12\x14\n" +
+	"\x05share\x18\x04 \x01(\bR\x05share\x12\x14\n" +
+	"\x05keyed\x18\x05 \x01(\bR\x05keyed\"\xcb\x01\n" +
 	"\x0eConsumerMember\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x127\n" +
 	"\aprofile\x18\x02 \x01(\v2\x1d.quire.groups.ConsumerProfileR\aprofile\x124\n" +
@@ -1615,7 +2032,7 @@ func file_groupcoord_internal_grouppb_record_proto_rawDescGZIP() []byte {
 	return file_groupcoord_internal_grouppb_record_proto_rawDescData
 }
 
-var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_groupcoord_internal_grouppb_record_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_groupcoord_internal_grouppb_record_proto_goTypes = []any{
 	(*Record)(nil),            // 0: quire.groups.Record
 	(*CursorsMoved)(nil),      // 1: quire.groups.CursorsMoved
@@ -1625,50 +2042,61 @@ var file_groupcoord_internal_grouppb_record_proto_goTypes = []any{
 	(*TransactionEnded)(nil),  // 5: quire.groups.TransactionEnded
 	(*TopicCursors)(nil),      // 6: quire.groups.TopicCursors
 	(*Cursor)(nil),            // 7: quire.groups.Cursor
-	(*TopicDropped)(nil),      // 8: quire.groups.TopicDropped
-	(*GroupRemoved)(nil),      // 9: quire.groups.GroupRemoved
-	(*ClassicGeneration)(nil), // 10: quire.groups.ClassicGeneration
-	(*ClassicMember)(nil),     // 11: quire.groups.ClassicMember
-	(*ClassicProtocol)(nil),   // 12: quire.groups.ClassicProtocol
-	(*ConsumerChange)(nil),    // 13: quire.groups.ConsumerChange
-	(*ConsumerHeader)(nil),    // 14: quire.groups.ConsumerHeader
-	(*ConsumerMember)(nil),    // 15: quire.groups.ConsumerMember
-	(*ConsumerProfile)(nil),   // 16: quire.groups.ConsumerProfile
-	(*ConsumerTarget)(nil),    // 17: quire.groups.ConsumerTarget
-	(*ConsumerProgress)(nil),  // 18: quire.groups.ConsumerProgress
-	(*TopicPartitions)(nil),   // 19: quire.groups.TopicPartitions
+	(*CursorsOpened)(nil),     // 8: quire.groups.CursorsOpened
+	(*CursorClaimed)(nil),     // 9: quire.groups.CursorClaimed
+	(*CursorProgressed)(nil),  // 10: quire.groups.CursorProgressed
+	(*CursorEvicted)(nil),     // 11: quire.groups.CursorEvicted
+	(*TopicDropped)(nil),      // 12: quire.groups.TopicDropped
+	(*GroupRemoved)(nil),      // 13: quire.groups.GroupRemoved
+	(*ClassicGeneration)(nil), // 14: quire.groups.ClassicGeneration
+	(*ClassicMember)(nil),     // 15: quire.groups.ClassicMember
+	(*ClassicProtocol)(nil),   // 16: quire.groups.ClassicProtocol
+	(*ConsumerChange)(nil),    // 17: quire.groups.ConsumerChange
+	(*ConsumerHeader)(nil),    // 18: quire.groups.ConsumerHeader
+	(*ConsumerMember)(nil),    // 19: quire.groups.ConsumerMember
+	(*ConsumerProfile)(nil),   // 20: quire.groups.ConsumerProfile
+	(*ConsumerTarget)(nil),    // 21: quire.groups.ConsumerTarget
+	(*ConsumerProgress)(nil),  // 22: quire.groups.ConsumerProgress
+	(*TopicPartitions)(nil),   // 23: quire.groups.TopicPartitions
+	(*subpb.Progress)(nil),    // 24: quire.subscription.Progress
 }
 var file_groupcoord_internal_grouppb_record_proto_depIdxs = []int32{
 	1,  // 0: quire.groups.Record.cursors_moved:type_name -> quire.groups.CursorsMoved
 	2,  // 1: quire.groups.Record.cursors_expired:type_name -> quire.groups.CursorsExpired
-	8,  // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
-	9,  // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
-	10, // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
+	12, // 2: quire.groups.Record.topic_dropped:type_name -> quire.groups.TopicDropped
+	13, // 3: quire.groups.Record.group_removed:type_name -> quire.groups.GroupRemoved
+	14, // 4: quire.groups.Record.classic_generation:type_name -> quire.groups.ClassicGeneration
 	4,  // 5: quire.groups.Record.cursors_proposed:type_name -> quire.groups.CursorsProposed
 	5,  // 6: quire.groups.Record.transaction_ended:type_name -> quire.groups.TransactionEnded
-	13, // 7: quire.groups.Record.consumer_change:type_name -> quire.groups.ConsumerChange
+	17, // 7: quire.groups.Record.consumer_change:type_name -> quire.groups.ConsumerChange
 	3,  // 8: quire.groups.Record.cursors_deleted:type_name -> quire.groups.CursorsDeleted
-	6,  // 9: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
-	6,  // 10: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
-	19, // 11: quire.groups.CursorsDeleted.topics:type_name -> quire.groups.TopicPartitions
-	6,  // 12: quire.groups.CursorsProposed.topics:type_name -> quire.groups.TopicCursors
-	7,  // 13: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
-	11, // 14: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
-	12, // 15: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
-	14, // 16: quire.groups.ConsumerChange.header:type_name -> quire.groups.ConsumerHeader
-	15, // 17: quire.groups.ConsumerChange.members:type_name -> quire.groups.ConsumerMember
-	16, // 18: quire.groups.ConsumerMember.profile:type_name -> quire.groups.ConsumerProfile
-	17, // 19: quire.groups.ConsumerMember.target:type_name -> quire.groups.ConsumerTarget
-	18, // 20: quire.groups.ConsumerMember.progress:type_name -> quire.groups.ConsumerProgress
-	12, // 21: quire.groups.ConsumerProfile.protocols:type_name -> quire.groups.ClassicProtocol
-	19, // 22: quire.groups.ConsumerTarget.topics:type_name -> quire.groups.TopicPartitions
-	19, // 23: quire.groups.ConsumerProgress.assigned:type_name -> quire.groups.TopicPartitions
-	19, // 24: quire.groups.ConsumerProgress.revoking:type_name -> quire.groups.TopicPartitions
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	8,  // 9: quire.groups.Record.cursors_opened:type_name -> quire.groups.CursorsOpened
+	9,  // 10: quire.groups.Record.cursor_claimed:type_name -> quire.groups.CursorClaimed
+	10, // 11: quire.groups.Record.cursor_progressed:type_name -> quire.groups.CursorProgressed
+	11, // 12: quire.groups.Record.cursor_evicted:type_name -> quire.groups.CursorEvicted
+	6,  // 13: quire.groups.CursorsMoved.topics:type_name -> quire.groups.TopicCursors
+	6,  // 14: quire.groups.CursorsExpired.topics:type_name -> quire.groups.TopicCursors
+	23, // 15: quire.groups.CursorsDeleted.topics:type_name -> quire.groups.TopicPartitions
+	6,  // 16: quire.groups.CursorsProposed.topics:type_name -> quire.groups.TopicCursors
+	7,  // 17: quire.groups.TopicCursors.cursors:type_name -> quire.groups.Cursor
+	23, // 18: quire.groups.CursorsOpened.topics:type_name -> quire.groups.TopicPartitions
+	24, // 19: quire.groups.CursorProgressed.change:type_name -> quire.subscription.Progress
+	15, // 20: quire.groups.ClassicGeneration.members:type_name -> quire.groups.ClassicMember
+	16, // 21: quire.groups.ClassicMember.protocols:type_name -> quire.groups.ClassicProtocol
+	18, // 22: quire.groups.ConsumerChange.header:type_name -> quire.groups.ConsumerHeader
+	19, // 23: quire.groups.ConsumerChange.members:type_name -> quire.groups.ConsumerMember
+	20, // 24: quire.groups.ConsumerMember.profile:type_name -> quire.groups.ConsumerProfile
+	21, // 25: quire.groups.ConsumerMember.target:type_name -> quire.groups.ConsumerTarget
+	22, // 26: quire.groups.ConsumerMember.progress:type_name -> quire.groups.ConsumerProgress
+	16, // 27: quire.groups.ConsumerProfile.protocols:type_name -> quire.groups.ClassicProtocol
+	23, // 28: quire.groups.ConsumerTarget.topics:type_name -> quire.groups.TopicPartitions
+	23, // 29: quire.groups.ConsumerProgress.assigned:type_name -> quire.groups.TopicPartitions
+	23, // 30: quire.groups.ConsumerProgress.revoking:type_name -> quire.groups.TopicPartitions
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_groupcoord_internal_grouppb_record_proto_init() }
@@ -1686,16 +2114,20 @@ func file_groupcoord_internal_grouppb_record_proto_init() {
 		(*Record_TransactionEnded)(nil),
 		(*Record_ConsumerChange)(nil),
 		(*Record_CursorsDeleted)(nil),
+		(*Record_CursorsOpened)(nil),
+		(*Record_CursorClaimed)(nil),
+		(*Record_CursorProgressed)(nil),
+		(*Record_CursorEvicted)(nil),
 	}
-	file_groupcoord_internal_grouppb_record_proto_msgTypes[11].OneofWrappers = []any{}
-	file_groupcoord_internal_grouppb_record_proto_msgTypes[16].OneofWrappers = []any{}
+	file_groupcoord_internal_grouppb_record_proto_msgTypes[15].OneofWrappers = []any{}
+	file_groupcoord_internal_grouppb_record_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_groupcoord_internal_grouppb_record_proto_rawDesc), len(file_groupcoord_internal_grouppb_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

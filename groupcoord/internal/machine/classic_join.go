@@ -52,6 +52,11 @@ func (in Join) run(s *step) {
 		s.answer(err)
 		return
 	}
+	if err := s.admitProtocol(in.Group, false); err != nil {
+		s.answer(ErrInconsistentProtocol)
+		s.noteRefusal(in.Group, err) // A join's reply has no room for the reason.
+		return
+	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
 	in.Protocols = ownProtocols(in.Protocols)
@@ -67,7 +72,7 @@ func (in Join) run(s *step) {
 		known = c.byInstance[*in.Member.InstanceID]
 	}
 	switch {
-	case !c.hasRoom(known, s.Settings.GroupMaxSize):
+	case !c.hasRoom(known, s.Settings.GroupMaxSize), s.exclusive(g) && known == nil && len(c.members) > 0:
 		s.turnAway(g, known, in.Member.MemberID)
 	case !c.accepts(in.ProtocolType, in.Protocols):
 		s.answer(ErrInconsistentProtocol)

@@ -74,6 +74,10 @@ func (in Leave) run(s *step) {
 	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
+	if g.isShare() {
+		s.answer(ErrUnknownMember)
+		return
+	}
 	if g.consumer != nil {
 		s.leaveAsClassic(g, &in)
 		return

@@ -38,6 +38,10 @@ func (s *step) commit(in Commit, transactional bool, record func([]*grouppb.Topi
 		s.answer(ErrGroupNotFound)
 		return
 	}
+	if err := s.admitProtocol(in.Group, false); err != nil {
+		s.answer(err)
+		return
+	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
 	if err := g.membership().admitCommit(s, g, &in, transactional); err != nil {

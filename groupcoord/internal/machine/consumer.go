@@ -39,6 +39,9 @@ type consumerHeader struct {
 	assignmentEpoch int32  // the group epoch for which the targets were computed
 	topicsHash      uint64 // of the subscribed topics as of the group epoch
 	assignedAt      time.Time
+	// share is set for a share group, whose members hold partitions together, and
+	// keyed if that was key_shared when its first member joined.
+	share, keyed bool
 }
 
 // consumerMember is a member of a consumer group. Its profile, target and
@@ -169,6 +172,9 @@ func (c *consumer) releaseInstance(m *consumerMember) {
 }
 
 func (c *consumer) claimPartitions(m *consumerMember) {
+	if c.share {
+		return
+	}
 	for _, held := range m.held {
 		c.holders[held.Partition] = m
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/quiremq/quire/groupcoord/internal/assignor"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
 )
 
 // updateProfile gives a member its new profile, and has the group follow.
@@ -53,11 +54,18 @@ func (c *consumer) preferred(assignors []string) string {
 // reviewed in this step. The interval lets members that start together share one.
 func (s *step) assignIfDue(g *group) {
 	c := g.consumer
-	if c.assignmentEpoch == c.groupEpoch || s.Now.Before(c.assignedAt.Add(s.GroupSettings(g.id).ConsumerAssignmentInterval)) {
+	if c.assignmentEpoch == c.groupEpoch {
 		return
 	}
-	name := s.assignorOf(c)
-	c.assign(assignor.Named(name))
+	name, interval := s.assignorOf(c), s.GroupSettings(g.id).ConsumerAssignmentInterval
+	assign := assignor.Named(name)
+	if c.share {
+		name, interval, assign = settings.ShareAssignor, s.GroupSettings(g.id).ShareAssignmentInterval, assignor.Shared
+	}
+	if s.Now.Before(c.assignedAt.Add(interval)) {
+		return
+	}
+	c.assign(assign)
 	c.assignmentEpoch, c.assignedAt = c.groupEpoch, s.Now
 	s.note(g, "group assigned", fmt.Sprintf("%d assigned by assignor %s", len(c.members), name))
 }

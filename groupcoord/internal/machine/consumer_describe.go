@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/settings"
 )
 
 // ConsumerDescription is a group under the consumer protocol, with its members.
@@ -27,6 +28,9 @@ type ConsumerMemberDescription struct {
 }
 
 func (c *consumer) summary() Summary {
+	if c.share {
+		return Summary{Type: ShareGroup, State: c.state(), ProtocolType: string(ShareGroup)}
+	}
 	return Summary{Type: ConsumerGroup, State: c.state(), ProtocolType: consumerProtocolType}
 }
 
@@ -34,6 +38,8 @@ func (c *consumer) state() State {
 	switch {
 	case c.empty():
 		return Empty
+	case c.share:
+		return Stable
 	case c.assignmentEpoch < c.groupEpoch:
 		return Assigning
 	}
@@ -57,11 +63,20 @@ func (c *consumer) active(func(name string) *metapb.Topic) map[Partition]string 
 // DescribeConsumer returns a consumer group as it is now.
 // The assignors are those of group.consumer.assignors.
 func (m *Machine) DescribeConsumer(id GroupID, assignors []string) (ConsumerDescription, error) {
+	return m.describeConsumer(id, false, assignors)
+}
+
+// DescribeShare returns a share group as it is now.
+func (m *Machine) DescribeShare(id GroupID) (ConsumerDescription, error) {
+	return m.describeConsumer(id, true, []string{settings.ShareAssignor})
+}
+
+func (m *Machine) describeConsumer(id GroupID, share bool, assignors []string) (ConsumerDescription, error) {
 	g := m.groups[id]
 	switch {
 	case g == nil:
 		return ConsumerDescription{}, ErrGroupNotFound
-	case g.consumer == nil:
+	case g.consumer == nil || g.isShare() != share:
 		return ConsumerDescription{}, ErrOtherProtocol
 	}
 	c := g.consumer

@@ -53,6 +53,10 @@ func (in ConsumerHeartbeat) run(s *step) {
 		s.answer(ErrGroupNotFound)
 		return
 	}
+	if err := s.admitProtocol(in.Group, false); err != nil {
+		s.answer(err)
+		return
+	}
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
 	var standing Standing
@@ -74,15 +78,20 @@ func (in ConsumerHeartbeat) run(s *step) {
 	s.saveConsumer(g, Reply{Ticket: s.ticket, Standing: standing})
 }
 
+func invalid(why string) error { return fmt.Errorf("%w: %s", ErrInvalidHeartbeat, why) }
+
+func unfit(name *string) bool {
+	return name != nil && (strings.TrimSpace(*name) == "" || len(*name) > maxNameBytes)
+}
+
+func subscriptionBytes(topics []string) (size int) {
+	for _, name := range topics {
+		size += 1 + len(name)
+	}
+	return size
+}
+
 func (in *ConsumerHeartbeat) check(s *step) error {
-	invalid := func(why string) error { return fmt.Errorf("%w: %s", ErrInvalidHeartbeat, why) }
-	unfit := func(name *string) bool {
-		return name != nil && (strings.TrimSpace(*name) == "" || len(*name) > maxNameBytes)
-	}
-	subscriptionBytes := 0
-	for _, name := range in.Topics {
-		subscriptionBytes += 1 + len(name)
-	}
 	joining, needsID := in.Epoch == JoinEpoch, in.Epoch > 0 || in.Epoch == LeaveEpoch
 	switch {
 	case (needsID || in.Member.MemberID != "") && unfit(&in.Member.MemberID):
@@ -103,7 +112,7 @@ func (in *ConsumerHeartbeat) check(s *step) error {
 		return invalid("only a member with an instance id can leave with epoch -2")
 	case in.Epoch < PauseEpoch:
 		return invalid("the member epoch is below -2")
-	case subscriptionBytes > maxProfileBytes:
+	case subscriptionBytes(in.Topics) > maxProfileBytes:
 		return invalid("the subscription is larger than 8 MiB")
 	case in.Assignor != nil && !slices.Contains(s.Settings.ConsumerAssignors, *in.Assignor):
 		return fmt.Errorf("%w: use one of %s", ErrUnknownAssignor, strings.Join(s.Settings.ConsumerAssignors, ", "))
@@ -142,6 +151,8 @@ func (s *step) joinConsumer(g *group, in *ConsumerHeartbeat) (Standing, error) {
 	}
 	old, namesake := c.instance(who.InstanceID), c.members[who.MemberID]
 	switch {
+	case s.exclusive(g) && !c.hasRoom(who, 1):
+		return Standing{}, errExclusive
 	case !c.hasRoom(who, s.Settings.ConsumerGroupMaxSize):
 		return Standing{}, ErrGroupFull
 	case old != nil && !old.classic() && old.epoch != PauseEpoch:

@@ -8,7 +8,9 @@ import (
 // renewConsumer starts the member's session afresh.
 func (s *step) renewConsumer(g *group, m *consumerMember) {
 	timeout := m.sessionTimeout
-	if !m.classic() {
+	if g.isShare() {
+		timeout = s.GroupSettings(g.id).ShareSessionTimeout
+	} else if !m.classic() {
 		timeout = s.GroupSettings(g.id).ConsumerSessionTimeout
 	}
 	m.sessionEnd = s.Now.Add(timeout)
@@ -104,7 +106,7 @@ func (m *consumerMember) staleError() error {
 // consumer group, at an epoch, and is not. Other groups let anyone read.
 func (m *Machine) CheckReader(id GroupID, memberID string, epoch int32) error {
 	g := m.groups[id]
-	if g == nil || g.consumer == nil {
+	if g == nil || g.consumer == nil || g.isShare() {
 		return nil
 	}
 	switch member := g.consumer.members[memberID]; {

@@ -26,7 +26,7 @@ func consumerChange(change *grouppb.ConsumerChange) *grouppb.Record {
 // changeRecord has the parts of members that differ from what they were before.
 func (c *consumer) changeRecord(before map[string]*consumerMember) *grouppb.Record {
 	change := &grouppb.ConsumerChange{Header: &grouppb.ConsumerHeader{
-		GroupEpoch: c.groupEpoch, AssignmentEpoch: c.assignmentEpoch, TopicsHash: c.topicsHash,
+		GroupEpoch: c.groupEpoch, AssignmentEpoch: c.assignmentEpoch, TopicsHash: c.topicsHash, Share: c.share, Keyed: c.keyed,
 	}}
 	for _, id := range slices.Sorted(maps.Keys(before)) {
 		old, m := before[id], c.members[id]
@@ -54,6 +54,9 @@ func (g *group) applyConsumerChange(change *grouppb.ConsumerChange) error {
 		g.stored, g.storedConsumer = &grouppb.ClassicGeneration{}, &storedConsumer{members: make(map[string]*grouppb.ConsumerMember)}
 	}
 	stored := g.storedConsumer
+	if stored.header.GetKeyed() != change.Header.GetKeyed() {
+		g.voidClaims()
+	}
 	stored.header = change.Header
 	for _, id := range change.Removed {
 		delete(stored.members, string(id))
@@ -94,7 +97,9 @@ func (g *group) snapshotConsumer(emit func(record []byte)) {
 // live returns the group that the records describe, with no deadlines set.
 func (stored *storedConsumer) live() *consumer {
 	h := stored.header
-	c := newConsumer(consumerHeader{groupEpoch: h.GetGroupEpoch(), assignmentEpoch: h.GetAssignmentEpoch(), topicsHash: h.GetTopicsHash()})
+	c := newConsumer(consumerHeader{
+		groupEpoch: h.GetGroupEpoch(), assignmentEpoch: h.GetAssignmentEpoch(), topicsHash: h.GetTopicsHash(), share: h.GetShare(), keyed: h.GetKeyed(),
+	})
 	for id, m := range stored.members {
 		target := partitionsOf(unpackGrants(m.Target.Topics, false))
 		c.add(&consumerMember{id: id, profile: decodeProfile(m.Profile), target: target, progress: decodeProgress(m.Progress)})

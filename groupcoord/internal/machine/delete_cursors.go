@@ -17,6 +17,9 @@ func (in DeleteCursors) run(s *step) {
 	case g == nil:
 		s.answer(ErrGroupNotFound)
 		return
+	case g.isShare():
+		s.answer(errShareGroup)
+		return
 	}
 	subscribed, err := g.membership().subscribed()
 	if err != nil {
@@ -34,9 +37,13 @@ func (in DeleteCursors) run(s *step) {
 		}
 	}
 	if len(deleted.Topics) > 0 {
-		s.write(g, &grouppb.Record{Change: &grouppb.Record_CursorsDeleted{CursorsDeleted: deleted}}, nil)
+		s.write(g, cursorsDeleted(deleted), nil)
 	}
 	s.replyAfterWrites(reply)
+}
+
+func cursorsDeleted(deleted *grouppb.CursorsDeleted) *grouppb.Record {
+	return &grouppb.Record{Change: &grouppb.Record_CursorsDeleted{CursorsDeleted: deleted}}
 }
 
 func (m *Machine) applyCursorsDeleted(g *group, change *grouppb.CursorsDeleted) error {

@@ -7,6 +7,7 @@ type Type string
 const (
 	ClassicGroup  Type = "classic"
 	ConsumerGroup Type = "consumer"
+	ShareGroup    Type = "share"
 )
 
 // State is where a group stands in its protocol.

@@ -1,6 +1,9 @@
 package machine
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The refusals that a step can give.
 var (
@@ -19,6 +22,18 @@ var (
 	ErrMetadataTooLarge      = errors.New("the cursor's metadata is longer than offset.metadata.max.bytes")
 	ErrSubscribed            = errors.New("a member of the group subscribes to the topic")
 	ErrTransactionEnded      = errors.New("the transaction ended before its cursors were stored")
+)
+
+// The refusals that come with subscriptions and their types.
+var (
+	ErrWrongType     = errors.New("the subscription's type does not fit the client's protocol")
+	ErrNotSubscribed = errors.New("the group has no subscription to the topic")
+	ErrExists        = errors.New("the group already has a subscription to the topic")
+	ErrUnclaimed     = errors.New("the cursor has been moved, or is another broker's to change")
+
+	errShareGroup    = fmt.Errorf("%w: it is a share group", ErrOtherProtocol)
+	errNotShareGroup = fmt.Errorf("%w: it is not a share group", ErrOtherProtocol)
+	errExclusive     = fmt.Errorf("%w: its subscription is exclusive", ErrGroupFull)
 )
 
 // The refusals that come with the consumer protocol.

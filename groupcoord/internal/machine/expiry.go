@@ -8,12 +8,12 @@ import (
 )
 
 // Expire removes the cursors whose retention has run out, and the empty groups
-// that are left with none. What the log refuses waits for the next Expire.
+// that are left with none. As in Kafka, share groups stay. What the log refuses waits for the next Expire.
 type Expire struct{}
 
 func (Expire) run(s *step) {
 	for _, g := range s.sortedGroups() {
-		if g.stored != nil && !g.classic.unsaved {
+		if g.stored != nil && !g.classic.unsaved && !g.isShare() {
 			s.expire(g)
 		}
 	}
@@ -28,7 +28,7 @@ func (s *step) expire(g *group) {
 		if deadlineMs == 0 {
 			deadlineMs = cmp.Or(idleSinceMs, c.committedAtMs) + retentionMs
 		}
-		if topic := s.Topics.Topic(p.Topic); topic != nil && (nowMs < deadlineMs || inUse(topic.Name) || g.pending.has(p)) {
+		if topic := s.Topics.Topic(p.Topic); topic != nil && (nowMs < deadlineMs || inUse(topic.Name) || g.pending.has(p) || s.HoldsData(topic)) {
 			kept++
 			return false
 		}

@@ -54,6 +54,7 @@ type membership interface {
 	summary() Summary
 	// active returns the id of the member that consumes each assigned partition.
 	active(topicNamed func(name string) *metapb.Topic) map[Partition]string
+	readers(topics Catalog, namespace string) []reader
 	// subscribed tells which topics the members read, or why that cannot be known.
 	subscribed() (func(topic string) bool, error)
 	// usage tells expiry which topics' cursors are in use, and since when the

@@ -79,6 +79,7 @@ type world struct {
 	settings      settings.BrokerValues
 	groupSettings settings.Group
 	topics        catalog
+	holdsData     bool
 
 	log      [][]byte
 	inFlight []*Write
@@ -137,7 +138,7 @@ func snapshotOf(m *Machine) (records [][]byte) {
 
 func (w *world) step(ticket Ticket, in Input) {
 	groupSettings := func(GroupID) *settings.Group { return &w.groupSettings }
-	out := w.m.Step(Env{Now: w.now, Settings: &w.settings, Topics: w.topics, GroupSettings: groupSettings}, ticket, in)
+	out := w.m.Step(Env{Now: w.now, Settings: &w.settings, Topics: w.topics, GroupSettings: groupSettings, HoldsData: func(*metapb.Topic) bool { return w.holdsData }}, ticket, in)
 	for _, r := range out.Replies {
 		if _, twice := w.replies[r.Ticket]; twice || r.Ticket == 0 {
 			w.t.Fatalf("an unasked-for reply: %+v", r)

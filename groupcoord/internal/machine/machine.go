@@ -72,6 +72,8 @@ type Env struct {
 	Topics   Catalog
 	// GroupSettings takes a group's own settings into account.
 	GroupSettings func(GroupID) *settings.Group
+	// HoldsData reports whether a topic's retention waits for its subscriptions.
+	HoldsData func(*metapb.Topic) bool
 }
 
 // Ticket pairs a request with its reply. The zero Ticket is for inputs that
@@ -106,6 +108,9 @@ type Reply struct {
 	Joined   Joined
 	Synced   Synced
 	Standing Standing
+	Claimed  Claimed
+	// Evicted has what an Evict has moved.
+	Evicted []GroupCursor
 	// Each has the outcome of every member of a Leave, or cursor of a Commit or DeleteCursors.
 	Each []error
 }

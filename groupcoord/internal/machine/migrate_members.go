@@ -3,6 +3,8 @@ package machine
 import (
 	"slices"
 	"time"
+
+	"github.com/quiremq/quire/internal/settings"
 )
 
 // A classic member of a consumer group is led through its own protocol, alone.
@@ -12,7 +14,7 @@ import (
 
 // consumerWithMembers returns the group if classic requests are for the consumer protocol to answer.
 func (s *step) consumerWithMembers(id GroupID) *group {
-	if g := s.groups[id]; g != nil && g.consumer != nil && !g.consumer.empty() {
+	if g := s.groups[id]; g != nil && g.consumer != nil && !g.isShare() && !g.consumer.empty() {
 		return g
 	}
 	return nil
@@ -69,7 +71,7 @@ func (s *step) checkClassicJoin(c *consumer, in *Join) (consumerSubscription, er
 	switch {
 	case !s.Settings.ConsumerUpgrade && !s.Settings.ConsumerDowngrade:
 		return consumerSubscription{}, ErrInconsistentProtocol
-	case !c.hasRoom(in.Member, s.Settings.ConsumerGroupMaxSize):
+	case !c.hasRoom(in.Member, s.Settings.ConsumerGroupMaxSize), s.GroupSettings(in.Group).Type == settings.Exclusive && !c.hasRoom(in.Member, 1):
 		return consumerSubscription{}, ErrGroupFull
 	case in.ProtocolType != consumerProtocolType || !slices.ContainsFunc(in.Protocols, common):
 		return consumerSubscription{}, ErrInconsistentProtocol

@@ -83,6 +83,14 @@ func (m *Machine) Apply(record []byte) error {
 		g.stored, g.storedConsumer = change.ClassicGeneration, nil
 	case *grouppb.Record_ConsumerChange:
 		return m.ensureGroup(id).applyConsumerChange(change.ConsumerChange)
+	case *grouppb.Record_CursorsOpened:
+		return m.applyCursorsOpened(m.groups[id], change.CursorsOpened)
+	case *grouppb.Record_CursorClaimed:
+		return m.applyCursorClaimed(m.groups[id], change.CursorClaimed)
+	case *grouppb.Record_CursorProgressed:
+		return applyCursorProgressed(m.groups[id], change.CursorProgressed)
+	case *grouppb.Record_CursorEvicted:
+		return m.applyCursorEvicted(m.groups[id], change.CursorEvicted)
 	default:
 		return errors.New("a group record is of a kind that this build does not know: run a newer Quire")
 	}
@@ -90,6 +98,10 @@ func (m *Machine) Apply(record []byte) error {
 }
 
 func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) error {
+	if change.Share && !g.storedAsShare() {
+		m.settle(g)
+		return nil
+	}
 	g.markStored()
 	for _, t := range change.Topics {
 		topic, err := topicID(t.TopicId)
@@ -98,7 +110,7 @@ func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) erro
 		}
 		sub := m.subscribe(g, topic)
 		for _, c := range t.Cursors {
-			sub[c.Partition] = decodeCursor(c)
+			sub.set(c.Partition, decodeCursor(c))
 			g.pending.overtake(Partition{Topic: topic, Index: c.Partition})
 		}
 	}
@@ -110,6 +122,7 @@ func decodeCursor(c *grouppb.Cursor) storedCursor {
 		Cursor:        Cursor{Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata)},
 		committedAtMs: c.CommittedAtMs,
 		expiresAtMs:   c.ExpiresAtMs,
+		evicted:       evictions{to: c.EvictedTo, records: c.EvictedRecords},
 	}
 }
 
@@ -192,6 +205,7 @@ func (m *Machine) Snapshot(emit func(record []byte)) {
 			emit(encode(g.id, cursorsMoved(topics)))
 		}
 		g.snapshotPending(emit)
+		g.snapshotClaims(emit)
 	}
 }
 
@@ -224,12 +238,14 @@ func appendCursor(topics []*grouppb.TopicCursors, p Partition, c storedCursor) [
 	}
 	last := topics[len(topics)-1]
 	last.Cursors = append(last.Cursors, &grouppb.Cursor{
-		Partition:     p.Index,
-		Offset:        c.Offset,
-		LeaderEpoch:   c.LeaderEpoch,
-		Metadata:      []byte(c.Metadata),
-		CommittedAtMs: c.committedAtMs,
-		ExpiresAtMs:   c.expiresAtMs,
+		Partition:      p.Index,
+		Offset:         c.Offset,
+		LeaderEpoch:    c.LeaderEpoch,
+		Metadata:       []byte(c.Metadata),
+		CommittedAtMs:  c.committedAtMs,
+		ExpiresAtMs:    c.expiresAtMs,
+		EvictedTo:      c.evicted.to,
+		EvictedRecords: c.evicted.records,
 	})
 	return topics
 }

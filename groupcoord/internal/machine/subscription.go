@@ -28,10 +28,19 @@ type storedCursor struct {
 	Cursor
 	committedAtMs int64
 	expiresAtMs   int64 // 0 unless the client chose its own retention
+	evicted       evictions
+	// beyond is nil until a share group's cursor is claimed. Setting the cursor drops it.
+	beyond *beyond
 }
 
 // subscription is a group's progress in one topic, by partition. It is never empty.
 type subscription map[int32]storedCursor
+
+// set keeps the count of evictions.
+func (sub subscription) set(partition int32, c storedCursor) {
+	c.evicted = cmp.Or(c.evicted, sub[partition].evicted)
+	sub[partition] = c
+}
 
 func (m *Machine) subscribe(g *group, topic metapb.TopicID) subscription {
 	sub := g.subscriptions[topic]
@@ -62,7 +71,10 @@ func sortedTopics[V any](topics map[metapb.TopicID]V) []metapb.TopicID {
 
 // Cursors returns the group's acknowledged cursor, or NoCursor, for each partition.
 func (m *Machine) Cursors(id GroupID, partitions []Partition) []Cursor {
-	g := cmp.Or(m.groups[id], &group{})
+	g := m.groups[id]
+	if g == nil || g.isShare() {
+		g = &group{}
+	}
 	cursors := make([]Cursor, len(partitions))
 	for i, p := range partitions {
 		cursors[i] = NoCursor()
@@ -85,11 +97,11 @@ type Subscription struct {
 	Active map[int32]string
 }
 
-// Subscriptions returns, by topic name, the group's subscription to every
+// Subscriptions returns, by topic name, a consumer group's subscription to every
 // existing topic in which it has a cursor or an active consumer.
 func (m *Machine) Subscriptions(id GroupID, topics Catalog) []Subscription {
 	g := m.groups[id]
-	if g == nil {
+	if g == nil || g.isShare() {
 		return nil
 	}
 	found := make(map[metapb.TopicID]Subscription)

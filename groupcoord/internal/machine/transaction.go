@@ -144,7 +144,7 @@ func (m *Machine) applyTransactionEnded(g *group, change *grouppb.TransactionEnd
 				continue
 			}
 			if change.Commit && !list[i].overtaken {
-				m.subscribe(g, topic)[index] = list[i].storedCursor
+				m.subscribe(g, topic).set(index, list[i].storedCursor)
 				for earlier := range i {
 					list[earlier].overtaken = true
 				}
