@@ -29,6 +29,7 @@ var features = []struct {
 	level int16
 }{
 	{"group.version", 1},
+	{"share.version", 2},
 	{"transaction.version", 2},
 }
 

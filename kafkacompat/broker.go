@@ -16,6 +16,8 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/share"
+	"github.com/quiremq/quire/internal/subscription"
 	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/kafkacompat/internal/fetchsession"
 	"github.com/quiremq/quire/protocol"
@@ -24,12 +26,13 @@ import (
 
 // Config is what a Broker needs.
 type Config struct {
-	Meta         *raftmeta.Store
-	Session      raftmeta.Session
-	Partitions   *partition.Manager
-	Groups       *groupcoord.Coordinator
-	Transactions *txn.Coordinator
-	Settings     *settings.Broker
+	Meta          *raftmeta.Store
+	Session       raftmeta.Session
+	Partitions    *partition.Manager
+	Groups        *groupcoord.Coordinator
+	Transactions  *txn.Coordinator
+	Subscriptions *subscription.Cluster
+	Settings      *settings.Broker
 	// FetchBudgetBytes bounds the records held for fetch replies.
 	FetchBudgetBytes int64
 	// RecodeBudgetBytes bounds the batches that were compressed anew and are not yet written.
@@ -42,16 +45,18 @@ type Config struct {
 
 // Broker is the Kafka face of one node.
 type Broker struct {
-	meta         *raftmeta.Store
-	session      raftmeta.Session
-	partitions   *partition.Manager
-	groups       *groupcoord.Coordinator
-	transactions *txn.Coordinator
-	settings     *settings.Broker
-	log          *zap.Logger
-	logLevel     zap.AtomicLevel
-	logDir       LogDir
-	mux          *protocol.Mux
+	meta          *raftmeta.Store
+	session       raftmeta.Session
+	partitions    *partition.Manager
+	groups        *groupcoord.Coordinator
+	transactions  *txn.Coordinator
+	subscriptions *subscription.Cluster
+	shares        *share.Manager
+	settings      *settings.Broker
+	log           *zap.Logger
+	logLevel      zap.AtomicLevel
+	logDir        LogDir
+	mux           *protocol.Mux
 
 	recodeBudget *buffer.Budget
 	fetchBudget  *buffer.Budget
@@ -68,12 +73,17 @@ func New(cfg Config) *Broker {
 		fetchBudget: buffer.NewBudget(cfg.FetchBudgetBytes), largestFetch: int(cfg.FetchBudgetBytes / 4),
 		transactions: cfg.Transactions, fetchSessions: newFetchSessions(&cfg), recodeBudget: buffer.NewBudget(cfg.RecodeBudgetBytes),
 	}
+	b.subscriptions, b.shares = cfg.Subscriptions, b.newShares(&cfg)
 	b.routeData(b.mux)
 	b.routeAdmin(b.mux)
 	b.routeGroups(b.mux)
+	b.routeShares(b.mux)
 	b.routeTransactions(b.mux)
 	return b
 }
+
+// Close ends the broker's own work. It follows the last request.
+func (b *Broker) Close() { b.shares.Close() }
 
 // Mux returns the routes, for a protocol.Server.
 func (b *Broker) Mux() *protocol.Mux { return b.mux }

@@ -11,8 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/subpb"
 	"github.com/quiremq/quire/raftmeta"
 )
 
@@ -45,7 +47,7 @@ func (b *Broker) alterAll(ctx context.Context, namespace string, all []alteratio
 // first, this one is planned and checked again on top of it.
 func (b *Broker) alterStored(ctx context.Context, namespace string, a *alteration, validateOnly bool) *rejection {
 	for {
-		command, r := b.planAlteration(b.meta.View(), namespace, a)
+		command, r := b.planAlteration(ctx, b.meta.View(), namespace, a)
 		if r != nil || validateOnly {
 			return r
 		}
@@ -74,14 +76,14 @@ func describeChanges(changes []configChange) []string {
 	return lines
 }
 
-func (b *Broker) planAlteration(view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
+func (b *Broker) planAlteration(ctx context.Context, view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
 	switch a.kind {
 	case kmsg.ConfigResourceTypeTopic:
 		return b.planTopicSettings(view, namespace, a)
 	case kmsg.ConfigResourceTypeBroker:
 		return b.planBrokerSettings(view, a)
 	case kmsg.ConfigResourceTypeGroupConfig:
-		return b.planGroupSettings(view, namespace, a)
+		return b.planGroupSettings(ctx, view, namespace, a)
 	case kmsg.ConfigResourceTypeClientMetrics:
 		return nil, reject(kerr.InvalidRequest, "Quire collects no metrics from clients, so a subscription would have no effect.")
 	default:
@@ -144,7 +146,7 @@ func (b *Broker) planBrokerSettings(view *raftmeta.View, a *alteration) (*metapb
 	return &metapb.Command{Kind: &metapb.Command_SetBrokerSettings{SetBrokerSettings: set}}, nil
 }
 
-func (b *Broker) planGroupSettings(view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
+func (b *Broker) planGroupSettings(ctx context.Context, view *raftmeta.View, namespace string, a *alteration) (*metapb.Command, *rejection) {
 	stored := view.GroupRecord(namespace, a.name)
 	overrides, r := a.applyTo(stored.GetValues(), b.settings.DescribeGroup(nil))
 	if r != nil {
@@ -153,6 +155,14 @@ func (b *Broker) planGroupSettings(view *raftmeta.View, namespace string, a *alt
 	checked, err := b.settings.CheckGroup(overrides)
 	if err != nil {
 		return nil, reject(kerr.InvalidConfig, "%v", err)
+	}
+	if to := checked[settings.SubscriptionType]; to != stored.GetValues()[settings.SubscriptionType] {
+		err := b.subscriptions.CheckType(ctx, &subpb.Group{Namespace: namespace, Name: []byte(a.name)}, settings.Subscription(to))
+		if errors.Is(err, groupcoord.ErrGroupNotEmpty) {
+			return nil, reject(kerr.InvalidConfig, "%v", err)
+		} else if err != nil {
+			return nil, reject(kerr.RequestTimedOut, "The group's coordinator cannot say whether it has members, so nothing was changed: %v", err)
+		}
 	}
 	set := &metapb.SetGroupSettings{Namespace: namespace, Group: a.name, Values: checked, Revision: stored.GetRevision()}
 	return &metapb.Command{Kind: &metapb.Command_SetGroupSettings{SetGroupSettings: set}}, nil

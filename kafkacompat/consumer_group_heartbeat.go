@@ -23,8 +23,7 @@ func (b *Broker) consumerGroupHeartbeat(ctx context.Context, call *protocol.Call
 	}
 
 	resp := kmsg.NewPtrConsumerGroupHeartbeatResponse()
-	if err != nil {
-		resp.ErrorCode, resp.ErrorMessage = groupCode(err), new(err.Error())
+	if resp.ErrorCode, resp.ErrorMessage = groupError(err); err != nil {
 		return resp
 	}
 	resp.MemberID, resp.MemberEpoch = &standing.MemberID, standing.Epoch

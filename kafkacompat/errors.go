@@ -30,6 +30,7 @@ var partitionCodes = []struct {
 	{partition.ErrStaleProducer, kerr.InvalidProducerEpoch},
 	{partition.ErrNoTransaction, kerr.InvalidTxnState},
 	{partition.ErrCompactOnly, kerr.PolicyViolation},
+	{partition.ErrOverQuota, kerr.PolicyViolation},
 	{partition.ErrStaleMarker, kerr.TransactionCoordinatorFenced},
 	{batch.ErrCorrupt, kerr.CorruptMessage},
 	{batch.ErrInvalid, kerr.InvalidRecord},

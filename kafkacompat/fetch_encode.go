@@ -11,12 +11,12 @@ import (
 )
 
 // recordsPlaceholder stands for a partition's records while kmsg encodes a
-// Fetch reply. It is random and never sent, so no client can put it in a name.
+// Fetch or ShareFetch reply. It is random and never sent, so no client can put it in a name.
 var recordsPlaceholder = []byte(rand.Text())
 
 // encodeFetch encodes a reply with each placeholder replaced by the next of
 // batches. The records themselves are not copied.
-func encodeFetch(resp *kmsg.FetchResponse, batches [][]entry.Entry) [][]byte {
+func encodeFetch(resp kmsg.Response, batches [][]entry.Entry) [][]byte {
 	appendLength := func(to []byte, n int) []byte {
 		if resp.IsFlexible() {
 			return binary.AppendUvarint(to, uint64(n)+1)

@@ -50,7 +50,7 @@ func (b *Broker) locate(ctx context.Context, call *protocol.Call, keyType int8, 
 	case transactionKey:
 		node, err = b.transactions.Locate(ctx, b.transactionalID(call, key))
 	case shareKey:
-		return refuse(kerr.InvalidRequest, "this broker does not support share groups")
+		return refuse(kerr.InvalidRequest, "a share group's state is kept by its group coordinator")
 	default:
 		return refuse(kerr.InvalidRequest, "unknown coordinator key type")
 	}

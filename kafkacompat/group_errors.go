@@ -27,6 +27,7 @@ var groupErrorCodes = []struct {
 	{groupcoord.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
 	{groupcoord.ErrSubscribed, kerr.GroupSubscribedToTopic},
 	{groupcoord.ErrOtherProtocol, kerr.GroupIDNotFound},
+	{groupcoord.ErrWrongType, kerr.InconsistentGroupProtocol},
 	{groupcoord.ErrInvalidHeartbeat, kerr.InvalidRequest},
 	{groupcoord.ErrUnknownAssignor, kerr.UnsupportedAssignor},
 	{groupcoord.ErrInvalidPattern, kerr.InvalidRegularExpression},

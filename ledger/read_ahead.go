@@ -58,8 +58,7 @@ func (s *Snapshot) ReadAhead(position int64, maxBytes int) int {
 		return 0
 	}
 	c, x := s.chain.client, s.extent(s.indexOf(position))
-	left := float64(x.Bytes) * float64(x.End-position) / float64(x.End-x.First)
-	expected := int(min(left, float64(maxBytes)))
+	expected := int(min(s.BytesBetween(position, x.End), int64(maxBytes)))
 	if x.gapAt(position) == nil && !c.cache.Covers(&s.chain.tail, position) {
 		c.expect(&aheadRead{aheadKey: aheadKey{x.ledger.Id, position}, from: c.readable(x.ledger, x.lastEntry), maxBytes: maxBytes})
 	}

@@ -80,8 +80,8 @@ func (m *Mux) Versions() []kmsg.ApiVersionsResponseApiKey {
 
 // Handle serves the versions from oldest to newest of an ordinary request. As
 // in Kafka, it starts once all before it on its connection are answered, and
-// nothing after it starts until it returns. It may park: its context ends when
-// the client goes or the server begins to stop.
+// nothing after it starts until it returns. It may park: its context is the
+// connection's, and ends only when the client goes or the server begins to stop.
 func Handle[Req kmsg.Request, Resp kmsg.Response](m *Mux, oldest, newest int16, handler func(context.Context, *Call, Req) Resp) {
 	HandleReply(m, oldest, newest, func(ctx context.Context, call *Call, req Req) Reply {
 		return Reply{Body: handler(ctx, call, req)}

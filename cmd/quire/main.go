@@ -37,6 +37,14 @@ type commandLine struct {
 		Move    partitionMove    `cmd:"" help:"Give a partition to another broker."`
 		Recover partitionRecover `cmd:"" help:"Show a partition's lost offsets, or give them up."`
 	} `cmd:"" help:"Move and recover partitions."`
+	Subscription struct {
+		List     subscriptionList     `cmd:"" help:"List subscriptions, with their types and backlogs."`
+		Describe subscriptionDescribe `cmd:"" help:"Show a subscription's cursor, backlog and consumers in each partition."`
+		Create   subscriptionCreate   `cmd:"" help:"Subscribe a group to a topic before it has consumers."`
+		Seek     subscriptionSeek     `cmd:"" help:"Move a subscription to an offset, a time, the start or the end."`
+		SetType  subscriptionSetType  `cmd:"" help:"Change how a group consumes."`
+		Delete   subscriptionDelete   `cmd:"" help:"Delete a subscription, and with it its hold on the topic's data."`
+	} `cmd:"" help:"Look at and change what groups consume."`
 	Bench  benchVerbs    `cmd:"" help:"Measure any Kafka-compatible cluster under load."`
 	Health healthCommand `cmd:"" help:"Exit with 0 if a node is ready."`
 	Secret secretCommand `cmd:"" help:"Make a cluster secret."`

@@ -1,5 +1,5 @@
-// Package admin serves the operator's API: status, moves, drains, decommissions
-// and accepted losses. Any node answers, and relays to a chain's owner over the
+// Package admin serves the operator's API: status, moves, drains, decommissions,
+// accepted losses and subscriptions. Any node answers, and relays to a chain's owner over the
 // cluster port what only the owner can do.
 //
 // Invariants:
@@ -29,6 +29,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/subscription"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/raftmeta"
 )
@@ -45,12 +46,13 @@ const (
 
 // Config is what the API needs.
 type Config struct {
-	Mux      *http.ServeMux
-	Port     *rpc.Port
-	Dialer   *rpc.Dialer
-	Meta     *raftmeta.Store
-	Session  raftmeta.Session
-	Settings *settings.Broker
+	Mux           *http.ServeMux
+	Port          *rpc.Port
+	Dialer        *rpc.Dialer
+	Meta          *raftmeta.Store
+	Session       raftmeta.Session
+	Settings      *settings.Broker
+	Subscriptions *subscription.Cluster
 	// Bookie is this node's, or nil without that role.
 	Bookie entry.Bookie
 	// Ledgers and Serve are nil without the broker role.

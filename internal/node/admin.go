@@ -11,7 +11,7 @@ import (
 func (n *Node) mountAdmin(p *parts) {
 	cfg := admin.Config{
 		Mux: n.health.routes, Port: n.cluster.port, Dialer: n.cluster.dialer,
-		Meta: p.meta, Session: p.session, Settings: p.settings, Log: n.log.Named("admin"),
+		Meta: p.meta, Session: p.session, Settings: p.settings, Subscriptions: p.subscriptions, Log: n.log.Named("admin"),
 	}
 	if p.bookie != nil {
 		cfg.Bookie = p.bookie

@@ -41,7 +41,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 
 	p.partitions = partition.NewManager(partition.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("partition"),
-		CompactionBytes: p.budget.compaction,
+		CompactionBytes: p.budget.compaction, Subscriptions: p.subscriptions, Metrics: n.health.metrics,
 	})
 	n.closeLedgersOnStop("the partitions", p.controller, p.partitions.Close)
 
@@ -49,6 +49,7 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Settings: p.settings, Log: n.log.Named("groups"),
 	})
 	n.closeLedgersOnStop("the group coordinator", p.controller, p.groups.Close)
+	p.subscriptions.Serve(n.cluster.port, p.groups, p.partitions)
 
 	p.transactions = txn.New(txn.Config{
 		Meta: p.meta, Session: p.session, Ledgers: p.ledgers, Partitions: p.partitions, Groups: p.groups,
@@ -56,11 +57,16 @@ func (n *Node) startBroker(ctx context.Context, p *parts) error {
 	})
 	n.closeLedgersOnStop("the transaction coordinator", p.controller, p.transactions.Close)
 
-	n.serveKafka(kafkacompat.New(kafkacompat.Config{
+	broker := kafkacompat.New(kafkacompat.Config{
 		Meta: p.meta, Session: p.session, Partitions: p.partitions, Groups: p.groups, Transactions: p.transactions,
 		Settings: p.settings, FetchBudgetBytes: p.budget.fetches, RecodeBudgetBytes: p.budget.recoded, Log: n.log.Named("kafka"),
-		LogLevel: n.logLevel, LogDir: n.logDir(p),
-	}), p.settings, p.budget)
+		LogLevel: n.logLevel, LogDir: n.logDir(p), Subscriptions: p.subscriptions,
+	})
+	n.onStop("the share groups' dispatchers", func(context.Context) error {
+		broker.Close()
+		return nil
+	})
+	n.serveKafka(broker, p.settings, p.budget)
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 )
 
@@ -27,22 +29,24 @@ const (
 	stopping
 )
 
-// healthServer answers /healthz and /readyz from before the node serves until after it has stopped.
+// healthServer answers /healthz, /readyz and /metrics from before the node serves until after it has stopped.
 type healthServer struct {
 	addr    string
 	failure func() error
 	phase   atomic.Int32
 	routes  *http.ServeMux
+	metrics *prometheus.Registry
 	server  *http.Server
 	running sync.WaitGroup
 }
 
 func serveHealth(socket net.Listener, failure func() error, fail func(error), log *zap.Logger) *healthServer {
-	h := &healthServer{addr: socket.Addr().String(), failure: failure}
+	h := &healthServer{addr: socket.Addr().String(), failure: failure, metrics: prometheus.NewRegistry()}
 	routes := http.NewServeMux()
 	h.routes = routes
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { report(w, h.failure()) })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { report(w, h.whyNotReady()) })
+	routes.Handle("GET /metrics", promhttp.HandlerFor(h.metrics, promhttp.HandlerOpts{}))
 	h.server = &http.Server{
 		Handler:        routes,
 		ReadTimeout:    httpTimeout,

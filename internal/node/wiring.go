@@ -12,6 +12,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/subscription"
 	"github.com/quiremq/quire/internal/txn"
 	"github.com/quiremq/quire/ledger"
 	"github.com/quiremq/quire/ledger/bookie"
@@ -36,6 +37,8 @@ type parts struct {
 	partitions   *partition.Manager
 	groups       *groupcoord.Coordinator
 	transactions *txn.Coordinator
+
+	subscriptions *subscription.Cluster
 }
 
 // start binds the ports first: that is the likeliest failure, and leaves no trace on disk.
@@ -57,6 +60,7 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, bookieFS disk.FS) 
 	if err := n.register(ctx, p); err != nil {
 		return nil, err
 	}
+	p.subscriptions = subscription.NewCluster(p.meta, p.session.Node, n.cluster.dialer)
 	if cfg.Has(config.Broker) {
 		p.bookies = n.reachBookies(p)
 	}

@@ -86,6 +86,12 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 			return ledger.Record{}, false
 		}
 	}
+	if w.Err = p.admitToBacklog(len(b)); w.Err != nil {
+		if b.ProducerID() >= 0 {
+			p.refusals.note(p.destination(), b, nowMs)
+		}
+		return ledger.Record{}, false
+	}
 	b.Stamp(offset, p.epoch)
 	p.note(b, nowMs)
 	return ledger.Record{

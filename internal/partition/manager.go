@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,9 @@ type Config struct {
 	Log      *zap.Logger
 	// CompactionBytes caps log.cleaner.dedupe.buffer.size.
 	CompactionBytes int64
+	Subscriptions   Subscriptions
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
 }
 
 // Manager holds the partitions that this broker owns. One that has never been
@@ -37,6 +41,7 @@ type Manager struct {
 	loops         sync.WaitGroup
 	closedIndexes closedIndexes
 	refusals      refusals
+	quotas        *quotas
 
 	mu         sync.RWMutex
 	partitions map[metapb.ChainID]*Partition
@@ -44,11 +49,11 @@ type Manager struct {
 	closed     bool
 }
 
-// NewManager starts following the metadata, enforcing retention and compacting.
+// NewManager starts following the metadata, enforcing retention and backlog quotas, and compacting.
 func NewManager(cfg Config) *Manager {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &Manager{
-		cfg: cfg, stopLoops: cancel,
+		cfg: cfg, stopLoops: cancel, quotas: newQuotas(cfg.Metrics),
 		partitions: make(map[metapb.ChainID]*Partition),
 		topics:     make(map[metapb.TopicID]*topicConfig),
 	}
@@ -57,6 +62,7 @@ func NewManager(cfg Config) *Manager {
 	m.loops.Go(func() { every(ctx, m.retentionInterval, m.enforceRetention) })
 	m.loops.Go(func() { every(ctx, m.producerExpiryInterval, m.expireProducers) })
 	m.loops.Go(func() { m.runCompactor(ctx) })
+	m.loops.Go(func() { m.keepQuotas(ctx) })
 	return m
 }
 
@@ -93,21 +99,25 @@ func (m *Manager) refresh(id metapb.ChainID, epoch int32, topic *metapb.Topic) (
 	if m.closed || (p != nil && p.epoch > epoch) {
 		return nil, ledger.ErrNotOwner
 	}
-	config := m.topics[id.Topic]
-	if !m.isCurrent(config, topic) {
-		config = &topicConfig{record: topic, broker: m.cfg.Settings.Values(), Topic: m.cfg.Settings.Topic(topic.Settings)}
-		m.topics[id.Topic] = config
-	}
 	if p == nil || p.epoch < epoch {
 		if p != nil {
 			p.chain.Abandon()
 		}
-		p = &Partition{id: id, epoch: epoch, closedIndexes: &m.closedIndexes, refusals: &m.refusals}
+		p = &Partition{id: id, epoch: epoch, closedIndexes: &m.closedIndexes, refusals: &m.refusals, quotas: m.quotas}
 		p.chain = m.cfg.Ledgers.NewChain(id, epoch, (*chainState)(p))
 		m.partitions[id] = p
 	}
-	p.config.Store(config)
+	p.config.Store(m.configLocked(topic))
 	return p, nil
+}
+
+func (m *Manager) configLocked(topic *metapb.Topic) *topicConfig {
+	config := m.topics[topic.ID()]
+	if !m.isCurrent(config, topic) {
+		config = &topicConfig{record: topic, broker: m.cfg.Settings.Values(), Topic: m.cfg.Settings.Topic(topic.Settings)}
+		m.topics[topic.ID()] = config
+	}
+	return config
 }
 
 func (m *Manager) held() []*Partition {

@@ -59,7 +59,10 @@ type Partition struct {
 	closedIndexes *closedIndexes // the manager's
 	refusals      *refusals      // the manager's
 
+	quotas *quotas // the manager's
+
 	compaction compactionMemory
+	quota      quotaState
 }
 
 // topicConfig is a topic's effective settings, and what they were derived from.
@@ -71,6 +74,9 @@ type topicConfig struct {
 
 // Settings returns the effective settings of the partition's topic.
 func (p *Partition) Settings() *settings.Topic { return p.config.Load().Topic }
+
+// Epoch is the leader epoch in which this broker owns the partition.
+func (p *Partition) Epoch() int32 { return p.epoch }
 
 // CheckEpoch compares the leader epoch that a client knows with ours.
 func (p *Partition) CheckEpoch(known int32) error {

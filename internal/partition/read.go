@@ -50,6 +50,9 @@ func (p *Partition) inspect(ctx context.Context, reading bool) (Contents, error)
 	return c, err
 }
 
+// Following returns the partition's contents for a reader that will be back.
+func (p *Partition) Following(ctx context.Context) (Contents, error) { return p.inspect(ctx, true) }
+
 // Reading returns the partition's contents for a consumer at offset, and
 // ledger.ErrOutOfRange if that lies outside them. With doubtEnd, a consumer is
 // told that nothing is new only if this broker proves to be the owner still.

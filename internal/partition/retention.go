@@ -10,21 +10,40 @@ import (
 	"github.com/quiremq/quire/ledger"
 )
 
-// retain deletes the ledgers that the topic's settings let go.
-func (m *Manager) retain(ctx context.Context, p *Partition, now time.Time) error {
+// slowestCursors asks about the topics whose retention waits for subscriptions. Whatever it lacks holds all data.
+func (m *Manager) slowestCursors(ctx context.Context) (map[ID]Cursor, error) {
+	view, seen := m.cfg.Meta.View(), make(map[metapb.TopicID]bool)
+	var topics []metapb.TopicID
+	for record := range view.Chains() {
+		if id := record.ID().Topic; !seen[id] && len(record.Ledgers) > 0 && view.Owns(m.cfg.Session, record) {
+			if seen[id] = true; m.cfg.Settings.Topic(view.Topic(id).GetSettings()).RetainUntilConsumed {
+				topics = append(topics, id)
+			}
+		}
+	}
+	if len(topics) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
+	defer cancel()
+	return m.cfg.Subscriptions.Slowest(ctx, topics, true)
+}
+
+// retain deletes the ledgers that the topic's settings let go. Every subscription has passed consumed.
+func (m *Manager) retain(ctx context.Context, p *Partition, now time.Time, consumed int64) error {
 	s, err := p.chain.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	extents := s.Extents()
 	start := s.Start()
-	if retainedFrom(extents, p.Settings(), now) > start {
+	if retainedFrom(extents, p.Settings(), now, consumed) > start {
 		// The partition's settings may be from a view that lags, or from two views.
 		topic, err := m.committedSettings(ctx, p.id.Topic)
 		if err != nil {
 			return err
 		}
-		start = max(start, retainedFrom(extents, topic, now))
+		start = max(start, retainedFrom(extents, topic, now, consumed))
 	}
 	if start == s.Start() && !hasDeadLedger(extents, start) {
 		return nil
@@ -58,7 +77,7 @@ func hasDeadLedger(extents []ledger.Extent, start int64) bool {
 // retainedFrom returns the end of the last ledger that may go, or 0. As with
 // Kafka's segments, ledgers go oldest first, the open one included, and by size
 // only while at least the limit remains.
-func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time) (start int64) {
+func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time, consumed int64) (start int64) {
 	if !topic.Delete {
 		return 0
 	}
@@ -70,7 +89,8 @@ func retainedFrom(extents []ledger.Extent, topic *settings.Topic, now time.Time)
 		remaining -= x.Bytes
 		tooOld := topic.RetentionMs >= 0 && now.UnixMilli()-newestMs(x) > topic.RetentionMs
 		tooMuch := topic.RetentionBytes >= 0 && remaining >= topic.RetentionBytes
-		if empty := x.First == x.End; !empty && !tooOld && !tooMuch {
+		kept := topic.RetainByTime && !tooOld && !tooMuch || topic.RetainUntilConsumed && x.End > consumed
+		if empty := x.First == x.End; kept && !empty {
 			break
 		}
 		start = x.End

@@ -30,7 +30,8 @@ func TestRetainedFrom(t *testing.T) {
 		"never below the size limit":     {settings.Topic{Delete: true, RetentionMs: -1, RetentionBytes: 101}, 10},
 		"exactly at the size limit":      {settings.Topic{Delete: true, RetentionMs: -1, RetentionBytes: 100}, 20},
 	} {
-		if got := retainedFrom(extents, &tc.topic, now); got != tc.want {
+		tc.topic.RetainByTime = true
+		if got := retainedFrom(extents, &tc.topic, now, 0); got != tc.want {
 			t.Errorf("%s: retained from %d, want %d", name, got, tc.want)
 		}
 	}
@@ -69,7 +70,7 @@ func TestRetentionDeletesOnlyWhatTheCommittedSettingsLetGo(t *testing.T) {
 		t.Helper()
 		_, err := o.meta.Propose(t.Context(), change)
 		o.must(err)
-		o.must(m.retain(t.Context(), p, time.Now().AddDate(1, 0, 0)))
+		o.must(m.retain(t.Context(), p, time.Now().AddDate(1, 0, 0), 0))
 		if got := o.meta.View().Chain(p.id).Start; got != want {
 			t.Fatalf("after %v the partition starts at %d, want %d", change, got, want)
 		}

@@ -33,6 +33,19 @@ func (p *Partition) FirstAtOrAfter(ctx context.Context, t int64) (Offset, error)
 	})
 }
 
+// OffsetAt is the offset of FirstAtOrAfter, or else an end that the log has had meanwhile.
+func (p *Partition) OffsetAt(ctx context.Context, t int64) (int64, error) {
+	end, err := p.Latest(ctx)
+	if err != nil {
+		return 0, err
+	}
+	found, err := p.FirstAtOrAfter(ctx, t)
+	if found == NoOffset {
+		found = end
+	}
+	return found.Offset, err
+}
+
 // LargestTimestamp returns the first record that has the partition's largest timestamp.
 func (p *Partition) LargestTimestamp(ctx context.Context) (Offset, error) {
 	return p.lookUp(ctx, func(s *ledger.Snapshot) (Offset, error) {

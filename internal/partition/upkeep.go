@@ -3,7 +3,6 @@ package partition
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -77,7 +76,12 @@ func (m *Manager) releaseLost(context.Context) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	view := m.cfg.Meta.View()
-	maps.DeleteFunc(m.topics, func(id metapb.TopicID, _ *topicConfig) bool { return view.Topic(id) == nil })
+	for id, config := range m.topics {
+		if view.Topic(id) == nil {
+			delete(m.topics, id)
+			m.quotas.forget(config.record)
+		}
+	}
 	return true
 }
 
@@ -100,8 +104,9 @@ func (m *Manager) retentionInterval() time.Duration {
 
 func (m *Manager) enforceRetention(ctx context.Context) {
 	hasLedgers := func(_ *raftmeta.View, record *metapb.Chain) bool { return len(record.Ledgers) > 0 }
-	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return m.retain(ctx, p, time.Now()) })
-	if err != nil && ctx.Err() == nil {
+	slowest, askErr := m.slowestCursors(ctx)
+	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return m.retain(ctx, p, time.Now(), slowest[p.id].Offset) })
+	if err = errors.Join(err, askErr); err != nil && ctx.Err() == nil {
 		m.cfg.Log.Warn("retention is put off for some partitions", zap.Error(err))
 	}
 }

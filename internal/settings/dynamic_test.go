@@ -32,7 +32,8 @@ func TestValuesMoveToANewAddressOnlyWhenTheStoredOnesChange(t *testing.T) {
 func TestAGroupsOverrideIsKeptWithinLimitsThatHaveNarrowed(t *testing.T) {
 	b := mustBroker(t, map[string]string{"group.consumer.max.session.timeout.ms": "50000"})
 	got := *b.Group(map[string]string{"consumer.session.timeout.ms": "60000", "consumer.assignment.interval.ms": "7"})
-	if want := (Group{50 * time.Second, 5 * time.Second, 7 * time.Millisecond}); got != want {
+	want := *b.Group(nil)
+	if want.ConsumerSessionTimeout, want.ConsumerAssignmentInterval = 50*time.Second, 7*time.Millisecond; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 )
@@ -133,6 +134,36 @@ func (w *walker) copyTo(c *compressor, baseTimestamp int64) error {
 	c.write(append(c.spare(), fields[beforeKey:]...))
 	for w.reader.err == nil && w.rest() > 0 {
 		c.write(w.reader.piece(w.rest()))
+	}
+	return w.reader.err
+}
+
+// WalkValues is Walk for the records from first to last, with their values. A
+// value that is null, or longer than maxBytes, is nil. It is the caller's to keep.
+func (b Batch) WalkValues(first, last, maxBytes int64, visit func(r Record, value []byte) bool) error {
+	w, err := b.walker()
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	for range b.Records() {
+		if err := w.advance(); err != nil || w.record.Offset > last {
+			return err
+		}
+		if w.record.Offset < first {
+			continue
+		}
+		record := w.record
+		record.Key = bytes.Clone(record.Key) // Reading on may move it.
+		var value []byte
+		if !record.Tombstone && w.valueLength <= maxBytes {
+			for value = []byte{}; int64(len(value)) < w.valueLength && w.reader.err == nil; {
+				value = append(value, w.reader.piece(w.valueLength-int64(len(value)))...)
+			}
+		}
+		if w.reader.err != nil || !visit(record, value) {
+			break
+		}
 	}
 	return w.reader.err
 }

@@ -1455,7 +1455,7 @@ var File_internal_admin_adminpb_admin_proto protoreflect.FileDescriptor
 
 const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\n" +
-	"\"internal/admin/adminpb/admin.proto\x12\x0equire.admin.v1\"\x0f\n" +
+	"\"internal/admin/adminpb/admin.proto\x12\x0equire.admin.v1\x1a)internal/admin/adminpb/subscription.proto\"\x0f\n" +
 	"\rStatusRequest\"\xda\x03\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1f\n" +
@@ -1572,7 +1572,7 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\aledgers\x18\x01 \x03(\v2..quire.admin.v1.OpenBytesResponse.LedgersEntryR\aledgers\x1a:\n" +
 	"\fLedgersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xb8\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\x84\t\n" +
 	"\fAdminService\x12G\n" +
 	"\x06Status\x12\x1d.quire.admin.v1.StatusRequest\x1a\x1e.quire.admin.v1.StatusResponse\x12\\\n" +
 	"\rMovePartition\x12$.quire.admin.v1.MovePartitionRequest\x1a%.quire.admin.v1.MovePartitionResponse\x12e\n" +
@@ -1580,7 +1580,13 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\tDrainNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12I\n" +
 	"\x10DecommissionNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12D\n" +
 	"\vUndrainNode\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12E\n" +
-	"\fNodeProgress\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress2\xc8\x02\n" +
+	"\fNodeProgress\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12_\n" +
+	"\x11ListSubscriptions\x12(.quire.admin.v1.ListSubscriptionsRequest\x1a .quire.admin.v1.SubscriptionList\x12]\n" +
+	"\x14DescribeSubscription\x12 .quire.admin.v1.SubscriptionName\x1a#.quire.admin.v1.SubscriptionDetails\x12d\n" +
+	"\x12CreateSubscription\x12).quire.admin.v1.CreateSubscriptionRequest\x1a#.quire.admin.v1.SubscriptionDetails\x12e\n" +
+	"\x10SeekSubscription\x12'.quire.admin.v1.SeekSubscriptionRequest\x1a(.quire.admin.v1.SeekSubscriptionResponse\x12c\n" +
+	"\x13SetSubscriptionType\x12*.quire.admin.v1.SetSubscriptionTypeRequest\x1a .quire.admin.v1.SubscriptionName\x12X\n" +
+	"\x12DeleteSubscription\x12 .quire.admin.v1.SubscriptionName\x1a .quire.admin.v1.SubscriptionName2\xc8\x02\n" +
 	"\vPeerService\x12G\n" +
 	"\x06Report\x12\x1d.quire.admin.v1.ReportRequest\x1a\x1e.quire.admin.v1.ReportResponse\x12D\n" +
 	"\x05Serve\x12\x1c.quire.admin.v1.OwnerRequest\x1a\x1d.quire.admin.v1.ServeResponse\x12X\n" +
@@ -1601,29 +1607,37 @@ func file_internal_admin_adminpb_admin_proto_rawDescGZIP() []byte {
 
 var file_internal_admin_adminpb_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_internal_admin_adminpb_admin_proto_goTypes = []any{
-	(*StatusRequest)(nil),            // 0: quire.admin.v1.StatusRequest
-	(*StatusResponse)(nil),           // 1: quire.admin.v1.StatusResponse
-	(*Node)(nil),                     // 2: quire.admin.v1.Node
-	(*Problems)(nil),                 // 3: quire.admin.v1.Problems
-	(*Problem)(nil),                  // 4: quire.admin.v1.Problem
-	(*Partition)(nil),                // 5: quire.admin.v1.Partition
-	(*MovePartitionRequest)(nil),     // 6: quire.admin.v1.MovePartitionRequest
-	(*MovePartitionResponse)(nil),    // 7: quire.admin.v1.MovePartitionResponse
-	(*Range)(nil),                    // 8: quire.admin.v1.Range
-	(*RecoverPartitionRequest)(nil),  // 9: quire.admin.v1.RecoverPartitionRequest
-	(*RecoverPartitionResponse)(nil), // 10: quire.admin.v1.RecoverPartitionResponse
-	(*Loss)(nil),                     // 11: quire.admin.v1.Loss
-	(*NodeRequest)(nil),              // 12: quire.admin.v1.NodeRequest
-	(*Progress)(nil),                 // 13: quire.admin.v1.Progress
-	(*ReportRequest)(nil),            // 14: quire.admin.v1.ReportRequest
-	(*ReportResponse)(nil),           // 15: quire.admin.v1.ReportResponse
-	(*Trouble)(nil),                  // 16: quire.admin.v1.Trouble
-	(*OwnerRequest)(nil),             // 17: quire.admin.v1.OwnerRequest
-	(*ServeResponse)(nil),            // 18: quire.admin.v1.ServeResponse
-	(*OwnerRecoverRequest)(nil),      // 19: quire.admin.v1.OwnerRecoverRequest
-	(*OpenBytesRequest)(nil),         // 20: quire.admin.v1.OpenBytesRequest
-	(*OpenBytesResponse)(nil),        // 21: quire.admin.v1.OpenBytesResponse
-	nil,                              // 22: quire.admin.v1.OpenBytesResponse.LedgersEntry
+	(*StatusRequest)(nil),              // 0: quire.admin.v1.StatusRequest
+	(*StatusResponse)(nil),             // 1: quire.admin.v1.StatusResponse
+	(*Node)(nil),                       // 2: quire.admin.v1.Node
+	(*Problems)(nil),                   // 3: quire.admin.v1.Problems
+	(*Problem)(nil),                    // 4: quire.admin.v1.Problem
+	(*Partition)(nil),                  // 5: quire.admin.v1.Partition
+	(*MovePartitionRequest)(nil),       // 6: quire.admin.v1.MovePartitionRequest
+	(*MovePartitionResponse)(nil),      // 7: quire.admin.v1.MovePartitionResponse
+	(*Range)(nil),                      // 8: quire.admin.v1.Range
+	(*RecoverPartitionRequest)(nil),    // 9: quire.admin.v1.RecoverPartitionRequest
+	(*RecoverPartitionResponse)(nil),   // 10: quire.admin.v1.RecoverPartitionResponse
+	(*Loss)(nil),                       // 11: quire.admin.v1.Loss
+	(*NodeRequest)(nil),                // 12: quire.admin.v1.NodeRequest
+	(*Progress)(nil),                   // 13: quire.admin.v1.Progress
+	(*ReportRequest)(nil),              // 14: quire.admin.v1.ReportRequest
+	(*ReportResponse)(nil),             // 15: quire.admin.v1.ReportResponse
+	(*Trouble)(nil),                    // 16: quire.admin.v1.Trouble
+	(*OwnerRequest)(nil),               // 17: quire.admin.v1.OwnerRequest
+	(*ServeResponse)(nil),              // 18: quire.admin.v1.ServeResponse
+	(*OwnerRecoverRequest)(nil),        // 19: quire.admin.v1.OwnerRecoverRequest
+	(*OpenBytesRequest)(nil),           // 20: quire.admin.v1.OpenBytesRequest
+	(*OpenBytesResponse)(nil),          // 21: quire.admin.v1.OpenBytesResponse
+	nil,                                // 22: quire.admin.v1.OpenBytesResponse.LedgersEntry
+	(*ListSubscriptionsRequest)(nil),   // 23: quire.admin.v1.ListSubscriptionsRequest
+	(*SubscriptionName)(nil),           // 24: quire.admin.v1.SubscriptionName
+	(*CreateSubscriptionRequest)(nil),  // 25: quire.admin.v1.CreateSubscriptionRequest
+	(*SeekSubscriptionRequest)(nil),    // 26: quire.admin.v1.SeekSubscriptionRequest
+	(*SetSubscriptionTypeRequest)(nil), // 27: quire.admin.v1.SetSubscriptionTypeRequest
+	(*SubscriptionList)(nil),           // 28: quire.admin.v1.SubscriptionList
+	(*SubscriptionDetails)(nil),        // 29: quire.admin.v1.SubscriptionDetails
+	(*SeekSubscriptionResponse)(nil),   // 30: quire.admin.v1.SeekSubscriptionResponse
 }
 var file_internal_admin_adminpb_admin_proto_depIdxs = []int32{
 	2,  // 0: quire.admin.v1.StatusResponse.nodes:type_name -> quire.admin.v1.Node
@@ -1647,23 +1661,35 @@ var file_internal_admin_adminpb_admin_proto_depIdxs = []int32{
 	12, // 18: quire.admin.v1.AdminService.DecommissionNode:input_type -> quire.admin.v1.NodeRequest
 	12, // 19: quire.admin.v1.AdminService.UndrainNode:input_type -> quire.admin.v1.NodeRequest
 	12, // 20: quire.admin.v1.AdminService.NodeProgress:input_type -> quire.admin.v1.NodeRequest
-	14, // 21: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
-	17, // 22: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
-	19, // 23: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
-	20, // 24: quire.admin.v1.PeerService.OpenBytes:input_type -> quire.admin.v1.OpenBytesRequest
-	1,  // 25: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
-	7,  // 26: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
-	10, // 27: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
-	13, // 28: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
-	13, // 29: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
-	13, // 30: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
-	13, // 31: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
-	15, // 32: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
-	18, // 33: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
-	10, // 34: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
-	21, // 35: quire.admin.v1.PeerService.OpenBytes:output_type -> quire.admin.v1.OpenBytesResponse
-	25, // [25:36] is the sub-list for method output_type
-	14, // [14:25] is the sub-list for method input_type
+	23, // 21: quire.admin.v1.AdminService.ListSubscriptions:input_type -> quire.admin.v1.ListSubscriptionsRequest
+	24, // 22: quire.admin.v1.AdminService.DescribeSubscription:input_type -> quire.admin.v1.SubscriptionName
+	25, // 23: quire.admin.v1.AdminService.CreateSubscription:input_type -> quire.admin.v1.CreateSubscriptionRequest
+	26, // 24: quire.admin.v1.AdminService.SeekSubscription:input_type -> quire.admin.v1.SeekSubscriptionRequest
+	27, // 25: quire.admin.v1.AdminService.SetSubscriptionType:input_type -> quire.admin.v1.SetSubscriptionTypeRequest
+	24, // 26: quire.admin.v1.AdminService.DeleteSubscription:input_type -> quire.admin.v1.SubscriptionName
+	14, // 27: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
+	17, // 28: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
+	19, // 29: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
+	20, // 30: quire.admin.v1.PeerService.OpenBytes:input_type -> quire.admin.v1.OpenBytesRequest
+	1,  // 31: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
+	7,  // 32: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
+	10, // 33: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
+	13, // 34: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
+	13, // 35: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
+	13, // 36: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
+	13, // 37: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
+	28, // 38: quire.admin.v1.AdminService.ListSubscriptions:output_type -> quire.admin.v1.SubscriptionList
+	29, // 39: quire.admin.v1.AdminService.DescribeSubscription:output_type -> quire.admin.v1.SubscriptionDetails
+	29, // 40: quire.admin.v1.AdminService.CreateSubscription:output_type -> quire.admin.v1.SubscriptionDetails
+	30, // 41: quire.admin.v1.AdminService.SeekSubscription:output_type -> quire.admin.v1.SeekSubscriptionResponse
+	24, // 42: quire.admin.v1.AdminService.SetSubscriptionType:output_type -> quire.admin.v1.SubscriptionName
+	24, // 43: quire.admin.v1.AdminService.DeleteSubscription:output_type -> quire.admin.v1.SubscriptionName
+	15, // 44: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
+	18, // 45: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
+	10, // 46: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
+	21, // 47: quire.admin.v1.PeerService.OpenBytes:output_type -> quire.admin.v1.OpenBytesResponse
+	31, // [31:48] is the sub-list for method output_type
+	14, // [14:31] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1674,6 +1700,7 @@ func file_internal_admin_adminpb_admin_proto_init() {
 	if File_internal_admin_adminpb_admin_proto != nil {
 		return
 	}
+	file_internal_admin_adminpb_subscription_proto_init()
 	file_internal_admin_adminpb_admin_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

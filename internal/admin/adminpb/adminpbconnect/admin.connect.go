@@ -56,6 +56,24 @@ const (
 	// AdminServiceNodeProgressProcedure is the fully-qualified name of the AdminService's NodeProgress
 	// RPC.
 	AdminServiceNodeProgressProcedure = "/quire.admin.v1.AdminService/NodeProgress"
+	// AdminServiceListSubscriptionsProcedure is the fully-qualified name of the AdminService's
+	// ListSubscriptions RPC.
+	AdminServiceListSubscriptionsProcedure = "/quire.admin.v1.AdminService/ListSubscriptions"
+	// AdminServiceDescribeSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// DescribeSubscription RPC.
+	AdminServiceDescribeSubscriptionProcedure = "/quire.admin.v1.AdminService/DescribeSubscription"
+	// AdminServiceCreateSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// CreateSubscription RPC.
+	AdminServiceCreateSubscriptionProcedure = "/quire.admin.v1.AdminService/CreateSubscription"
+	// AdminServiceSeekSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// SeekSubscription RPC.
+	AdminServiceSeekSubscriptionProcedure = "/quire.admin.v1.AdminService/SeekSubscription"
+	// AdminServiceSetSubscriptionTypeProcedure is the fully-qualified name of the AdminService's
+	// SetSubscriptionType RPC.
+	AdminServiceSetSubscriptionTypeProcedure = "/quire.admin.v1.AdminService/SetSubscriptionType"
+	// AdminServiceDeleteSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// DeleteSubscription RPC.
+	AdminServiceDeleteSubscriptionProcedure = "/quire.admin.v1.AdminService/DeleteSubscription"
 	// PeerServiceReportProcedure is the fully-qualified name of the PeerService's Report RPC.
 	PeerServiceReportProcedure = "/quire.admin.v1.PeerService/Report"
 	// PeerServiceServeProcedure is the fully-qualified name of the PeerService's Serve RPC.
@@ -80,6 +98,13 @@ type AdminServiceClient interface {
 	// UndrainNode undoes either.
 	UndrainNode(context.Context, *connect.Request[adminpb.NodeRequest]) (*connect.Response[adminpb.Progress], error)
 	NodeProgress(context.Context, *connect.Request[adminpb.NodeRequest]) (*connect.Response[adminpb.Progress], error)
+	ListSubscriptions(context.Context, *connect.Request[adminpb.ListSubscriptionsRequest]) (*connect.Response[adminpb.SubscriptionList], error)
+	DescribeSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionDetails], error)
+	CreateSubscription(context.Context, *connect.Request[adminpb.CreateSubscriptionRequest]) (*connect.Response[adminpb.SubscriptionDetails], error)
+	// These three are refused while the subscription has consumers.
+	SeekSubscription(context.Context, *connect.Request[adminpb.SeekSubscriptionRequest]) (*connect.Response[adminpb.SeekSubscriptionResponse], error)
+	SetSubscriptionType(context.Context, *connect.Request[adminpb.SetSubscriptionTypeRequest]) (*connect.Response[adminpb.SubscriptionName], error)
+	DeleteSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionName], error)
 }
 
 // NewAdminServiceClient constructs a client for the quire.admin.v1.AdminService service. By
@@ -135,18 +160,60 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("NodeProgress")),
 			connect.WithClientOptions(opts...),
 		),
+		listSubscriptions: connect.NewClient[adminpb.ListSubscriptionsRequest, adminpb.SubscriptionList](
+			httpClient,
+			baseURL+AdminServiceListSubscriptionsProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListSubscriptions")),
+			connect.WithClientOptions(opts...),
+		),
+		describeSubscription: connect.NewClient[adminpb.SubscriptionName, adminpb.SubscriptionDetails](
+			httpClient,
+			baseURL+AdminServiceDescribeSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("DescribeSubscription")),
+			connect.WithClientOptions(opts...),
+		),
+		createSubscription: connect.NewClient[adminpb.CreateSubscriptionRequest, adminpb.SubscriptionDetails](
+			httpClient,
+			baseURL+AdminServiceCreateSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("CreateSubscription")),
+			connect.WithClientOptions(opts...),
+		),
+		seekSubscription: connect.NewClient[adminpb.SeekSubscriptionRequest, adminpb.SeekSubscriptionResponse](
+			httpClient,
+			baseURL+AdminServiceSeekSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SeekSubscription")),
+			connect.WithClientOptions(opts...),
+		),
+		setSubscriptionType: connect.NewClient[adminpb.SetSubscriptionTypeRequest, adminpb.SubscriptionName](
+			httpClient,
+			baseURL+AdminServiceSetSubscriptionTypeProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetSubscriptionType")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteSubscription: connect.NewClient[adminpb.SubscriptionName, adminpb.SubscriptionName](
+			httpClient,
+			baseURL+AdminServiceDeleteSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("DeleteSubscription")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // adminServiceClient implements AdminServiceClient.
 type adminServiceClient struct {
-	status           *connect.Client[adminpb.StatusRequest, adminpb.StatusResponse]
-	movePartition    *connect.Client[adminpb.MovePartitionRequest, adminpb.MovePartitionResponse]
-	recoverPartition *connect.Client[adminpb.RecoverPartitionRequest, adminpb.RecoverPartitionResponse]
-	drainNode        *connect.Client[adminpb.NodeRequest, adminpb.Progress]
-	decommissionNode *connect.Client[adminpb.NodeRequest, adminpb.Progress]
-	undrainNode      *connect.Client[adminpb.NodeRequest, adminpb.Progress]
-	nodeProgress     *connect.Client[adminpb.NodeRequest, adminpb.Progress]
+	status               *connect.Client[adminpb.StatusRequest, adminpb.StatusResponse]
+	movePartition        *connect.Client[adminpb.MovePartitionRequest, adminpb.MovePartitionResponse]
+	recoverPartition     *connect.Client[adminpb.RecoverPartitionRequest, adminpb.RecoverPartitionResponse]
+	drainNode            *connect.Client[adminpb.NodeRequest, adminpb.Progress]
+	decommissionNode     *connect.Client[adminpb.NodeRequest, adminpb.Progress]
+	undrainNode          *connect.Client[adminpb.NodeRequest, adminpb.Progress]
+	nodeProgress         *connect.Client[adminpb.NodeRequest, adminpb.Progress]
+	listSubscriptions    *connect.Client[adminpb.ListSubscriptionsRequest, adminpb.SubscriptionList]
+	describeSubscription *connect.Client[adminpb.SubscriptionName, adminpb.SubscriptionDetails]
+	createSubscription   *connect.Client[adminpb.CreateSubscriptionRequest, adminpb.SubscriptionDetails]
+	seekSubscription     *connect.Client[adminpb.SeekSubscriptionRequest, adminpb.SeekSubscriptionResponse]
+	setSubscriptionType  *connect.Client[adminpb.SetSubscriptionTypeRequest, adminpb.SubscriptionName]
+	deleteSubscription   *connect.Client[adminpb.SubscriptionName, adminpb.SubscriptionName]
 }
 
 // Status calls quire.admin.v1.AdminService.Status.
@@ -184,6 +251,36 @@ func (c *adminServiceClient) NodeProgress(ctx context.Context, req *connect.Requ
 	return c.nodeProgress.CallUnary(ctx, req)
 }
 
+// ListSubscriptions calls quire.admin.v1.AdminService.ListSubscriptions.
+func (c *adminServiceClient) ListSubscriptions(ctx context.Context, req *connect.Request[adminpb.ListSubscriptionsRequest]) (*connect.Response[adminpb.SubscriptionList], error) {
+	return c.listSubscriptions.CallUnary(ctx, req)
+}
+
+// DescribeSubscription calls quire.admin.v1.AdminService.DescribeSubscription.
+func (c *adminServiceClient) DescribeSubscription(ctx context.Context, req *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionDetails], error) {
+	return c.describeSubscription.CallUnary(ctx, req)
+}
+
+// CreateSubscription calls quire.admin.v1.AdminService.CreateSubscription.
+func (c *adminServiceClient) CreateSubscription(ctx context.Context, req *connect.Request[adminpb.CreateSubscriptionRequest]) (*connect.Response[adminpb.SubscriptionDetails], error) {
+	return c.createSubscription.CallUnary(ctx, req)
+}
+
+// SeekSubscription calls quire.admin.v1.AdminService.SeekSubscription.
+func (c *adminServiceClient) SeekSubscription(ctx context.Context, req *connect.Request[adminpb.SeekSubscriptionRequest]) (*connect.Response[adminpb.SeekSubscriptionResponse], error) {
+	return c.seekSubscription.CallUnary(ctx, req)
+}
+
+// SetSubscriptionType calls quire.admin.v1.AdminService.SetSubscriptionType.
+func (c *adminServiceClient) SetSubscriptionType(ctx context.Context, req *connect.Request[adminpb.SetSubscriptionTypeRequest]) (*connect.Response[adminpb.SubscriptionName], error) {
+	return c.setSubscriptionType.CallUnary(ctx, req)
+}
+
+// DeleteSubscription calls quire.admin.v1.AdminService.DeleteSubscription.
+func (c *adminServiceClient) DeleteSubscription(ctx context.Context, req *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionName], error) {
+	return c.deleteSubscription.CallUnary(ctx, req)
+}
+
 // AdminServiceHandler is an implementation of the quire.admin.v1.AdminService service.
 type AdminServiceHandler interface {
 	// Status works without a metadata leader too.
@@ -198,6 +295,13 @@ type AdminServiceHandler interface {
 	// UndrainNode undoes either.
 	UndrainNode(context.Context, *connect.Request[adminpb.NodeRequest]) (*connect.Response[adminpb.Progress], error)
 	NodeProgress(context.Context, *connect.Request[adminpb.NodeRequest]) (*connect.Response[adminpb.Progress], error)
+	ListSubscriptions(context.Context, *connect.Request[adminpb.ListSubscriptionsRequest]) (*connect.Response[adminpb.SubscriptionList], error)
+	DescribeSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionDetails], error)
+	CreateSubscription(context.Context, *connect.Request[adminpb.CreateSubscriptionRequest]) (*connect.Response[adminpb.SubscriptionDetails], error)
+	// These three are refused while the subscription has consumers.
+	SeekSubscription(context.Context, *connect.Request[adminpb.SeekSubscriptionRequest]) (*connect.Response[adminpb.SeekSubscriptionResponse], error)
+	SetSubscriptionType(context.Context, *connect.Request[adminpb.SetSubscriptionTypeRequest]) (*connect.Response[adminpb.SubscriptionName], error)
+	DeleteSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionName], error)
 }
 
 // NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -249,6 +353,42 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("NodeProgress")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceListSubscriptionsHandler := connect.NewUnaryHandler(
+		AdminServiceListSubscriptionsProcedure,
+		svc.ListSubscriptions,
+		connect.WithSchema(adminServiceMethods.ByName("ListSubscriptions")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceDescribeSubscriptionHandler := connect.NewUnaryHandler(
+		AdminServiceDescribeSubscriptionProcedure,
+		svc.DescribeSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("DescribeSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceCreateSubscriptionHandler := connect.NewUnaryHandler(
+		AdminServiceCreateSubscriptionProcedure,
+		svc.CreateSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("CreateSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceSeekSubscriptionHandler := connect.NewUnaryHandler(
+		AdminServiceSeekSubscriptionProcedure,
+		svc.SeekSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("SeekSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceSetSubscriptionTypeHandler := connect.NewUnaryHandler(
+		AdminServiceSetSubscriptionTypeProcedure,
+		svc.SetSubscriptionType,
+		connect.WithSchema(adminServiceMethods.ByName("SetSubscriptionType")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceDeleteSubscriptionHandler := connect.NewUnaryHandler(
+		AdminServiceDeleteSubscriptionProcedure,
+		svc.DeleteSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("DeleteSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/quire.admin.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AdminServiceStatusProcedure:
@@ -265,6 +405,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceUndrainNodeHandler.ServeHTTP(w, r)
 		case AdminServiceNodeProgressProcedure:
 			adminServiceNodeProgressHandler.ServeHTTP(w, r)
+		case AdminServiceListSubscriptionsProcedure:
+			adminServiceListSubscriptionsHandler.ServeHTTP(w, r)
+		case AdminServiceDescribeSubscriptionProcedure:
+			adminServiceDescribeSubscriptionHandler.ServeHTTP(w, r)
+		case AdminServiceCreateSubscriptionProcedure:
+			adminServiceCreateSubscriptionHandler.ServeHTTP(w, r)
+		case AdminServiceSeekSubscriptionProcedure:
+			adminServiceSeekSubscriptionHandler.ServeHTTP(w, r)
+		case AdminServiceSetSubscriptionTypeProcedure:
+			adminServiceSetSubscriptionTypeHandler.ServeHTTP(w, r)
+		case AdminServiceDeleteSubscriptionProcedure:
+			adminServiceDeleteSubscriptionHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -300,6 +452,30 @@ func (UnimplementedAdminServiceHandler) UndrainNode(context.Context, *connect.Re
 
 func (UnimplementedAdminServiceHandler) NodeProgress(context.Context, *connect.Request[adminpb.NodeRequest]) (*connect.Response[adminpb.Progress], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.NodeProgress is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListSubscriptions(context.Context, *connect.Request[adminpb.ListSubscriptionsRequest]) (*connect.Response[adminpb.SubscriptionList], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.ListSubscriptions is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) DescribeSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionDetails], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.DescribeSubscription is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) CreateSubscription(context.Context, *connect.Request[adminpb.CreateSubscriptionRequest]) (*connect.Response[adminpb.SubscriptionDetails], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.CreateSubscription is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SeekSubscription(context.Context, *connect.Request[adminpb.SeekSubscriptionRequest]) (*connect.Response[adminpb.SeekSubscriptionResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.SeekSubscription is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SetSubscriptionType(context.Context, *connect.Request[adminpb.SetSubscriptionTypeRequest]) (*connect.Response[adminpb.SubscriptionName], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.SetSubscriptionType is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) DeleteSubscription(context.Context, *connect.Request[adminpb.SubscriptionName]) (*connect.Response[adminpb.SubscriptionName], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.DeleteSubscription is not implemented"))
 }
 
 // PeerServiceClient is a client for the quire.admin.v1.PeerService service.

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/quiremq/quire/internal/admin/adminpb"
+)
+
+// nothing fills a cell that has no value.
+const nothing = "-"
+
+type subscriptionList struct {
+	Topic string   `help:"Only the subscriptions to this topic."`
+	Flags apiFlags `embed:""`
+}
+
+func (subscriptionList) Help() string {
+	return `A subscription is what one group has consumed of one topic. Its backlog is what it has yet to, and the age is that of the oldest such record.
+
+Examples:
+
+  quire subscription list
+  quire subscription list --topic orders`
+}
+
+func (c *subscriptionList) Run(t terminal) error {
+	list, err := call(c.Flags, client.ListSubscriptions, &adminpb.ListSubscriptionsRequest{Topic: c.Topic})
+	if err != nil {
+		return err
+	}
+	if len(list.Subscriptions) == 0 {
+		return t.result(c.Flags, list, "There are no subscriptions.")
+	}
+	rows := [][]string{{"NAME", "TOPIC", "TYPE", "CONSUMERS", "BACKLOG", "BYTES", "AGE", "EVICTED"}}
+	for _, s := range list.Subscriptions {
+		rows = append(rows, append([]string{printable(s.Name), cmp.Or(s.Topic, nothing), s.Type, strconv.Itoa(len(s.Consumers))}, backlogCells(s.Backlog)...))
+	}
+	return t.result(c.Flags, list, table(rows))
+}
+
+func backlogCells(b *adminpb.Backlog) []string {
+	if b.Failure != "" {
+		return []string{"unknown", "unknown", "unknown", number(b.Evicted)}
+	}
+	age := nothing
+	if b.AgeMs != nil {
+		age = (time.Duration(*b.AgeMs) * time.Millisecond).Round(time.Second).String()
+	}
+	return []string{number(b.Records), humanize.IBytes(uint64(b.Bytes)), age, number(b.Evicted)}
+}
+
+// printable keeps a name that a client chose from driving the terminal.
+func printable(name string) string {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}

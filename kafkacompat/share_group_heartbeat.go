@@ -1,0 +1,32 @@
+package kafkacompat
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/protocol"
+)
+
+// shareGroupHeartbeat serves version 1.
+func (b *Broker) shareGroupHeartbeat(ctx context.Context, call *protocol.Call, req *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
+	standing, err := b.groups.ShareHeartbeat(ctx, groupcoord.ShareHeartbeat{
+		Group: b.groupID(call, req.GroupID), MemberID: req.MemberID, Epoch: req.MemberEpoch,
+		Client: groupcoord.Client{ID: call.ClientID, Host: clientHost(call.Remote)}, Rack: req.RackID, Topics: req.SubscribedTopicNames,
+	})
+	resp := kmsg.NewPtrShareGroupHeartbeatResponse()
+	if resp.ErrorCode, resp.ErrorMessage = groupError(err); err != nil {
+		return resp
+	}
+	resp.MemberID, resp.MemberEpoch = &standing.MemberID, standing.Epoch
+	resp.HeartbeatIntervalMillis = int32(standing.HeartbeatInterval.Milliseconds())
+	if standing.Assignment != nil {
+		resp.Assignment = &kmsg.ShareGroupHeartbeatResponseAssignment{}
+		for _, t := range groupByTopic(standing.Assignment) {
+			resp.Assignment.TopicPartitions = append(resp.Assignment.TopicPartitions,
+				kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition{TopicID: t.TopicID, Partitions: t.Partitions})
+		}
+	}
+	return resp
+}
