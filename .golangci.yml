@@ -42,7 +42,7 @@ linters:
 
   settings:
     # Imports run one way:
-    #   cmd > internal/node > kafkacompat > internal/txn > groupcoord, internal/partition > ledger > raftmeta
+    #   cmd > internal/node > kafkacompat > internal/share > internal/subscription, internal/txn > groupcoord, internal/partition > ledger > raftmeta
     # Tests may import upwards, to run a package inside a real node.
     depguard:
       rules:
@@ -68,7 +68,7 @@ linters:
             - { pkg: github.com/quiremq/quire/ledger, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/raftmeta, desc: the wire layer knows nothing of the core }
         core:
-          files: ["!$test", "**/groupcoord/**", "**/internal/partition/**", "**/internal/txn/**", "**/internal/shard/**", "**/protocol/batch/**", "**/internal/settings/**"]
+          files: ["!$test", "**/groupcoord/**", "**/internal/partition/**", "**/internal/txn/**", "**/internal/shard/**", "**/internal/share/**", "**/internal/subscription/**", "**/protocol/batch/**", "**/internal/settings/**"]
           deny:
             - { pkg: github.com/twmb/franz-go, desc: the core sees no request types }
             - { pkg: github.com/quiremq/quire/protocol$, desc: the core sees no request types }

@@ -1,6 +1,7 @@
 package groupcoord
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/quiremq/quire/groupcoord/internal/machine"
@@ -39,15 +40,14 @@ func (c *Coordinator) Claim(ctx context.Context, claim Claim) (Claimed, error) {
 	return reply.Claimed, err
 }
 
-// Advance stores a change, if there is one, and returns the cursor's start.
+// Advance stores a change, if there is one, and returns the cursor without its ranges.
 // Either way it proves that the claim held at some moment of the call.
-func (c *Coordinator) Advance(ctx context.Context, a Advance) (start int64, err error) {
+func (c *Coordinator) Advance(ctx context.Context, a Advance) (claimed Claimed, err error) {
 	if a.Change != nil {
 		reply, err := c.ask(ctx, a.Group, a)
-		return reply.Claimed.Progress.GetStart(), err
+		return reply.Claimed, err
 	}
-	if err := c.readConfirmed(ctx, a.Group, func(m *machine.Machine) { start, err = m.ClaimedStart(a.Group, a.Partition, a.Token) }); err != nil {
-		return 0, err
-	}
-	return start, err
+	var refusal error
+	err = c.readConfirmed(ctx, a.Group, func(m *machine.Machine) { claimed, refusal = m.CheckClaim(a.Group, a.Partition, a.Token) })
+	return claimed, cmp.Or(err, refusal)
 }

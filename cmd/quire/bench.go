@@ -14,6 +14,7 @@ import (
 type benchVerbs struct {
 	Produce  benchProduce  `cmd:"" help:"Write records, as fast as they are taken or at a rate."`
 	Consume  benchConsume  `cmd:"" help:"Read all that a topic holds."`
+	Share    benchShare    `cmd:"" help:"Read and acknowledge what a topic holds, as a share group."`
 	Commit   benchCommit   `cmd:"" help:"Commit offsets from many groups."`
 	Transact benchTransact `cmd:"" help:"Commit transactions from many producers."`
 	Create   benchCreate   `cmd:"" help:"Create a topic, and write to each of its partitions."`
@@ -49,6 +50,7 @@ type benchProduce struct {
 	Producers   int           `default:"1" help:"How many, each with connections of its own."`
 	RecordSize  config.Size   `default:"1KiB" help:"The size of a record's value."`
 	Payload     string        `default:"random" enum:"random,text" help:"What values hold: ${enum}."`
+	Keys        uint16        `help:"Give each record one of this many keys, at random."`
 	Compression string        `default:"none" enum:"none,gzip,snappy,lz4,zstd" help:"One of ${enum}."`
 	Linger      time.Duration `default:"10ms" help:"How long a batch waits to fill."`
 	Total       config.Size   `placeholder:"SIZE" help:"Stop after this many bytes."`
@@ -92,7 +94,7 @@ func (c benchProduce) Run(t terminal) error {
 		c.Duration = 10 * time.Second
 	}
 	return c.measure(t, bench.Produce{
-		Producers: c.Producers, RecordBytes: int(c.RecordSize), Text: c.Payload == "text", Codec: c.Compression, Linger: c.Linger,
+		Producers: c.Producers, RecordBytes: int(c.RecordSize), Text: c.Payload == "text", Keys: int(c.Keys), Codec: c.Compression, Linger: c.Linger,
 		Records: int64((c.Total + c.RecordSize - 1) / c.RecordSize), Duration: c.Duration,
 		Rate: c.Rate, OneAtATime: c.OneAtATime, EndToEnd: c.EndToEnd,
 	})
@@ -105,6 +107,31 @@ type benchConsume struct {
 
 func (c benchConsume) Run(t terminal) error {
 	return newTopicFlags{benchFlags: c.benchFlags}.measure(t, bench.Consume{Partition: c.Partition})
+}
+
+type benchShare struct {
+	benchFlags
+	Consumers int           `default:"4" help:"How many, each with connections of its own."`
+	KeyShared bool          `help:"Use Quire's key_shared type."`
+	Work      time.Duration `help:"How long each record takes its consumer."`
+	Stuck     bool          `help:"Add a consumer that sits on the first record. It needs --duration."`
+	Duration  time.Duration `help:"Stop after this long, if the topic lasts."`
+}
+
+func (c benchShare) Validate() error {
+	switch {
+	case c.Consumers < 1 || c.Work < 0 || c.Duration < 0:
+		return errors.New("--consumers must be 1 or more, and --work and --duration cannot be negative")
+	case c.Stuck && c.Duration == 0:
+		return errors.New("--stuck needs a --duration")
+	}
+	return nil
+}
+
+func (c benchShare) Run(t terminal) error {
+	return newTopicFlags{benchFlags: c.benchFlags}.measure(t, bench.Share{
+		Consumers: c.Consumers, KeyShared: c.KeyShared, Work: c.Work, Stuck: c.Stuck, Duration: c.Duration,
+	})
 }
 
 type benchCommit struct {

@@ -144,3 +144,17 @@ func TestTextOutputAndRefusals(t *testing.T) {
 		t.Errorf("it says %q, %q", run.Stdout(), run.Stderr())
 	}
 }
+
+func TestAShareGroupIsCountedAndAStuckKeyIsLeftOut(t *testing.T) {
+	t.Parallel()
+	l := loaded{T: t, node: harness.StartProcess(t, "--set", "group.share.min.heartbeat.interval.ms=50", "--set", "group.share.heartbeat.interval.ms=50",
+		"--set", "group.share.assignment.interval.ms=0")}
+	l.run("produce", "--partitions", "1", "--keys", "4", "--record-size", "100", "--total", "20000")
+	if all := l.run("share", "--consumers", "2"); all.Operations != 202 || all.Bytes != 20_000 || all.FetchedBytes < all.Bytes {
+		t.Errorf("of 202 records it says %+v", all)
+	}
+	// About a quarter of the records have the first one's key.
+	if rest := l.run("share", "--key-shared", "--stuck", "--duration", "1s"); rest.Operations == 0 || rest.Operations > 195 {
+		t.Errorf("with a key stuck it says %+v", rest)
+	}
+}

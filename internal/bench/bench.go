@@ -43,7 +43,7 @@ type Target struct {
 	Settings          map[string]string
 }
 
-// Workload is a Create, Produce, Consume, Commit or Transact.
+// Workload is a Create, Produce, Consume, Share, Commit or Transact.
 type Workload interface {
 	run(ctx context.Context, s *session) error
 }
@@ -156,7 +156,7 @@ func (s *session) ensureTopic(ctx context.Context) error {
 	}
 	records := make([]*kgo.Record, s.Partitions)
 	for i := range records {
-		records[i] = &kgo.Record{Partition: int32(i), Key: []byte("first")}
+		records[i] = &kgo.Record{Partition: int32(i), Key: keyOf(0)}
 	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("write to the new topic %s: %w", s.Topic, err)

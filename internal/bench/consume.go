@@ -111,7 +111,7 @@ func (s *session) follow(ctx context.Context) (*follower, error) {
 	if f.client, err = s.consumer(ends); err != nil {
 		return nil, err
 	}
-	if err := f.client.ProduceSync(ctx, &kgo.Record{Key: []byte("first")}).FirstErr(); err != nil {
+	if err := f.client.ProduceSync(ctx, &kgo.Record{Key: keyOf(0)}).FirstErr(); err != nil {
 		return nil, err
 	}
 	f.produced, f.finish = context.WithCancel(ctx)

@@ -18,6 +18,8 @@ type Result struct {
 	// Bytes counts the values of records, before compression.
 	Bytes          int64   `json:"bytes"`
 	BytesPerSecond float64 `json:"bytes_per_second"`
+	// FetchedBytes is the size of the replies to a share group's fetches.
+	FetchedBytes int64 `json:"fetched_bytes,omitempty"`
 	// Latency ends at the acknowledgement, and EndToEnd when a consumer has the record.
 	Latency  *Latency `json:"latency,omitempty"`
 	EndToEnd *Latency `json:"end_to_end,omitempty"`
@@ -83,8 +85,8 @@ func (t *timings) summary() *Latency {
 
 // meter measures a workload from its start on.
 type meter struct {
-	operations, bytes atomic.Int64
-	latency, endToEnd timings
+	operations, bytes, fetchedBytes atomic.Int64
+	latency, endToEnd               timings
 
 	progress func(Result)
 	unit     string
@@ -129,6 +131,7 @@ func (m *meter) stop() (Result, bool) {
 func (m *meter) result() Result {
 	r := Result{Unit: m.unit, Seconds: m.elapsed().Seconds(), Operations: m.operations.Load(), Bytes: m.bytes.Load()}
 	r.OperationsPerSecond, r.BytesPerSecond = float64(r.Operations)/r.Seconds, float64(r.Bytes)/r.Seconds
+	r.FetchedBytes = m.fetchedBytes.Load()
 	r.Latency, r.EndToEnd = m.latency.summary(), m.endToEnd.summary()
 	return r
 }

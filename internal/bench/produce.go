@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,8 +36,10 @@ type Produce struct {
 	Producers   int
 	RecordBytes int
 	Text        bool
-	Codec       string
-	Linger      time.Duration
+	// Keys is how many keys are drawn from at random, or 0 for none.
+	Keys   int
+	Codec  string
+	Linger time.Duration
 	// The workload ends after Records or Duration, whichever is set and comes first.
 	Records  int64
 	Duration time.Duration
@@ -62,7 +66,7 @@ func (w Produce) run(ctx context.Context, s *session) error {
 	if err == nil {
 		// Connections, metadata and producer ids are not part of the measurement.
 		err = each(ctx, clients, func(ctx context.Context, _ int, client *kgo.Client) error {
-			return client.ProduceSync(ctx, &kgo.Record{Key: []byte("first")}).FirstErr()
+			return client.ProduceSync(ctx, &kgo.Record{Key: keyOf(0)}).FirstErr()
 		})
 	}
 	var follower *follower
@@ -146,8 +150,13 @@ func (p *producer) newRecord() *kgo.Record {
 	}
 	record := &p.spare[0]
 	p.spare, record.Value = p.spare[1:], p.values.next()
+	if p.Keys > 0 {
+		record.Key = keyOf(rand.IntN(p.Keys))
+	}
 	return record
 }
+
+func keyOf(n int) []byte { return strconv.AppendInt([]byte("key-"), int64(n), 10) }
 
 // awaitTurn returns when the workload's nth record is due, as a time since its start.
 func (p *producer) awaitTurn(ctx context.Context, n int64) time.Duration {

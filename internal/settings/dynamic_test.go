@@ -54,3 +54,13 @@ func TestEveryDynamicNameIsASetting(t *testing.T) {
 		}
 	}
 }
+
+func TestAShareGroupsResetTakesAnISODuration(t *testing.T) {
+	b := mustBroker(t, nil)
+	for text, want := range map[string]time.Duration{"P2DT3H4M5.5S": 51*time.Hour + 245500*time.Millisecond, "pt1m": time.Minute, "P": -1, "P1DT": -1, "PT-1S": -1, "1h": -1} {
+		checked, err := b.CheckGroup(map[string]string{"share.auto.offset.reset": "by_duration:" + text})
+		if (err != nil) != (want < 0) || err == nil && b.Group(checked).ResetBack != want {
+			t.Errorf("%s gives %v, %v", text, b.Group(checked).ResetBack, err)
+		}
+	}
+}

@@ -34,7 +34,7 @@ func (d *dispatcher) deliverKeyed(ctx context.Context, r *reading) (again bool, 
 				from = w.End()
 			}
 			if from < 0 || scans == maxScans {
-				ready = w.Ready(env, r.demand, d.membersLocked())
+				ready = w.Ready(env, r.demand, d.membersLocked(), d.assigned)
 			}
 		})
 		if err != nil {

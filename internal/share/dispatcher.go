@@ -67,8 +67,10 @@ type dispatcher struct {
 	// watchers are the fetches under way, by their wake-up channels.
 	watchers  map[chan<- struct{}]string
 	fetchedAt map[string]time.Time
-	usedAt    time.Time
-	burying   bool
+	// assigned is how many members the coordinator has given the partition to.
+	assigned int
+	usedAt   time.Time
+	burying  bool
 }
 
 func newDispatcher(m *Manager, key dispatcherKey, topic string, p *partition.Partition) *dispatcher {
@@ -140,6 +142,7 @@ func (d *dispatcher) load() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.window = window.New(d.env(), claimed.Keyed, claimed.Progress, initial)
+	d.assigned = int(claimed.Members)
 	close(d.loaded)
 	d.wakeLocked()
 	return nil
@@ -199,9 +202,9 @@ func (d *dispatcher) store(serial uint64, helpers *sync.WaitGroup) error {
 	}
 	d.mu.Unlock()
 
-	var start int64
+	var stored *subpb.StoreResponse
 	err := d.persist(func(ctx context.Context) (err error) {
-		start, err = d.m.cfg.Cluster.Store(ctx, req)
+		stored, err = d.m.cfg.Cluster.Store(ctx, req)
 		return err
 	})
 	if err != nil {
@@ -211,8 +214,8 @@ func (d *dispatcher) store(serial uint64, helpers *sync.WaitGroup) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	close(d.answered)
-	d.vouched, d.answered = asked, make(chan struct{})
-	if d.window.SkipTo(start) {
+	d.vouched, d.answered, d.assigned = asked, make(chan struct{}), int(stored.Members)
+	if d.window.SkipTo(stored.Start) {
 		d.wakeLocked()
 	}
 	// Only records whose fate is stored are announced.
@@ -314,7 +317,7 @@ func (d *dispatcher) membersLocked() int {
 			delete(d.fetchedAt, member)
 		}
 	}
-	return max(len(d.fetchedAt), 1)
+	return len(d.fetchedAt)
 }
 
 func (d *dispatcher) wakeLocked() {

@@ -234,9 +234,11 @@ func (x *ClaimRequest) GetToken() uint64 {
 }
 
 type ClaimResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Keyed         bool                   `protobuf:"varint,1,opt,name=keyed,proto3" json:"keyed,omitempty"`
-	Progress      *Progress              `protobuf:"bytes,2,opt,name=progress,proto3" json:"progress,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Keyed    bool                   `protobuf:"varint,1,opt,name=keyed,proto3" json:"keyed,omitempty"`
+	Progress *Progress              `protobuf:"bytes,2,opt,name=progress,proto3" json:"progress,omitempty"`
+	// How many members have been assigned the partition.
+	Members       int32 `protobuf:"varint,3,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +285,13 @@ func (x *ClaimResponse) GetProgress() *Progress {
 		return x.Progress
 	}
 	return nil
+}
+
+func (x *ClaimResponse) GetMembers() int32 {
+	if x != nil {
+		return x.Members
+	}
+	return 0
 }
 
 type StoreRequest struct {
@@ -367,6 +376,7 @@ type StoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An eviction may have moved it further.
 	Start         int64 `protobuf:"zigzag64,1,opt,name=start,proto3" json:"start,omitempty"`
+	Members       int32 `protobuf:"varint,2,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +414,13 @@ func (*StoreResponse) Descriptor() ([]byte, []int) {
 func (x *StoreResponse) GetStart() int64 {
 	if x != nil {
 		return x.Start
+	}
+	return 0
+}
+
+func (x *StoreResponse) GetMembers() int32 {
+	if x != nil {
+		return x.Members
 	}
 	return 0
 }
@@ -1449,18 +1466,20 @@ const file_internal_subpb_peer_proto_rawDesc = "" +
 	"\tpartition\x18\x02 \x01(\v2\x1d.quire.subscription.PartitionR\tpartition\x12\x1f\n" +
 	"\vowner_epoch\x18\x03 \x01(\x05R\n" +
 	"ownerEpoch\x12\x14\n" +
-	"\x05token\x18\x04 \x01(\x06R\x05token\"_\n" +
+	"\x05token\x18\x04 \x01(\x06R\x05token\"y\n" +
 	"\rClaimResponse\x12\x14\n" +
 	"\x05keyed\x18\x01 \x01(\bR\x05keyed\x128\n" +
-	"\bprogress\x18\x02 \x01(\v2\x1c.quire.subscription.ProgressR\bprogress\"\xe0\x01\n" +
+	"\bprogress\x18\x02 \x01(\v2\x1c.quire.subscription.ProgressR\bprogress\x12\x18\n" +
+	"\amembers\x18\x03 \x01(\x05R\amembers\"\xe0\x01\n" +
 	"\fStoreRequest\x12/\n" +
 	"\x05group\x18\x01 \x01(\v2\x19.quire.subscription.GroupR\x05group\x12;\n" +
 	"\tpartition\x18\x02 \x01(\v2\x1d.quire.subscription.PartitionR\tpartition\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\x06R\x05token\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serial\x124\n" +
-	"\x06change\x18\x05 \x01(\v2\x1c.quire.subscription.ProgressR\x06change\"%\n" +
+	"\x06change\x18\x05 \x01(\v2\x1c.quire.subscription.ProgressR\x06change\"?\n" +
 	"\rStoreResponse\x12\x14\n" +
-	"\x05start\x18\x01 \x01(\x12R\x05start\"\xca\x01\n" +
+	"\x05start\x18\x01 \x01(\x12R\x05start\x12\x18\n" +
+	"\amembers\x18\x02 \x01(\x05R\amembers\"\xca\x01\n" +
 	"\vDescription\x12/\n" +
 	"\x05group\x18\x01 \x01(\v2\x19.quire.subscription.GroupR\x05group\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +

@@ -21,9 +21,8 @@ func (c *Cluster) Claim(ctx context.Context, req *subpb.ClaimRequest) (*subpb.Cl
 }
 
 // Store is groupcoord's Advance, at the group's coordinator.
-func (c *Cluster) Store(ctx context.Context, req *subpb.StoreRequest) (start int64, err error) {
-	resp, err := askCoordinator(ctx, c, req.Group, service.Store, req)
-	return resp.GetStart(), err
+func (c *Cluster) Store(ctx context.Context, req *subpb.StoreRequest) (*subpb.StoreResponse, error) {
+	return askCoordinator(ctx, c, req.Group, service.Store, req)
 }
 
 // Describe returns a group's subscriptions, with their cursors and consumers.

@@ -48,14 +48,14 @@ func (p *peer) Claim(ctx context.Context, r *connect.Request[subpb.ClaimRequest]
 	claimed, err := p.groups.Claim(ctx, groupcoord.Claim{
 		Group: groupID(r.Msg.Group), Partition: r.Msg.Partition.ID(), OwnerEpoch: r.Msg.OwnerEpoch, Token: r.Msg.Token,
 	})
-	return answer(&subpb.ClaimResponse{Keyed: claimed.Keyed, Progress: claimed.Progress}, err)
+	return answer(&subpb.ClaimResponse{Keyed: claimed.Keyed, Progress: claimed.Progress, Members: claimed.Members}, err)
 }
 
 func (p *peer) Store(ctx context.Context, r *connect.Request[subpb.StoreRequest]) (*connect.Response[subpb.StoreResponse], error) {
-	start, err := p.groups.Advance(ctx, groupcoord.Advance{
+	claimed, err := p.groups.Advance(ctx, groupcoord.Advance{
 		Group: groupID(r.Msg.Group), Partition: r.Msg.Partition.ID(), Token: r.Msg.Token, Serial: r.Msg.Serial, Change: r.Msg.Change,
 	})
-	return answer(&subpb.StoreResponse{Start: start}, err)
+	return answer(&subpb.StoreResponse{Start: claimed.Progress.GetStart(), Members: claimed.Members}, err)
 }
 
 func (p *peer) Describe(ctx context.Context, r *connect.Request[subpb.Group]) (*connect.Response[subpb.Description], error) {

@@ -42,7 +42,7 @@ func (c catalog) Topic(id metapb.TopicID) *metapb.Topic {
 	}
 	name, size, _ := strings.Cut(entry, "/")
 	partitions, _ := strconv.Atoi(cmp.Or(size, "4"))
-	return &metapb.Topic{Id: id[:], Name: name, Partitions: int32(partitions)}
+	return &metapb.Topic{Namespace: billing.Namespace, Id: id[:], Name: name, Partitions: int32(partitions)}
 }
 
 func (c catalog) TopicByName(namespace, name string) *metapb.Topic {
@@ -105,10 +105,11 @@ func newWorld(t *testing.T) *world {
 			OffsetMetadataMaxBytes: 4096,
 			ConsumerGroupMaxSize:   1000,
 			ConsumerAssignors:      []string{"uniform", "range"},
+			ShareGroupMaxSize:      10,
 			ConsumerUpgrade:        true,
 			ConsumerDowngrade:      true,
 		},
-		groupSettings: settings.Group{ConsumerSessionTimeout: sessionTimeout, ConsumerHeartbeatInterval: time.Second},
+		groupSettings: settings.Group{ConsumerSessionTimeout: sessionTimeout, ShareSessionTimeout: sessionTimeout, ConsumerHeartbeatInterval: time.Second},
 	}
 	w.restart()
 	return w

@@ -34,6 +34,21 @@ type Claim struct {
 type Claimed struct {
 	Keyed    bool
 	Progress *subpb.Progress
+	// Members is how many have been assigned the partition. It is given only with Keyed.
+	Members int32
+}
+
+// asClaimed takes a cursor that is claimed.
+func (g *group) asClaimed(p Partition, progress *subpb.Progress) Claimed {
+	c := Claimed{Keyed: g.storedConsumer.header.Keyed, Progress: progress}
+	if c.Keyed && g.consumer != nil {
+		for _, m := range g.consumer.members {
+			if _, assigned := m.grantOf(p); assigned {
+				c.Members++
+			}
+		}
+	}
+	return c
 }
 
 func (in Claim) run(s *step) {
@@ -55,14 +70,14 @@ func (in Claim) run(s *step) {
 		if reply.Err = err; refusal != nil {
 			reply.Err = refusal
 		} else if err == nil {
-			reply.Claimed = Claimed{Keyed: g.storedConsumer.header.Keyed, Progress: subpb.ProgressOf(c.Offset, &c.beyond.marks)}
+			reply.Claimed = g.asClaimed(in.Partition, subpb.ProgressOf(c.Offset, &c.beyond.marks))
 		}
 		s.reply(reply)
 	})
 }
 
 // Advance stores a change under a claim. It is safe to repeat, however late. The
-// reply's Claimed has the cursor's start.
+// reply is CheckClaim's.
 type Advance struct {
 	Group         GroupID
 	Partition     Partition
@@ -78,18 +93,20 @@ func (in Advance) run(s *step) {
 	}
 	reply := Reply{Ticket: s.ticket}
 	s.write(g, cursorProgressed(in.Partition, in.Token, in.Serial, in.Change), func(s *step, refusal error) {
-		c, err := g.claimed(in.Partition, in.Token)
-		if reply.Err, reply.Claimed.Progress = err, (&subpb.Progress{Start: c.Offset}); refusal != nil {
-			reply.Err = refusal
+		if reply.Err = refusal; refusal == nil {
+			reply.Claimed, reply.Err = s.CheckClaim(in.Group, in.Partition, in.Token)
 		}
 		s.reply(reply)
 	})
 }
 
-// ClaimedStart returns a cursor's start if the claim still holds.
-func (m *Machine) ClaimedStart(id GroupID, p Partition, token uint64) (int64, error) {
+// CheckClaim returns a cursor, without its ranges, if the claim still holds.
+func (m *Machine) CheckClaim(id GroupID, p Partition, token uint64) (Claimed, error) {
 	c, err := m.groups[id].claimed(p, token)
-	return c.Offset, err
+	if err != nil {
+		return Claimed{}, err
+	}
+	return m.groups[id].asClaimed(p, &subpb.Progress{Start: c.Offset}), nil
 }
 
 // claimed takes a group that may be nil.

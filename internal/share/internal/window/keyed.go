@@ -102,10 +102,14 @@ func (w *Window) followKeys(first, last int64) {
 	}
 }
 
-// Ready returns the offsets that one of that many members should get, oldest first.
-// Each member's fair share is what it may hold, or the first to ask would take all keys.
-func (w *Window) Ready(env Env, d Demand, members int) (offsets []int64) {
-	share := (int64(w.keys.ready.Len()) + w.locks + int64(members) - 1) / int64(members)
+// leastShare is what a member may take, however many others have yet to fetch.
+const leastShare = 16
+
+// Ready returns the offsets that a member should get, oldest first. It may hold its fair
+// share among those that are present or expected, or the first to ask would take all keys.
+func (w *Window) Ready(env Env, d Demand, present, expected int) (offsets []int64) {
+	among := func(members int) int64 { return (int64(w.keys.ready.Len())+w.locks-1)/int64(max(members, 1)) + 1 }
+	share := min(among(present), max(among(expected), leastShare))
 	most := min(d.Records, max(share-w.held[d.Member], 1), env.MaxLocks-w.locks)
 	w.keys.ready.Scan(func(offset int64) bool {
 		s, _ := w.open.At(offset)
