@@ -107,6 +107,10 @@ const (
 	KeyLost     Kind = "lost key"
 	KeyReturned Kind = "deleted key returned"
 
+	Returned    Kind = "accepted record returned"
+	TwoInFlight Kind = "two of a key in flight"
+	Overtaken   Kind = "overtaken record"
+
 	// Untested is no fault of the cluster's: the run did too little to show that there is none.
 	Untested Kind = "too little tested"
 )
