@@ -60,7 +60,7 @@ func round(t *testing.T, shape topology, seed uint64, faults int) {
 	// A move gives a chain a fresh start, which could hide that it was stuck. So every other round does without rebalancing.
 	c := startCluster(t, shape.roles, []time.Duration{time.Hour, time.Second}[seed%2], random)
 	c.load = load.Start(t, load.Config{
-		Brokers: c.brokerAddrs(), Seed: seed, Partitions: 6, MaxValueBytes: 600, Pause: 25 * time.Millisecond,
+		Brokers: c.brokerAddrs(), Seed: seed, Partitions: 6, MaxValueBytes: 600, Pause: 25 * time.Millisecond, Shares: true,
 		Settings: map[string]*string{"segment.ms": new("3000"), "quire.ensemble.size": &shape.ensemble},
 	})
 	c.load.AwaitRecovery("the start")

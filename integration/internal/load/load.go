@@ -1,6 +1,6 @@
 // Package load runs franz-go clients against nodes that are being harmed, and
 // has package history check what they were told: idempotent producers and groups
-// that consume and commit, a transactional pipeline, and a compacted topic.
+// that consume and commit, a transactional pipeline, a compacted topic and share groups.
 package load
 
 import (
@@ -45,6 +45,13 @@ var NodeSettings = []string{
 	fmt.Sprint("group.consumer.session.timeout.ms=", sessionTimeout.Milliseconds()),
 	fmt.Sprint("group.consumer.min.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
 	fmt.Sprint("group.consumer.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
+	"group.share.assignment.interval.ms=0",
+	fmt.Sprint("group.share.min.session.timeout.ms=", shareSessionTimeout.Milliseconds()),
+	fmt.Sprint("group.share.session.timeout.ms=", shareSessionTimeout.Milliseconds()),
+	fmt.Sprint("group.share.min.heartbeat.interval.ms=", shareHeartbeatInterval.Milliseconds()),
+	fmt.Sprint("group.share.heartbeat.interval.ms=", shareHeartbeatInterval.Milliseconds()),
+	fmt.Sprint("group.share.min.record.lock.duration.ms=", lockDuration.Milliseconds()),
+	fmt.Sprint("group.share.max.delivery.count.limit=", deliveryLimit),
 }
 
 // NodeArgs returns NodeSettings as flags.
@@ -89,6 +96,8 @@ type Config struct {
 	// Pause is how long a client rests between rounds, and before a retry. With
 	// zero the producers never rest.
 	Pause time.Duration
+	// Shares adds a shared and a key_shared group. Their recovery may have to wait for locks and sessions to end.
+	Shares bool
 }
 
 // Load is a running load. It ends with its test.
@@ -105,6 +114,7 @@ type Load struct {
 	lastTurn atomic.Int64
 	pipeline *pipeline
 	table    *table
+	shares   *shares
 
 	mu      sync.Mutex
 	history history.History
@@ -128,12 +138,14 @@ func Start(t *testing.T, config Config) *Load {
 	for i := range groups {
 		l.history.Groups = append(l.history.Groups, fmt.Sprint("group-", i))
 	}
+	l.shares = newShares(l)
 	l.createTopics()
 
 	ctx, stop := context.WithCancel(t.Context())
 	l.running, l.stop = ctx, stop
 	l.pipeline, l.table = startPipeline(ctx, l), startTable(ctx, l)
 	t.Cleanup(l.halt)
+	l.shares.start(ctx)
 	for id := range int32(producers) {
 		l.producing.Go(func() { l.produce(ctx, id, rand.New(rand.NewPCG(config.Seed, uint64(id)))) })
 	}
@@ -168,6 +180,9 @@ func (l *Load) createTopics() {
 	create(plainOutputs, pipelinePartitions, map[string]*string{"segment.ms": segment})
 	create(keyedOutputs, pipelinePartitions, compacted)
 	create(tableTopic, tablePartitions, compacted)
+	if l.config.Shares {
+		create(jobTopic, jobPartitions, nil)
+	}
 }
 
 func (l *Load) halt() {

@@ -54,8 +54,9 @@ func (l *Load) AwaitRecords(records int) {
 }
 
 // AwaitRecovery is called when a fault has been healed. It waits for a new
-// record in every partition, a new commit there by every group and a new transaction
-// by each group of workers. It returns how long the records took, and how long all.
+// record in every partition, a new commit there by every group, a new transaction
+// by each group of workers, and an accepted record in every partition of each share group.
+// It returns how long the records took, and how long all.
 func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 	l.t.Helper()
 	healed := l.now()
@@ -63,14 +64,14 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 		if records == 0 && l.everyWriter(func(w writer) bool { return w.group != "" || l.newest[w] > healed }) {
 			records = l.now() - healed
 		}
-		return l.everyWriter(func(w writer) bool { return l.newest[w] > healed }) &&
+		return l.everyWriter(func(w writer) bool { return l.newest[w] > healed }) && l.shares.acceptedSince(healed) &&
 			!slices.ContainsFunc(l.pipeline.history.Groups, func(group string) bool { return l.pipeline.committed[group] <= healed })
 	})
 	healing := history.Healing{Span: l.since(healed), Fault: fault}
 	if !l.t.Failed() {
 		l.locked(func() {
 			l.history.Healings = append(l.history.Healings, healing)
-			l.pipeline.history.Healings = l.history.Healings
+			l.pipeline.history.Healings, l.shares.history.Healings = l.history.Healings, l.history.Healings
 		})
 	}
 	if !recovered {
@@ -83,7 +84,7 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 func (l *Load) giveUp(why string) {
 	l.t.Helper()
 	l.halt()
-	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished()))
+	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished(), l.shares.history.CheckUnfinished()))
 	l.t.Logf("the workers' last setbacks:\n%s", strings.Join(l.pipeline.setbacks, "\n"))
 	l.t.Fatal(why)
 }
@@ -115,6 +116,7 @@ func (l *Load) Verify() {
 	healed := l.history.Healings[len(l.history.Healings)-1].Start
 	// The checks report whatever is still missing after this.
 	l.await(func() bool { return len(l.pipeline.history.Gaps()) == 0 })
+	l.awaitEvery(scanPause, func() bool { return len(l.shares.history.Gaps()) == 0 })
 	l.awaitEvery(scanPause, func() bool { return l.table.history.Exercised(healed) })
 	l.stopProducing.Store(true)
 	if !l.inTime(l.producing.Wait) || l.t.Failed() {
@@ -128,6 +130,7 @@ func (l *Load) Verify() {
 	}
 	l.pipeline.finish(l.running)
 	l.table.finish(l.running)
+	l.shares.finish(l.running)
 	l.halt()
 
 	ctx, cancel := context.WithTimeout(l.t.Context(), 2*harness.Patience)
@@ -141,9 +144,12 @@ func (l *Load) Verify() {
 	if err != nil {
 		l.giveUp("reading back: " + err.Error())
 	}
-	l.report(slices.Concat(l.history.Check(), l.pipeline.history.Check(), l.table.history.Check(healed)))
+	l.report(slices.Concat(l.history.Check(), l.pipeline.history.Check(), l.table.history.Check(healed), l.shares.history.Check()))
 	l.t.Logf("checked %d records, %d commits, %d scans of the compacted topic, and transactions: %v",
 		l.acked, l.commits, len(l.table.history[0].Scans), l.pipeline.outcomes())
+	for _, group := range l.shares.history.Groups {
+		l.t.Logf("checked the deliveries to share group %s: %s", group.Name, l.shares.summary(group))
+	}
 }
 
 func (l *Load) readBack(ctx context.Context, client *kgo.Client) error {
