@@ -20,6 +20,8 @@ type Cluster struct {
 	Addrs []string
 	// Kafka is set if this is Apache Kafka, which others may be using too.
 	Kafka bool
+	// Nodes are the processes that Start has run. Kafka has none.
+	Nodes []*harness.Process
 }
 
 // Start runs that many Quire processes with the given flags, until the test ends.
@@ -29,10 +31,12 @@ func Start(tb testing.TB, nodes int, args ...string) Cluster {
 		return Cluster{Addrs: strings.Split(addrs, ","), Kafka: true}
 	}
 	if nodes == 1 {
-		return Cluster{Addrs: []string{harness.StartProcess(tb, args...).Addr()}}
+		node := harness.StartProcess(tb, args...)
+		return Cluster{Addrs: []string{node.Addr()}, Nodes: []*harness.Process{node}}
 	}
 	roles := slices.Repeat([]string{harness.AllRoles}, nodes)
-	return Cluster{Addrs: harness.StartCluster(tb, harness.ClusterOptions{Roles: roles, Args: args}).Addrs()}
+	quire := harness.StartCluster(tb, harness.ClusterOptions{Roles: roles, Args: args})
+	return Cluster{Addrs: quire.Addrs(), Nodes: quire.Nodes}
 }
 
 // Bootstrap returns the value for bootstrap.servers.
