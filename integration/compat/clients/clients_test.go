@@ -107,20 +107,30 @@ func testLibrary(t *testing.T, cluster target.Cluster, l library) {
 func java(version string) starter {
 	return func(t *testing.T, addrs []string) driver {
 		t.Helper()
-		dir := filepath.Join("drivers", "java")
-		classpath := install.Maven(t, "kafka-clients", "org.apache.kafka:kafka-clients:"+version, "org.slf4j:slf4j-simple:1.7.36").
-			Compile(t, "java-driver", filepath.Join(dir, "Driver.java"), filepath.Join(dir, fmt.Sprintf("v%c", version[0]), "Topics.java"))
-		return startProcess(t, classpath.Java(t, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "Driver", strings.Join(addrs, ",")))
+		return startJava(t, addrs, version, "Driver", filepath.Join(fmt.Sprintf("v%c", version[0]), "Topics.java"))
 	}
+}
+
+func startJava(t *testing.T, addrs []string, version, class string, otherSources ...string) *process {
+	t.Helper()
+	sources := mapped(append([]string{class + ".java"}, otherSources...), func(name string) string { return filepath.Join("drivers", "java", name) })
+	classpath := install.Maven(t, "kafka-clients", "org.apache.kafka:kafka-clients:"+version, "org.slf4j:slf4j-simple:1.7.36").
+		Compile(t, "java-driver", sources...)
+	return startProcess(t, classpath.Java(t, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class, strings.Join(addrs, ",")))
 }
 
 func python(script string) starter {
 	return func(t *testing.T, addrs []string) driver {
 		t.Helper()
-		dir := filepath.Join("drivers", "python")
-		interpreter := install.Pip(t, "python-clients", filepath.Join(dir, "requirements.txt"))
-		return startProcess(t, exec.Command(interpreter, "-B", filepath.Join(dir, script), strings.Join(addrs, ",")))
+		return startPython(t, addrs, script)
 	}
+}
+
+func startPython(t *testing.T, addrs []string, script string) *process {
+	t.Helper()
+	dir := filepath.Join("drivers", "python")
+	interpreter := install.Pip(t, "python-clients", filepath.Join(dir, "requirements.txt"))
+	return startProcess(t, exec.Command(interpreter, "-B", filepath.Join(dir, script), strings.Join(addrs, ",")))
 }
 
 func startKafkaJS(t *testing.T, addrs []string) driver {

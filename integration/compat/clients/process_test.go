@@ -21,7 +21,7 @@ type process struct {
 	answered int
 }
 
-func startProcess(t *testing.T, cmd *exec.Cmd) driver {
+func startProcess(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	commands, err := cmd.StdinPipe()
 	must(t, err)
