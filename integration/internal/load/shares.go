@@ -26,7 +26,7 @@ const (
 	lockDuration = 3 * time.Second
 	// lockSlack allows for the brokers' rounding, and for their wall clock against our monotonic one.
 	lockSlack = 20 * time.Millisecond
-	// deliveryLimit is the highest there is. At most about one delivery in four fails, so no record is given up.
+	// deliveryLimit is the highest there is. About one delivery in eight fails, so no record is given up.
 	deliveryLimit = 25
 
 	shareSessionTimeout    = 2 * time.Second
@@ -181,7 +181,7 @@ func (s *shares) readCursors(ctx context.Context, client *kgo.Client, group *his
 	return finished == jobPartitions
 }
 
-// summary counts each group's deliveries by their verdicts. The load must have halted.
+// summary counts a group's deliveries by their verdicts. The load must have halted.
 func (s *shares) summary(group *history.ShareGroup) string {
 	verdicts, fates := map[history.Verdict]int{}, map[history.Fate]int{}
 	for _, p := range group.Partitions {
