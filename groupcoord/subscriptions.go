@@ -59,10 +59,10 @@ func (c *Coordinator) Overviews(ctx context.Context, namespace string) (groups [
 }
 
 // Slowest returns each partition's earliest cursor in the shards that this node owns.
-// With confirmed, none of those had a newer owner when it was called.
-func (c *Coordinator) Slowest(ctx context.Context, topics []*metapb.Topic, confirmed bool) (slowest map[Partition]GroupCursor, shards []int32, err error) {
+// With toDelete, none of those had a newer owner when it was called, and a subscription without an offset counts.
+func (c *Coordinator) Slowest(ctx context.Context, topics []*metapb.Topic, toDelete bool) (slowest map[Partition]GroupCursor, shards []int32, err error) {
 	slowest = make(map[Partition]GroupCursor)
-	shards, err = c.readEach(ctx, confirmed, func(m *machine.Machine) { m.Slowest(topics, slowest) })
+	shards, err = c.readEach(ctx, toDelete, func(m *machine.Machine) { m.Slowest(topics, toDelete, slowest) })
 	return slowest, shards, err
 }
 

@@ -158,7 +158,7 @@ func (b *Broker) planGroupSettings(ctx context.Context, view *raftmeta.View, nam
 	}
 	if to := checked[settings.SubscriptionType]; to != stored.GetValues()[settings.SubscriptionType] {
 		err := b.subscriptions.CheckType(ctx, &subpb.Group{Namespace: namespace, Name: []byte(a.name)}, settings.Subscription(to))
-		if errors.Is(err, groupcoord.ErrGroupNotEmpty) {
+		if errors.Is(err, groupcoord.ErrGroupNotEmpty) || errors.Is(err, groupcoord.ErrWrongType) {
 			return nil, reject(kerr.InvalidConfig, "%v", err)
 		} else if err != nil {
 			return nil, reject(kerr.RequestTimedOut, "The group's coordinator cannot say whether it has members, so nothing was changed: %v", err)

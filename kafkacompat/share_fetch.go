@@ -108,8 +108,10 @@ func (b *Broker) sharedPartition(o *share.Outcome, hints *leaderHints) kmsg.Shar
 	if p.ErrorCode, p.ErrorMessage = shareFetchError(o.Err); p.ErrorCode == kerr.NotLeaderForPartition.Code {
 		p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = hints.forError(p.ErrorCode, b.meta.View().Topic(o.Partition.Topic), p.Partition)
 	}
-	for _, g := range o.Grants {
+	if len(o.Batches) > 0 {
 		p.Records = recordsPlaceholder
+	}
+	for _, g := range o.Grants {
 		p.AcquiredRecords = append(p.AcquiredRecords,
 			kmsg.ShareFetchResponseTopicPartitionAcquiredRecord{FirstOffset: g.First, LastOffset: g.Last, DeliveryCount: int16(g.Deliveries)})
 	}

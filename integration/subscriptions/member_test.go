@@ -25,6 +25,8 @@ type member struct {
 	id    string
 	conn  *harness.Conn
 	epoch int32
+	// forgets has its next fetch take the partition out of the session.
+	forgets bool
 	// deliveries has the last count that it was told for each offset, and sent the offsets in the last reply's batches.
 	deliveries map[int64]int16
 	sent       []int64
@@ -56,11 +58,15 @@ func (m *member) leave() {
 // fetch returns the offsets acquired. It takes an error that passes as none.
 func (m *member) fetch(records, waitMs int32) (offsets []int64) {
 	m.Helper()
-	resp := harness.Do[*kmsg.ShareFetchResponse](m.conn, &kmsg.ShareFetchRequest{
+	req := &kmsg.ShareFetchRequest{
 		Version: 2, GroupID: new(group), MemberID: &m.id, ShareSessionEpoch: m.epoch, ShareAcquireMode: 1,
 		MaxWaitMillis: waitMs, MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: records, BatchSize: records,
 		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: m.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
-	})
+	}
+	if m.forgets {
+		req.ForgottenTopicsData, m.forgets = []kmsg.ShareFetchRequestForgottenTopicsData{{TopicID: m.topicID, Partitions: []int32{0}}}, false
+	}
+	resp := harness.Do[*kmsg.ShareFetchResponse](m.conn, req)
 	m.must(errorOf(resp.ErrorCode, resp.ErrorMessage))
 	if m.epoch++; len(resp.Topics) == 0 {
 		return nil

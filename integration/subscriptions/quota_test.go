@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/integration/internal/harness"
@@ -30,6 +31,8 @@ func TestProducersAreRefusedWhileASubscriptionIsOverItsQuota(t *testing.T) {
 	w.create(topic, 1, fiveBatches)
 	w.separate()
 	w.must(w.writeKiB(20))
+	// A member that has yet to commit has no backlog.
+	w.must(w.connect(kgo.ConsumerGroup("arrival"), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit()).PollFetches(w.ctx).Err())
 	w.commit("audit", 20)
 	w.commit(group, 14)
 	var refusal error

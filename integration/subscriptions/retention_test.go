@@ -1,6 +1,7 @@
 package subscriptions_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -83,17 +84,17 @@ func TestNothingIsDeletedWhileACoordinatorCannotBeAsked(t *testing.T) {
 	w.createRetained("quire.retention.mode=time_and_consumed")
 	w.commit(group, 3)
 	owner, coordinator := w.separate()
-	w.quire(0, "partition", "move", "witness", "0", "--to", string(rune('0'+owner.ID())))
+	w.quire(0, "partition", "move", "witness", "0", "--to", fmt.Sprint(owner.ID()))
 	other := "other"
 	for shard := range 2 {
-		w.quire(0, "partition", "move", "--coordinator", "groups", string(rune('0'+shard)), "--to", string(rune('0'+owner.ID())))
+		w.quire(0, "partition", "move", "--coordinator", "groups", fmt.Sprint(shard), "--to", fmt.Sprint(owner.ID()))
 	}
 	for n := 0; ; n++ {
-		w.quire(0, "partition", "move", "--coordinator", "groups", string(rune('0'+n)), "--to", string(rune('0'+coordinator.ID())))
+		w.quire(0, "partition", "move", "--coordinator", "groups", fmt.Sprint(n), "--to", fmt.Sprint(coordinator.ID()))
 		if w.coordinatorNow(group) == coordinator {
 			break
 		}
-		w.quire(0, "partition", "move", "--coordinator", "groups", string(rune('0'+n)), "--to", string(rune('0'+owner.ID())))
+		w.quire(0, "partition", "move", "--coordinator", "groups", fmt.Sprint(n), "--to", fmt.Sprint(owner.ID()))
 	}
 	for w.coordinatorNow(other) == coordinator {
 		other += "r"

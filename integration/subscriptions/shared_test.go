@@ -1,6 +1,8 @@
 package subscriptions_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -111,7 +113,7 @@ func (w *world) without(gone *harness.Process) (others []*harness.Process) {
 func (w *world) separate() (owner, coordinator *harness.Process) {
 	coordinator = w.coordinator(group)
 	owner = w.without(coordinator)[0]
-	w.quire(0, "partition", "move", topic, "0", "--to", string(rune('0'+owner.ID())))
+	w.quire(0, "partition", "move", topic, "0", "--to", fmt.Sprint(owner.ID()))
 	return owner, coordinator
 }
 
@@ -177,7 +179,7 @@ func TestRejectedAndExhaustedRecordsReachTheDeadLetterTopicOnAnotherNode(t *test
 	}
 	w.expectText(next(), "a: value of a topic=orders partition=0 offset=0 group=billing delivery.count=1 message=Offset rejected by client.")
 
-	w.quire(0, "partition", "move", "dlq.orders", "0", "--to", string(rune('0'+w.without(w.owner())[0].ID())))
+	w.quire(0, "partition", "move", "dlq.orders", "0", "--to", fmt.Sprint(w.without(w.owner())[0].ID()))
 	w.must(a.say(release, 2))
 	a.expect(1, 2)
 	w.must(a.say(release, 2))
@@ -195,4 +197,53 @@ func TestRecordsAreGivenUpWithAnErrorIfTheDeadLetterTopicIsMissing(t *testing.T)
 	w.must(a.say(reject, 0))
 	harness.Eventually(t, "the cursor passes it", func() bool { return w.subscription(group).Partitions[0].GetCursor() == 1 })
 	w.expectText(w.nodes[0].Stdout(), "gave up records without dead letters", "does not exist")
+}
+
+func TestAPartitionThatIsAddedLaterIsReadFromItsStart(t *testing.T) {
+	w := oneNode(t)
+	w.create(topic, 1)
+	w.quire(0, "subscription", "create", group, "--topic", topic, "--type", "shared", "--at", "latest")
+	grown, err := w.admin.UpdatePartitions(w.ctx, 2, topic)
+	w.must(cmp.Or(err, grown.Error()))
+	w.must(w.connect(kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(w.ctx, &kgo.Record{Topic: topic, Partition: 1}).FirstErr())
+	if fetches := w.connect(kgo.ShareGroup(group), kgo.ConsumeTopics(topic)).PollFetches(w.ctx); fetches.NumRecords() != 1 {
+		t.Errorf("got %d records, and %v", fetches.NumRecords(), fetches.Err())
+	}
+}
+
+func TestRecordsThatAreCompactedAwayWhileInFlightAreDoneWith(t *testing.T) {
+	for _, kind := range []string{"shared", "key_shared"} {
+		t.Run(kind, func(t *testing.T) {
+			w := oneNode(t, "--set", "log.cleaner.backoff.ms=20")
+			w.create(topic, 1, "internal.segment.bytes=100", "min.cleanable.dirty.ratio=0")
+			w.shareGroup(kind, "share.record.lock.duration.ms=60000")
+			for _, key := range []string{"a", "b", "c", "d"} {
+				w.write(key)
+			}
+			a := w.join("a")
+			a.expect(4, 0, 1, 2, 3)
+			w.must(a.say(accept, 1, 3))
+			for _, key := range []string{"a", "c", "e"} {
+				w.write(key)
+			}
+			w.must(w.alter(kmsg.ConfigResourceTypeTopic, topic, "cleanup.policy=compact"))
+			harness.Eventually(t, "offsets 0 and 2 are gone", func() bool {
+				reader := w.connect(kgo.ConsumeTopics(topic))
+				defer reader.Close()
+				records := reader.PollFetches(w.ctx).Records()
+				return len(records) > 1 && records[0].Offset == 1 && records[1].Offset == 3
+			})
+			if kind == "key_shared" {
+				w.nodes[0].Restart()
+				a.reconnect()
+			}
+			a.expect(4, 4, 5, 6)
+			w.must(a.say(accept, 4, 5, 6))
+			w.must(a.say(release, 0, 2))
+			harness.Eventually(t, "the cursor passes them", func() bool {
+				a.expectNothing()
+				return w.subscription(group).Partitions[0].GetCursor() == 7
+			})
+		})
+	}
 }

@@ -44,6 +44,8 @@ func TestAnExclusiveSubscriptionTakesOneMemberAtATime(t *testing.T) {
 func TestATypeMustBeKnownAndFitTheClient(t *testing.T) {
 	w := oneNode(t)
 	w.create(topic, 1)
+	w.commit("audit", 0)
+	w.expectRefusal(w.alter(kmsg.ConfigResourceTypeGroupConfig, "audit", "quire.subscription.type=shared"), kerr.InvalidConfig, "delete it first")
 	w.expectRefusal(w.setType("round_robin"), kerr.InvalidConfig, "failover, exclusive, shared or key_shared")
 
 	w.must(w.setType("exclusive"))

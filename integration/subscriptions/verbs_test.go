@@ -91,5 +91,15 @@ func TestASeekMakesAShareGroupReadAgain(t *testing.T) {
 	w.must(a.say(accept, 0, 1, 2))
 	a.leave()
 	w.quire(0, "subscription", "seek", group, "--to", "1")
-	w.join("b").expect(3, 1, 2)
+	b := w.join("b")
+	b.expect(3, 1, 2)
+
+	// So it does for a session that stays open meanwhile.
+	w.must(b.say(accept, 1, 2))
+	b.forgets = true
+	b.expectNothing()
+	w.must(w.heartbeat(b.id, -1))
+	w.quire(0, "subscription", "seek", group, "--to", "2")
+	w.must(w.heartbeat(b.id, 0))
+	b.expect(3, 2)
 }

@@ -150,9 +150,6 @@ func (s *service) SetSubscriptionType(ctx context.Context, req *connect.Request[
 		return nil, fail(connect.CodeInvalidArgument, "%w", err)
 	}
 	d, err := s.Subscriptions.Describe(ctx, groupNamed(name.Name))
-	if err == nil && settings.Subscription(d.Type).ForShareGroups() != to.ForShareGroups() {
-		return nil, fail(connect.CodeFailedPrecondition, "%q is %s, whose clients speak another protocol than those of %s: delete it, and create it anew", name.Name, d.Type, to)
-	}
 	if err == nil {
 		err = s.Subscriptions.CheckType(ctx, d.Group, to)
 	}

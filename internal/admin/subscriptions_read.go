@@ -38,6 +38,8 @@ func explain(err error, name *adminpb.SubscriptionName) error {
 		return fail(connect.CodeAlreadyExists, "%q is already subscribed to topic %q: to move it, use quire subscription seek", group, topic)
 	case errors.Is(err, groupcoord.ErrSubscribed), errors.Is(err, groupcoord.ErrGroupNotEmpty):
 		return fail(connect.CodeFailedPrecondition, "%q has consumers, so nothing was changed: stop them first", group)
+	case errors.Is(err, groupcoord.ErrWrongType):
+		return connect.NewError(connect.CodeFailedPrecondition, err)
 	case errors.Is(err, groupcoord.ErrInvalidGroupID):
 		return fail(connect.CodeInvalidArgument, "a subscription's name has 1 to 32767 bytes")
 	default:

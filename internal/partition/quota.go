@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -38,8 +39,8 @@ type Cursor struct {
 // Subscriptions asks all coordinators, and fails unless all answer.
 type Subscriptions interface {
 	// Slowest returns the earliest cursor of each partition that has a subscription.
-	// With confirmed, no coordinator answers that has been deposed.
-	Slowest(ctx context.Context, topics []metapb.TopicID, confirmed bool) (map[ID]Cursor, error)
+	// With toDelete, no deposed coordinator answers, and a subscription without an offset counts.
+	Slowest(ctx context.Context, topics []metapb.TopicID, toDelete bool) (map[ID]Cursor, error)
 	// Evict moves cursors forwards, and returns those that it has moved even if it fails.
 	Evict(ctx context.Context, id ID, logStart, to int64) ([]Cursor, error)
 }
@@ -141,7 +142,7 @@ func (m *Manager) checkQuotas(ctx context.Context) error {
 		if config := topics[p.id.Topic]; config != nil {
 			cursor, subscribed := slowest[p.id]
 			if !subscribed {
-				cursor.Offset = 1<<63 - 1
+				cursor.Offset = math.MaxInt64
 			}
 			checks.Go(func() error { return m.checkQuota(ctx, p, config, cursor) })
 		}

@@ -101,7 +101,15 @@ func (d *dispatcher) deliverShared(ctx context.Context, r *reading) (again bool,
 			r.batches = append(r.batches, entries[i])
 		}
 	}
-	return false, nil
+	if len(r.batches) > 0 {
+		return false, nil
+	}
+	// They all lie between two batches, where compaction has left nothing.
+	return true, d.change(func(w *window.Window) {
+		w.TakeBack(r.demand.Member, r.grants)
+		w.PassOver(first, last)
+		r.grants = nil
+	})
 }
 
 // readThrough reads little more than the batches from one offset to another, as far as there is room.

@@ -140,9 +140,6 @@ func (f *fetch) open(ctx context.Context, s *source, committed bool) (err error)
 	if d != s.dispatcher {
 		s.unwatch()
 		s.dispatcher, s.unwatch = d, d.watch(f.req.Member.ID, f.wake)
-		if f.req.Epoch == OpenEpoch {
-			d.ask() // The cursor may have been moved since the last member left.
-		}
 	}
 	if s.contents, err = d.partition.Following(ctx); err != nil {
 		return err

@@ -5,7 +5,7 @@
 // Invariants:
 //   - No reply confirms an acknowledgement, or delivers a record, before the
 //     coordinator has stored all that came before it and has vouched for our claim.
-//     So a deposed owner delivers nothing, and nothing acknowledged comes back.
+//     So nothing that a later owner has had acknowledged comes back from this one.
 //   - Under key_shared a lock is stored too, and outlives its owner and its connection.
 //
 // A subscription that nobody has fetched from for a while costs its partition nothing.

@@ -922,8 +922,8 @@ func (x *ListResponse) GetGroups() []*Description {
 type SlowestRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TopicIds [][]byte               `protobuf:"bytes,1,rep,name=topic_ids,json=topicIds,proto3" json:"topic_ids,omitempty"`
-	// Each shard proves that it has no newer owner.
-	Confirmed     bool `protobuf:"varint,2,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// Each shard proves that it has no newer owner, and a subscription without an offset counts.
+	ToDelete      bool `protobuf:"varint,2,opt,name=to_delete,json=toDelete,proto3" json:"to_delete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -965,9 +965,9 @@ func (x *SlowestRequest) GetTopicIds() [][]byte {
 	return nil
 }
 
-func (x *SlowestRequest) GetConfirmed() bool {
+func (x *SlowestRequest) GetToDelete() bool {
 	if x != nil {
-		return x.Confirmed
+		return x.ToDelete
 	}
 	return false
 }
@@ -1515,10 +1515,10 @@ const file_internal_subpb_peer_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"_\n" +
 	"\fListResponse\x12\x16\n" +
 	"\x06shards\x18\x01 \x03(\x05R\x06shards\x127\n" +
-	"\x06groups\x18\x02 \x03(\v2\x1f.quire.subscription.DescriptionR\x06groups\"K\n" +
+	"\x06groups\x18\x02 \x03(\v2\x1f.quire.subscription.DescriptionR\x06groups\"J\n" +
 	"\x0eSlowestRequest\x12\x1b\n" +
-	"\ttopic_ids\x18\x01 \x03(\fR\btopicIds\x12\x1c\n" +
-	"\tconfirmed\x18\x02 \x01(\bR\tconfirmed\"_\n" +
+	"\ttopic_ids\x18\x01 \x03(\fR\btopicIds\x12\x1b\n" +
+	"\tto_delete\x18\x02 \x01(\bR\btoDelete\"_\n" +
 	"\x0fSlowestResponse\x12\x16\n" +
 	"\x06shards\x18\x01 \x03(\x05R\x06shards\x124\n" +
 	"\acursors\x18\x02 \x03(\v2\x1a.quire.subscription.CursorR\acursors\"x\n" +

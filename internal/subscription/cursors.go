@@ -42,21 +42,25 @@ func (c *Cluster) Delete(ctx context.Context, req *subpb.DeleteRequest) error {
 	return err
 }
 
-// CheckType refuses to give a group with members another type. The empty type is its protocol's default.
+// CheckType refuses to give a group with members another type, or any group one of the other protocol.
+// The empty type is its protocol's default.
 func (c *Cluster) CheckType(ctx context.Context, group *subpb.Group, to settings.Subscription) error {
 	d, err := c.Describe(ctx, group)
 	if errors.Is(err, groupcoord.ErrGroupNotFound) {
 		return nil
 	}
-	if err != nil || d.Members == 0 {
+	if err != nil {
 		return err
 	}
 	inForce, byDefault := settings.Subscription(d.Type), settings.Failover
 	if inForce.ForShareGroups() {
 		byDefault = settings.Shared
 	}
-	if cmp.Or(to, byDefault) != inForce {
+	switch to = cmp.Or(to, byDefault); {
+	case to != inForce && d.Members > 0:
 		return fmt.Errorf("%w: stop them before %s is changed from %s", groupcoord.ErrGroupNotEmpty, settings.SubscriptionType, inForce)
+	case to.ForShareGroups() != inForce.ForShareGroups():
+		return fmt.Errorf("%w: the group is %s, whose clients speak another protocol than those of %s, so delete it first", groupcoord.ErrWrongType, inForce, to)
 	}
 	return nil
 }
@@ -76,8 +80,8 @@ func (c *Cluster) List(ctx context.Context, namespace string) (groups []*subpb.D
 }
 
 // Slowest implements partition.Subscriptions.
-func (c *Cluster) Slowest(ctx context.Context, topics []metapb.TopicID, confirmed bool) (map[partition.ID]partition.Cursor, error) {
-	req := &subpb.SlowestRequest{Confirmed: confirmed}
+func (c *Cluster) Slowest(ctx context.Context, topics []metapb.TopicID, toDelete bool) (map[partition.ID]partition.Cursor, error) {
+	req := &subpb.SlowestRequest{ToDelete: toDelete}
 	for _, id := range topics {
 		req.TopicIds = append(req.TopicIds, id[:])
 	}

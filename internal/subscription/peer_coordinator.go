@@ -95,7 +95,7 @@ func (p *peer) List(ctx context.Context, r *connect.Request[subpb.ListRequest]) 
 }
 
 func (p *peer) Slowest(ctx context.Context, r *connect.Request[subpb.SlowestRequest]) (*connect.Response[subpb.SlowestResponse], error) {
-	if r.Msg.Confirmed {
+	if r.Msg.ToDelete {
 		// Data is deleted on this answer, so it must know of every partition that the caller does.
 		if _, err := p.meta.Sync(ctx); err != nil {
 			return nil, err
@@ -107,7 +107,7 @@ func (p *peer) Slowest(ctx context.Context, r *connect.Request[subpb.SlowestRequ
 			topics = append(topics, topic)
 		}
 	}
-	slowest, shards, err := p.groups.Slowest(ctx, topics, r.Msg.Confirmed)
+	slowest, shards, err := p.groups.Slowest(ctx, topics, r.Msg.ToDelete)
 	resp := &subpb.SlowestResponse{Shards: shards}
 	for id, cursor := range slowest {
 		resp.Cursors = append(resp.Cursors, encodeCursor(id, cursor))

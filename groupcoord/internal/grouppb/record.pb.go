@@ -740,7 +740,7 @@ func (x *Cursor) GetEvictedRecords() int64 {
 	return 0
 }
 
-// CursorsOpened gives a share group cursors with no start, where it has none.
+// CursorsOpened gives a share group the cursors that it lacks: at 0 in a topic where it has others, and else with no start.
 type CursorsOpened struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topics        []*TopicPartitions     `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
@@ -933,14 +933,11 @@ func (x *CursorProgressed) GetChange() *subpb.Progress {
 
 // CursorEvicted moves a cursor forwards, unless it is there already.
 type CursorEvicted struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	TopicId   []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
-	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	LogStart  int64                  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
-	To        int64                  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
-	AtMs      int64                  `protobuf:"varint,5,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
-	// Set if members read the topic. Otherwise the subscription must still exist.
-	Subscribe     bool `protobuf:"varint,6,opt,name=subscribe,proto3" json:"subscribe,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	LogStart      int64                  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
+	To            int64                  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1001,20 +998,6 @@ func (x *CursorEvicted) GetTo() int64 {
 		return x.To
 	}
 	return 0
-}
-
-func (x *CursorEvicted) GetAtMs() int64 {
-	if x != nil {
-		return x.AtMs
-	}
-	return 0
-}
-
-func (x *CursorEvicted) GetSubscribe() bool {
-	if x != nil {
-		return x.Subscribe
-	}
-	return false
 }
 
 // TopicDropped removes every group's subscription to a deleted topic.
@@ -1933,14 +1916,12 @@ const file_groupcoord_internal_grouppb_record_proto_rawDesc = "" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\x06R\x05token\x12\x16\n" +
 	"\x06serial\x18\x04 \x01(\x04R\x06serial\x124\n" +
-	"\x06change\x18\x05 \x01(\v2\x1c.quire.subscription.ProgressR\x06change\"\xa8\x01\n" +
+	"\x06change\x18\x05 \x01(\v2\x1c.quire.subscription.ProgressR\x06change\"u\n" +
 	"\rCursorEvicted\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1b\n" +
 	"\tlog_start\x18\x03 \x01(\x03R\blogStart\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x13\n" +
-	"\x05at_ms\x18\x05 \x01(\x03R\x04atMs\x12\x1c\n" +
-	"\tsubscribe\x18\x06 \x01(\bR\tsubscribe\")\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02to\")\n" +
 	"\fTopicDropped\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\";\n" +
 	"\fGroupRemoved\x12+\n" +

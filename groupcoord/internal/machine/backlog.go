@@ -33,12 +33,16 @@ func (g *group) offsetsIn(topic *metapb.Topic) (offset func(index int32) int64, 
 }
 
 // Slowest lowers each partition's entry to the shard's earliest cursor there. It adds none for a topic without subscriptions.
-func (m *Machine) Slowest(topics []*metapb.Topic, slowest map[Partition]GroupCursor) {
+// A group that has no offset yet counts only with unplaced: it may want all data, but has no backlog to speak of.
+func (m *Machine) Slowest(topics []*metapb.Topic, unplaced bool, slowest map[Partition]GroupCursor) {
 	for _, g := range m.groups {
 		for _, topic := range topics {
 			offset, subscribed := g.offsetsIn(topic)
 			for index := int32(0); subscribed && index < topic.Partitions; index++ {
 				p, mine := Partition{Topic: topic.ID(), Index: index}, GroupCursor{Group: g.id.Name, Offset: offset(index)}
+				if mine.Offset < 0 && !unplaced {
+					continue
+				}
 				if other, ok := slowest[p]; !ok || cmp.Or(cmp.Compare(mine.Offset, other.Offset), cmp.Compare(mine.Group, other.Group)) < 0 {
 					slowest[p] = mine
 				}
@@ -54,23 +58,23 @@ type Evict struct {
 }
 
 func (in Evict) run(s *step) {
-	reply, topic := Reply{Ticket: s.ticket}, s.Topics.Topic(in.Partition.Topic)
-	if topic == nil {
-		s.reply(reply)
-		return
-	}
+	reply, p := Reply{Ticket: s.ticket}, in.Partition
 	for _, g := range s.sortedGroups() {
-		if offset, subscribed := g.offsetsIn(topic); !subscribed || offset(in.Partition.Index) >= in.To {
+		c, behind := g.behind(p, in.To)
+		if !behind {
 			continue
 		}
 		s.write(g, &grouppb.Record{Change: &grouppb.Record_CursorEvicted{CursorEvicted: &grouppb.CursorEvicted{
-			TopicId: topic.Id, Partition: in.Partition.Index, LogStart: in.LogStart, To: in.To,
-			AtMs: s.Now.UnixMilli(), Subscribe: g.reads(topic.Name),
+			TopicId: p.Topic[:], Partition: p.Index, LogStart: in.LogStart, To: in.To,
 		}}}, nil)
-		skipped := g.subscriptions[topic.ID()][in.Partition.Index].skippedBy(in.LogStart, in.To)
-		reply.Evicted = append(reply.Evicted, GroupCursor{Group: g.id.Name, Offset: in.To, Evicted: skipped})
+		reply.Evicted = append(reply.Evicted, GroupCursor{Group: g.id.Name, Offset: in.To, Evicted: c.skippedBy(in.LogStart, in.To)})
 	}
 	s.replyAfterWrites(reply)
+}
+
+func (g *group) behind(p Partition, offset int64) (storedCursor, bool) {
+	c, ok := g.subscriptions[p.Topic][p.Index]
+	return c, ok && c.Offset >= 0 && c.Offset < offset
 }
 
 // skippedBy counts the records that an eviction would be the first to skip.
@@ -83,15 +87,14 @@ func (c storedCursor) skippedBy(logStart, to int64) int64 {
 	return skipped
 }
 
-func (m *Machine) applyCursorEvicted(g *group, change *grouppb.CursorEvicted) error {
+func applyCursorEvicted(g *group, change *grouppb.CursorEvicted) error {
 	topic, err := topicID(change.TopicId)
-	if err != nil || g == nil || g.stored == nil || g.subscriptions[topic] == nil && !change.Subscribe {
+	if err != nil || g == nil {
 		return err
 	}
-	c := m.open(g, Partition{Topic: topic, Index: change.Partition})
-	if c.Offset < change.To {
+	if c, behind := g.behind(Partition{Topic: topic, Index: change.Partition}, change.To); behind {
 		c.evicted = evictions{to: max(c.evicted.to, change.To), records: c.evicted.records + c.skippedBy(change.LogStart, change.To)}
-		c.LeaderEpoch, c.Metadata, c.committedAtMs = -1, "", cmp.Or(c.committedAtMs, change.AtMs)
+		c.LeaderEpoch, c.Metadata = -1, ""
 		g.subscriptions[topic][change.Partition] = c.movedUpTo(change.To)
 	}
 	return nil

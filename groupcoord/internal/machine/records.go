@@ -90,7 +90,7 @@ func (m *Machine) Apply(record []byte) error {
 	case *grouppb.Record_CursorProgressed:
 		return applyCursorProgressed(m.groups[id], change.CursorProgressed)
 	case *grouppb.Record_CursorEvicted:
-		return m.applyCursorEvicted(m.groups[id], change.CursorEvicted)
+		return applyCursorEvicted(m.groups[id], change.CursorEvicted)
 	default:
 		return errors.New("a group record is of a kind that this build does not know: run a newer Quire")
 	}

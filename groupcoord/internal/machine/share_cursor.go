@@ -146,7 +146,8 @@ func (m *Machine) applyCursorClaimed(g *group, change *grouppb.CursorClaimed) er
 	if err != nil || !g.storedAsShare() {
 		return err
 	}
-	c := m.open(g, Partition{Topic: topic, Index: change.Partition})
+	m.open(g, topic, change.Partition)
+	c := g.subscriptions[topic][change.Partition]
 	if c.beyond == nil {
 		c.beyond = new(beyond)
 		g.subscriptions[topic][change.Partition] = c

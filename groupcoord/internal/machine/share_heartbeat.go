@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/groupcoord/internal/grouppb"
+	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
 )
 
@@ -146,18 +147,21 @@ func (m *Machine) applyCursorsOpened(g *group, change *grouppb.CursorsOpened) er
 		if err != nil {
 			return err
 		}
-		for _, index := range t.Partitions {
-			m.open(g, Partition{Topic: topic, Index: index})
-		}
+		m.open(g, topic, t.Partitions...)
 	}
 	return nil
 }
 
-// open returns a cursor, which has no offset if it is new.
-func (m *Machine) open(g *group, p Partition) storedCursor {
-	sub := m.subscribe(g, p.Topic)
-	if _, ok := sub[p.Index]; !ok {
-		sub[p.Index] = storedCursor{Cursor: NoCursor()}
+// open adds the cursors that are missing. Those of a new subscription have no offset yet.
+// As in Kafka, a partition that is added to the topic later is read from its first record.
+func (m *Machine) open(g *group, topic metapb.TopicID, partitions ...int32) {
+	sub, opened := m.subscribe(g, topic), storedCursor{Cursor: NoCursor()}
+	if len(sub) > 0 {
+		opened.Offset = 0
 	}
-	return sub[p.Index]
+	for _, index := range partitions {
+		if _, ok := sub[index]; !ok {
+			sub[index] = opened
+		}
+	}
 }

@@ -117,7 +117,7 @@ func TestSubscriptionsThatHoldDataBackDoNotExpire(t *testing.T) {
 		w.advance(2 * w.settings.OffsetsRetention)
 		w.event(Expire{})
 		slowest := map[Partition]GroupCursor{}
-		w.m.Slowest([]*metapb.Topic{w.topics.Topic(orders)}, slowest)
+		w.m.Slowest([]*metapb.Topic{w.topics.Topic(orders)}, true, slowest)
 		equal(t, "whether it is left", slowest[ordersZero].Offset == 5, holds)
 	}
 }

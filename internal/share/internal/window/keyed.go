@@ -38,9 +38,7 @@ func (w *Window) Scan(from, to int64, records []Record) {
 		if r.Offset < next {
 			continue
 		}
-		if next < r.Offset {
-			w.PassOver(next, r.Offset-1)
-		}
+		w.scanGap(next, r.Offset-1)
 		next = r.Offset + 1
 		if waiting, busy := w.keys.behind[r.Key]; busy {
 			w.keys.behind[r.Key] = append(waiting, r.Offset)
@@ -48,8 +46,21 @@ func (w *Window) Scan(from, to int64, records []Record) {
 			w.promote(r.Key, []int64{r.Offset})
 		}
 	}
-	w.PassOver(next, to-1)
+	w.scanGap(next, to-1)
 	w.end = max(w.end, to)
+}
+
+// scanGap takes a record that an earlier owner has delivered, and that has since been removed, as one with no key.
+func (w *Window) scanGap(first, last int64) {
+	if first > last {
+		return
+	}
+	w.PassOver(first, last)
+	for _, r := range w.openRuns(first, last, isAcquired) {
+		for offset := r.First; offset <= r.Last; offset++ {
+			w.promote(0, []int64{offset})
+		}
+	}
 }
 
 // promote makes the first of a key's offsets that is still wanted its head.
