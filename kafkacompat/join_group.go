@@ -22,7 +22,7 @@ func (b *Broker) joinGroup(ctx context.Context, call *protocol.Call, req *kmsg.J
 	resp.ErrorCode, resp.MemberID = groupCode(err), joined.MemberID
 	if err != nil {
 		resp.Generation = -1
-		if !errors.Is(err, groupcoord.ErrMemberIDRequired) && !errors.Is(err, groupcoord.ErrGroupFull) {
+		if !errors.Is(err, groupcoord.ErrMemberIDRequired) && !errors.Is(err, groupcoord.ErrGroupFull) && !errors.Is(err, groupcoord.ErrOtherProtocol) {
 			resp.MemberID = req.MemberID
 		}
 		if req.Version < 7 {

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -53,7 +54,7 @@ func (in Join) run(s *step) {
 		return
 	}
 	if err := s.admitProtocol(in.Group, false); err != nil {
-		s.answer(ErrInconsistentProtocol)
+		s.answer(fmt.Errorf("%w: %w", ErrInconsistentProtocol, err))
 		s.noteRefusal(in.Group, err) // A join's reply has no room for the reason.
 		return
 	}

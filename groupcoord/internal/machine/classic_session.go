@@ -1,5 +1,7 @@
 package machine
 
+import "slices"
+
 // Heartbeat keeps a member's session alive. Its reply is ErrRebalancing while
 // joins are being collected, which is how members learn to rejoin.
 type Heartbeat struct {
@@ -75,7 +77,7 @@ func (in Leave) run(s *step) {
 	g := s.ensureGroup(in.Group)
 	defer s.settle(g)
 	if g.isShare() {
-		s.answer(ErrUnknownMember)
+		s.reply(Reply{Ticket: s.ticket, Each: slices.Repeat([]error{ErrUnknownMember}, len(in.Members))})
 		return
 	}
 	if g.consumer != nil {
