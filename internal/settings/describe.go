@@ -94,6 +94,8 @@ func (b *Broker) DescribeGroup(overrides map[string]string) []Entry {
 		}
 		if s.broker != "" {
 			synonyms = append(synonyms, l.synonyms(s.broker, nil)...)
+		} else if !s.optional {
+			synonyms = append(synonyms, Synonym{s.name, s.initial, FromDefault})
 		}
 		entry := s.row().entry(&text, synonyms)
 		if s.optional && len(synonyms) == 0 {

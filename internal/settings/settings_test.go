@@ -124,6 +124,7 @@ func TestBrokerValues(t *testing.T) {
 		NodeTimeout: time.Second, RebalanceDelay: 5 * time.Second,
 		TransactionShards: 31, TransactionMaxTimeout: 32 * ms, TransactionalIDExpiration: 33 * ms,
 		TransactionTimeoutCheckInterval: 34 * ms, TransactionalIDCheckInterval: 35 * ms,
+		ShareGroupMaxSize: 200, ShareSessions: 2000, DeadLetterPrefix: "dlq.",
 		RepairBytesPerSecond: 21, RepairGrace: 22 * ms, AuditInterval: 23 * ms, ScrubBytesPerSecond: 24, ScrubInterval: 25 * ms,
 	}
 	if !reflect.DeepEqual(*got, want) {
@@ -167,7 +168,7 @@ func TestTopicOverridesBeatBrokerSettings(t *testing.T) {
 		"max.decompressed.message.bytes": "10", "segment.jitter.ms": "11",
 	})
 	want := Topic{
-		DeleteRetentionMs: 86400000, MaxCompactionLagMs: 1<<63 - 1, MinCleanableDirtyRatio: 0.5,
+		DeleteRetentionMs: 86400000, MaxCompactionLagMs: 1<<63 - 1, MinCleanableDirtyRatio: 0.5, RetainByTime: true, BacklogQuotaBytes: -1,
 		Compact: true, LogAppendTime: true, RetentionMs: 1, RetentionBytes: -1, SegmentBytes: 2000000, SegmentMs: 3600000,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4, MaxMessageBytes: 200, MinInSyncReplicas: 5, EnsembleSize: 6,
 		CompressionType: "lz4", GzipLevel: 7, LZ4Level: 8, ZstdLevel: -9, MaxDecompressedMessageBytes: 10, SegmentJitterMs: 11,
