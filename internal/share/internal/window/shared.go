@@ -144,7 +144,11 @@ func shareOf(env Env, ready []run, quota int64) (share []run) {
 		case isLastChance(env, r.Value):
 			quota = 1
 		case excess >= 0 && !halved:
-			quota, halved = min(quota, max(1, r.Value.lot.size>>(excess+1))), true
+			// As in Kafka, the half does not count if the records before have already filled it.
+			if half := max(1, r.Value.lot.size>>(excess+1)); taken < half {
+				quota = min(quota, half)
+			}
+			halved = true
 		}
 		if taken >= quota {
 			break
