@@ -2,6 +2,7 @@ package kafkacompat
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,8 +21,9 @@ func (b *Broker) shareAcknowledge(ctx context.Context, call *protocol.Call, req 
 		err = share.ErrSessionEpoch
 	}
 	var reply *share.Reply
+	acks := acksOf(req)
 	if err == nil {
-		reply, err = b.shares.Serve(ctx, &share.Request{Member: member, Epoch: req.ShareSessionEpoch, Renews: req.IsRenewAck, Acks: acksOf(req)})
+		reply, err = b.shares.Serve(ctx, &share.Request{Member: member, Epoch: req.ShareSessionEpoch, Renews: req.IsRenewAck, Acks: acks})
 	}
 	if resp.ErrorCode, resp.ErrorMessage = shareError(err); err != nil {
 		return resp
@@ -30,7 +32,11 @@ func (b *Broker) shareAcknowledge(ctx context.Context, call *protocol.Call, req 
 
 	resp.AcquisitionLockTimeoutMillis = int32(b.shares.Settings(member.Group).LockDuration.Milliseconds())
 	hints, places := leaderHints{broker: b, call: call, wanted: true}, make(map[metapb.TopicID]int)
+	saysNothing := !slices.ContainsFunc(acks, func(a share.Acks) bool { return len(a.List) > 0 })
 	for _, o := range reply.Outcomes {
+		if saysNothing && o.AckErr == nil {
+			continue // Kafka then names only the partitions that it refuses.
+		}
 		p := kmsg.NewShareAcknowledgeResponseTopicPartition()
 		p.Partition = o.Partition.Index
 		if p.ErrorCode, p.ErrorMessage = shareError(o.AckErr); p.ErrorCode == kerr.NotLeaderForPartition.Code {

@@ -22,6 +22,7 @@ var shareCodes = []struct {
 	{share.ErrMalformed, kerr.InvalidRequest},
 	{share.ErrNotHeld, kerr.InvalidRecordState},
 	{share.ErrUnknownTopic, kerr.UnknownTopicID},
+	{share.ErrTopicDeleted, kerr.UnknownTopicOrPartition},
 	{share.ErrNoSession, kerr.ShareSessionNotFound},
 	{share.ErrSessionEpoch, kerr.InvalidShareSessionEpoch},
 	{share.ErrTooManySessions, kerr.ShareSessionLimitReached},

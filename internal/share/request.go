@@ -80,21 +80,34 @@ func (r *Reply) Release() {
 
 // Serve carries out a request. Its context is that of the member's connection.
 func (m *Manager) Serve(ctx context.Context, req *Request) (*Reply, error) {
-	s, partitions, err := m.enter(ctx, req.Member, req.Epoch, req.Add, req.Forget)
+	v, err := m.enter(ctx, req.Member, req.Epoch, req.Add, req.Forget)
 	if err != nil {
 		return nil, err
 	}
 	reply := &Reply{m: m, byPartition: make(map[partition.ID]*Outcome)}
 	m.acknowledge(ctx, req, reply)
-	if req.Records > 0 && req.MaxBytes > 0 && len(partitions) > 0 {
-		f := fetch{Manager: m, req: req, reply: reply, session: s, wake: make(chan struct{}, 1)}
-		f.run(ctx, partitions)
+	if req.Records > 0 && req.MaxBytes > 0 && len(v.order) > 0 {
+		f := fetch{Manager: m, req: req, reply: reply, session: v.session, wake: make(chan struct{}, 1)}
+		f.run(ctx, v.order)
+		m.markDeleted(v.session, reply.Outcomes)
+	}
+	if !req.Renews {
+		m.announce(req.Member, v.added, reply)
 	}
 	if req.Epoch == CloseEpoch {
-		m.leave(req.Member, s, true)
+		m.leave(req.Member, v.session, true)
 	}
 	reply.confirm(ctx, req.Member.ID)
 	return reply, nil
+}
+
+// announce has a reply name the partitions that are new to its session, as Kafka's does, even if it has not read them.
+func (m *Manager) announce(who Member, added []partition.ID, reply *Reply) {
+	for _, id := range added {
+		if o := reply.outcome(id); o.Err == nil && len(o.Grants) == 0 {
+			_, o.Err = m.dispatcher(dispatcherKey{who.Group, id})
+		}
+	}
 }
 
 // acknowledge changes the windows. What a fetch then acquires is stored in the same write.

@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/share/internal/window"
+	"github.com/quiremq/quire/raftmeta"
 )
 
 // The epochs with which a request opens and closes its session.
@@ -16,6 +18,9 @@ const (
 	OpenEpoch  = 0
 	CloseEpoch = -1
 )
+
+// ErrTopicDeleted refuses a fetch from a topic that existed when its session added it.
+var ErrTopicDeleted = errors.New("the topic has been deleted")
 
 // maxSessionPartitions bounds the partitions of all sessions together.
 const maxSessionPartitions = 1 << 20
@@ -30,15 +35,23 @@ type Member struct {
 type session struct {
 	epoch      int32
 	partitions []partition.ID
+	// strangers are the partitions whose topics were unknown when they were added.
+	strangers map[partition.ID]bool
 	// deliveredAt is when it last got records.
 	deliveredAt time.Time
 	ended       chan struct{}
 	unwatch     func() bool
 }
 
-// enter checks a request's epoch, and returns its session with the partitions in the order in which to serve them.
-// A session lasts no longer than the connection that opened it.
-func (m *Manager) enter(connection context.Context, who Member, epoch int32, add, forget []partition.ID) (*session, []partition.ID, error) {
+// visit is one request's view of its session.
+type visit struct {
+	*session
+	// order has the partitions as they are to be served, and added those that are new to the session.
+	order, added []partition.ID
+}
+
+// enter checks a request's epoch, and updates its session. That lasts no longer than the connection that opened it.
+func (m *Manager) enter(connection context.Context, who Member, epoch int32, add, forget []partition.ID) (visit, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.sessions[who]
@@ -46,44 +59,77 @@ func (m *Manager) enter(connection context.Context, who Member, epoch int32, add
 	case epoch == OpenEpoch:
 		m.removeLocked(who)
 		if len(m.sessions) >= m.cfg.Settings.Values().ShareSessions {
-			return nil, nil, ErrTooManySessions
+			return visit{}, ErrTooManySessions
 		}
-		s = &session{ended: make(chan struct{})}
+		s = &session{strangers: make(map[partition.ID]bool), ended: make(chan struct{})}
 		s.unwatch = context.AfterFunc(connection, func() { m.leave(who, s, false) })
 		m.sessions[who] = s
 	case s == nil:
-		return nil, nil, ErrNoSession
+		return visit{}, ErrNoSession
 	case epoch == CloseEpoch:
-		return s, nil, nil
+		return visit{session: s}, nil
 	case epoch != s.epoch:
-		return nil, nil, ErrSessionEpoch
+		return visit{}, ErrSessionEpoch
 	}
 	s.epoch = s.epoch%math.MaxInt32 + 1
 
+	v := visit{session: s}
 	if len(add)+len(forget) > 0 {
-		updated := updatedList(s.partitions, add, forget)
+		updated, kept := updatedList(s.partitions, add, forget)
+		v.added = updated[kept:]
+		s.noteStrangers(m.cfg.Meta.View(), who.Group.Namespace, v.added, forget)
 		m.sessionPartitions += len(updated) - len(s.partitions)
 		if s.partitions = updated; m.sessionPartitions > maxSessionPartitions {
 			m.removeLocked(who)
-			return nil, nil, ErrTooManySessions
+			return visit{}, ErrTooManySessions
 		}
 	}
 	// Each request starts at another partition, so that none is starved.
 	turn := int(epoch) % max(len(s.partitions), 1)
-	return s, slices.Concat(s.partitions[turn:], s.partitions[:turn]), nil
+	v.order = slices.Concat(s.partitions[turn:], s.partitions[:turn])
+	return v, nil
 }
 
-func updatedList(present, add, forget []partition.ID) (updated []partition.ID) {
+func (s *session) noteStrangers(view *raftmeta.View, namespace string, added, forgotten []partition.ID) {
+	for _, id := range forgotten {
+		delete(s.strangers, id)
+	}
+	for _, id := range added {
+		if view.Topic(id.Topic).GetNamespace() != namespace {
+			s.strangers[id] = true
+		}
+	}
+}
+
+// markDeleted tells the topics that have gone during a session from those that it never knew, as Kafka does.
+func (m *Manager) markDeleted(s *session, outcomes []*Outcome) {
+	for _, o := range outcomes {
+		if !errors.Is(o.Err, ErrUnknownTopic) {
+			continue
+		}
+		m.mu.Lock()
+		if !s.strangers[o.Partition] {
+			o.Err = ErrTopicDeleted
+		}
+		m.mu.Unlock()
+	}
+}
+
+// updatedList also returns how many it has kept of those present. They come first.
+func updatedList(present, add, forget []partition.ID) (updated []partition.ID, kept int) {
 	skip := make(map[partition.ID]bool, len(present)+len(add))
 	for _, id := range forget {
 		skip[id] = true
 	}
-	for _, id := range slices.Concat(present, add) {
-		if !skip[id] {
-			updated, skip[id] = append(updated, id), true
+	for i, id := range slices.Concat(present, add) {
+		if skip[id] {
+			continue
+		}
+		if updated, skip[id] = append(updated, id), true; i < len(present) {
+			kept++
 		}
 	}
-	return updated
+	return updated, kept
 }
 
 func (m *Manager) removeLocked(who Member) {
