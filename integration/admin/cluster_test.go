@@ -89,7 +89,7 @@ func TestUnbuiltRequestsAreNotAdvertised(t *testing.T) {
 	served := start(t).versions()
 	for _, key := range []kmsg.Key{
 		kmsg.SASLHandshake, kmsg.CreateDelegationToken, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
-		kmsg.GetTelemetrySubscriptions, kmsg.ShareGroupHeartbeat, kmsg.ShareFetch, kmsg.StreamsGroupHeartbeat,
+		kmsg.GetTelemetrySubscriptions, kmsg.ReadShareGroupState, kmsg.WriteShareGroupState, kmsg.StreamsGroupHeartbeat,
 	} {
 		_, advertised := served[key]
 		want(t, key.Name()+" is advertised", advertised, false)

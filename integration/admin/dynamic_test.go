@@ -164,8 +164,9 @@ func TestConcurrentAltersLoseNothingAndNeverCombineIntoAnInvalidWhole(t *testing
 	group := groupNamed("readers")
 	want(t, "codes", c.race(group.changing(set("consumer.session.timeout.ms", "50000")), group.changing(set("consumer.heartbeat.interval.ms", "6000")),
 		group.changing(set("consumer.assignment.interval.ms", "7"))), make([]int16, 3))
-	for name, setting := range b.settings(describeRequest(4, group.kind, group.name)) {
-		want(t, name+"'s source", setting.Source, kmsg.ConfigSourceGroupConfig)
+	described := b.settings(describeRequest(4, group.kind, group.name))
+	for _, name := range []string{"consumer.session.timeout.ms", "consumer.heartbeat.interval.ms", "consumer.assignment.interval.ms"} {
+		want(t, name+"'s source", described[name].Source, kmsg.ConfigSourceGroupConfig)
 	}
 
 	for _, pair := range []struct {

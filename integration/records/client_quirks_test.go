@@ -13,8 +13,10 @@ func TestRangesLeaveOutNoOldVersion(t *testing.T) {
 	b := start(t)
 	b.wantAdvertised(map[kmsg.Key][]int16{kmsg.DescribeACLs: {2}})
 	for _, api := range b.apiVersions(0).ApiKeys {
-		// Fetch 4 is the first with record batches.
-		oldest := map[kmsg.Key]int16{kmsg.Fetch: 4}[kmsg.Key(api.ApiKey)]
+		// Fetch 4 is the first with record batches. Version 0 of the share requests was an early access, which Kafka has withdrawn.
+		oldest := map[kmsg.Key]int16{
+			kmsg.Fetch: 4, kmsg.ShareGroupHeartbeat: 1, kmsg.ShareGroupDescribe: 1, kmsg.ShareFetch: 1, kmsg.ShareAcknowledge: 1,
+		}[kmsg.Key(api.ApiKey)]
 		if api.MinVersion > oldest {
 			t.Errorf("%s is served from version %d, want %d", kmsg.NameForKey(api.ApiKey), api.MinVersion, oldest)
 		}
