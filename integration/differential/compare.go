@@ -114,7 +114,7 @@ func (c *comparison) values(at place, kafka, quire reflect.Value) {
 		c.expect(isNull(kafka) == isNull(quire), at, kafka, quire)
 	case kafka.Kind() == reflect.Pointer:
 		c.values(at, kafka.Elem(), quire.Elem())
-	case at.name() == "RecordBatches":
+	case at.name() == "RecordBatches" || at.field == sharedPartitions+".Records":
 		c.structs(at, reflect.ValueOf(decodeRecords(kafka.Bytes())), reflect.ValueOf(decodeRecords(quire.Bytes())))
 	case kafka.Kind() == reflect.Struct && at.name() != "UnknownTags":
 		c.structs(at, kafka, quire)

@@ -27,7 +27,9 @@ const (
 var internalTopics = under("__consumer_offsets", "__transaction_state")
 
 // differences is the one list of them: the test tolerates no other, and the manual is generated from it.
-var differences = []difference{
+var differences = slices.Concat(generalDifferences, shareDifferences)
+
+var generalDifferences = []difference{
 	{
 		ground:  forced,
 		subject: "Requests and feature levels in ApiVersions",
@@ -39,7 +41,7 @@ var differences = []difference{
 				return err == nil && isUnserved(kmsg.Key(key))
 			}),
 			in("ApiVersions.SupportedFeatures .FinalizedFeatures", onlyKafkaHas,
-				under("share.version", "streams.version", "eligible.leader.replicas.version", "kraft.version", "metadata.version")),
+				under("streams.version", "eligible.leader.replicas.version", "kraft.version", "metadata.version")),
 		),
 	},
 	{
@@ -57,7 +59,7 @@ var differences = []difference{
 		subject: "A marker's coordinator epoch",
 		quire:   "Rises with every transaction of a producer, in the log and in DescribeProducers.",
 		reason:  "By it a partition knows a late or repeated marker, and writes each once.",
-		matches: in(fetchedBatch+".CoordinatorEpoch "+activeProducers+".CoordinatorEpoch",
+		matches: in(fetchedBatch+".CoordinatorEpoch "+activeProducers+".CoordinatorEpoch "+sharedPartitions+".Records.Batches.CoordinatorEpoch",
 			func(m mismatch) bool { return m.kafka.(int32) >= 0 && m.quire.(int32) >= 0 }),
 	},
 	{
@@ -141,7 +143,7 @@ var differences = []difference{
 			in(configs, onlyKafkaHas, during("client-metrics")),
 			in(synonyms, onlyKafkaHas, under("broker.id#2")),
 			in(configs+".Value .Source .ConfigSynonyms", under("advertised.listeners")),
-			in(configs, onlyKafkaHas, during("all-group-settings"), func(m mismatch) bool { return !strings.HasPrefix(lastKey(m), "consumer.") }),
+			in(configs, onlyKafkaHas, during("all-group-settings"), func(m mismatch) bool { return strings.HasPrefix(lastKey(m), "streams.") }),
 		),
 	},
 	{
@@ -283,7 +285,7 @@ var differences = []difference{
 		quire: "Gets a code that names the fault: INVALID_RECORD for data that does not decompress, UNSUPPORTED_COMPRESSION_TYPE " +
 			"for an unknown codec, INVALID_REQUEST for an unknown operation on a setting or a topic with neither name nor id, " +
 			"UNKNOWN_MEMBER_ID for an OffsetFetch with an epoch and no member. " +
-			"A negative limit in a fetch counts as 0, and an unknown isolation level as `read_uncommitted`.",
+			"A negative limit in a fetch counts as 0, and an unknown isolation level as `read_uncommitted`. A share group with no name has no offsets.",
 		reason: "Kafka's answer is UNKNOWN_SERVER_ERROR or, to null records and a resource twice in AlterConfigs, none at all.",
 		matches: slices.Concat(
 			in(produced+".ErrorCode .ErrorRecords", codes(kerr.UnknownServerError, kerr.InvalidRecord)),
@@ -292,6 +294,7 @@ var differences = []difference{
 			in("Metadata.Topics.ErrorCode .Topic Metadata.ErrorCode", codes(kerr.UnknownServerError, kerr.InvalidRequest)),
 			in("OffsetFetch.Groups.ErrorCode", codes(kerr.UnknownServerError, kerr.UnknownMemberID)),
 			in(fetchedAll, during("negative-limit")),
+			in("DescribeShareGroupOffsets.Groups.ErrorCode .ErrorMessage .Topics", during("nameless-group"), codes(kerr.UnknownServerError, nil)),
 			in(listed+".ErrorCode .Offset .LeaderEpoch", during("unknown-isolation"), codes(kerr.UnknownServerError, nil)),
 		),
 	},

@@ -6,8 +6,8 @@
 //
 // Every field must be equal, with two kinds of exception. fields.go has those
 // that any two Kafka clusters would need: ids, clocks, wording and the order of
-// hash tables. differences.go has those where Quire is not Kafka, and
-// docs/compatibility.md is generated from it.
+// hash tables. The differences*.go files have those where Quire is not Kafka,
+// and docs/compatibility.md is generated from them.
 package differential
 
 //go:generate go test -run ^TestManualIsCurrent$ -update .

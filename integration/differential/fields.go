@@ -45,6 +45,7 @@ var unordered = setOf(`
 	AddPartitionsToTxn.Topics AddPartitionsToTxn.Topics.Partitions
 	AddPartitionsToTxn.Transactions AddPartitionsToTxn.Transactions.Topics AddPartitionsToTxn.Transactions.Topics.Partitions
 	AlterReplicaLogDirs.Topics AlterReplicaLogDirs.Topics.Partitions
+	AlterShareGroupOffsets.Topics AlterShareGroupOffsets.Topics.Partitions
 	ApiVersions.SupportedFeatures ApiVersions.FinalizedFeatures
 	ConsumerGroupDescribe.Groups ConsumerGroupDescribe.Groups.Members ConsumerGroupDescribe.Groups.Members.SubscribedTopics
 	ConsumerGroupDescribe.Groups.Members.Assignment.TopicPartitions
@@ -54,10 +55,12 @@ var unordered = setOf(`
 	ConsumerGroupHeartbeat.Assignment.Topics ConsumerGroupHeartbeat.Assignment.Topics.Partitions
 	CreatePartitions.Topics CreateTopics.Topics DeleteTopics.Topics
 	DeleteGroups.Groups DescribeGroups.Groups DescribeGroups.Groups.Members JoinGroup.Members ListGroups.Groups
+	DeleteShareGroupOffsets.Topics
 	DeleteRecords.Topics DeleteRecords.Topics.Partitions
 	DescribeConfigs.Resources.Configs ListConfigResources.ConfigResources
 	DescribeLogDirs.Dirs.Topics DescribeLogDirs.Dirs.Topics.Partitions
 	DescribeProducers.Topics.Partitions.ActiveProducers
+	DescribeShareGroupOffsets.Groups.Topics DescribeShareGroupOffsets.Groups.Topics.Partitions
 	DescribeTransactions.TransactionStates.Topics DescribeTransactions.TransactionStates.Topics.Partitions
 	ElectLeaders.Topics ElectLeaders.Topics.Partitions
 	ListOffsets.Topics ListOffsets.Topics.Partitions
@@ -66,11 +69,15 @@ var unordered = setOf(`
 	OffsetCommit.Topics OffsetCommit.Topics.Partitions OffsetDelete.Topics OffsetDelete.Topics.Partitions
 	OffsetFetch.Topics OffsetFetch.Topics.Partitions OffsetFetch.Groups.Topics OffsetFetch.Groups.Topics.Partitions
 	Produce.Topics Produce.Topics.Partitions
+	ShareAcknowledge.Topics ShareAcknowledge.Topics.Partitions ShareFetch.Topics ShareFetch.Topics.Partitions
+	ShareGroupDescribe.Groups ShareGroupDescribe.Groups.Members ShareGroupDescribe.Groups.Members.SubscribedTopicNames
+	ShareGroupDescribe.Groups.Members.Assignment.TopicPartitions ShareGroupDescribe.Groups.Members.Assignment.TopicPartitions.Partitions
+	ShareGroupHeartbeat.Assignment.TopicPartitions ShareGroupHeartbeat.Assignment.TopicPartitions.Partitions
 	TxnOffsetCommit.Topics TxnOffsetCommit.Topics.Partitions
 	WriteTxnMarkers.Markers WriteTxnMarkers.Markers.Topics WriteTxnMarkers.Markers.Topics.Partitions`)
 
 // keyFields name an item of a list. The first that it has, and that is not blank, counts.
-var keyFields = strings.Fields(`Topic TopicID Partition Group TransactionalID Key Name ResourceName ApiKey
+var keyFields = strings.Fields(`Topic TopicID Partition Group GroupID TransactionalID Key Name ResourceName ApiKey
 	MemberID FirstOffset ProducerID NodeID`)
 
 // proseAgrees compares text that is meant for people: where Kafka explains an
@@ -78,8 +85,8 @@ var keyFields = strings.Fields(`Topic TopicID Partition Group TransactionalID Ke
 func proseAgrees(field string, kafka, quire, kafkaParent reflect.Value) (agrees, isProse bool) {
 	says := func(v reflect.Value) bool { return !v.IsNil() && v.Elem().Len() > 0 }
 	switch field {
-	case "ErrorMessage":
-		if code := kafkaParent.FieldByName("ErrorCode"); code.IsValid() && code.Int() == 0 {
+	case "ErrorMessage", "AcknowledgeErrorMessage":
+		if code := kafkaParent.FieldByName(strings.TrimSuffix(field, "Message") + "Code"); code.IsValid() && code.Int() == 0 {
 			return says(kafka) || !says(quire), true
 		}
 		return says(quire) || !says(kafka), true

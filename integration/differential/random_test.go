@@ -23,13 +23,18 @@ const (
 func (su *suite) runRandom(t *testing.T) {
 	first, count := setting(t, "DIFF_SEED", 1), setting(t, "DIFF_COUNT", defaultSeeds)
 	for seed := first; seed < first+count; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			s := su.scenario(t)
-			s.replay = fmt.Sprintf("replay: make differential DIFF_SEED=%d DIFF_COUNT=1 DIFF_RUN=/random DIFF_TRACE=1", seed)
-			(&walk{scenario: s, Rand: rand.New(rand.NewPCG(seed, 0))}).run()
-		})
+		su.walk(t, fmt.Sprint(seed), seed, (*walk).run)
+		su.walk(t, fmt.Sprint("share-", seed), seed, (*walk).runShares)
 	}
+}
+
+func (su *suite) walk(t *testing.T, name string, seed uint64, run func(*walk)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		s := su.scenario(t)
+		s.replay = fmt.Sprintf("replay: make differential DIFF_SEED=%d DIFF_COUNT=1 DIFF_RUN=/random/^%s DIFF_TRACE=1", seed, name)
+		run(&walk{scenario: s, Rand: rand.New(rand.NewPCG(seed, 0))})
+	})
 }
 
 func setting(t *testing.T, name string, fallback uint64) uint64 {

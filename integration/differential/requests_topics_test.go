@@ -50,11 +50,16 @@ func indexOf(p part) int32 { return p.index }
 // create makes a topic on both brokers. Settings are like "retention.ms=1".
 func (s *scenario) create(suffix string, partitions int32, settings ...string) topic {
 	s.Helper()
-	resp := s.doAt(s.suite.served(kmsg.CreateTopics).newest, createTopics(newTopic(s.name(suffix), partitions, settings...)))
+	return s.createNamed(s.name(suffix), partitions, settings...)
+}
+
+func (s *scenario) createNamed(name string, partitions int32, settings ...string) topic {
+	s.Helper()
+	resp := s.doAt(s.suite.served(kmsg.CreateTopics).newest, createTopics(newTopic(name, partitions, settings...)))
 	if !succeeded(resp) {
 		s.Fatalf("creating a topic: %s", show(resp))
 	}
-	return topic{s.name(suffix), resp.(*kmsg.CreateTopicsResponse).Topics[0].TopicID, partitions}
+	return topic{name, resp.(*kmsg.CreateTopicsResponse).Topics[0].TopicID, partitions}
 }
 
 func newTopic(name string, partitions int32, settings ...string) kmsg.CreateTopicsRequestTopic {

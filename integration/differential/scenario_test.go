@@ -186,7 +186,7 @@ func (e *exchange) settle() {
 	switch req := e.req.(type) {
 	case *kmsg.CreateTopicsRequest:
 		for _, t := range req.Topics {
-			if strings.HasPrefix(t.Topic, s.prefix) && !slices.Contains(s.topics, t.Topic) {
+			if strings.Contains(t.Topic, s.prefix) && !slices.Contains(s.topics, t.Topic) {
 				s.topics = append(s.topics, t.Topic)
 			}
 		}

@@ -22,6 +22,9 @@ const (
 	groupKey       = 0
 	transactionKey = 1
 	shareKey       = 2
+
+	// anySharePartition is a share key: a group, a topic's id and a partition.
+	anySharePartition = "group:0QAAAAAAAAAAAAAAAAAA_w:0"
 )
 
 func apiVersionsScript(s *scenario) {
@@ -56,6 +59,7 @@ func findCoordinatorScript(s *scenario) {
 		s.do(findCoordinator(kind))
 	}
 	s.do(findCoordinator(shareKey, "not a share partition"))
+	s.about("share-key", func() { s.do(findCoordinator(shareKey, anySharePartition)) })
 	s.do(findCoordinator(9, s.name("a")))
 }
 

@@ -28,7 +28,7 @@ func showValue(field string, v reflect.Value) string {
 		return string(null)
 	case v.Kind() == reflect.Pointer:
 		return showValue(field, v.Elem())
-	case field == "ErrorCode":
+	case strings.HasSuffix(field, "ErrorCode"):
 		return kerr.TypedErrorForCode(int16(v.Int())).Message
 	case field == "RecordBatches" || field == "Records" && !isList(v):
 		return showValue("", reflect.ValueOf(decodeRecords(v.Bytes())))

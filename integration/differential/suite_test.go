@@ -28,14 +28,18 @@ var withKafka = flag.Bool("kafka", false, "run the comparison with Apache Kafka"
 // names must have been started with them by integration/peers/kafka.
 var sharedSettings = []string{
 	"group.initial.rebalance.delay.ms=0",
+	"group.share.min.record.lock.duration.ms=1000",
 	"log.cleaner.backoff.ms=1000",
 	"offsets.topic.num.partitions=4",
+	"share.coordinator.state.topic.num.partitions=4",
 	"transaction.state.log.num.partitions=4",
 }
 
 // peerSettings are those that integration/peers/kafka gives a single node by itself.
 var peerSettings = []string{
 	"offsets.topic.replication.factor=1",
+	"share.coordinator.state.topic.replication.factor=1",
+	"share.coordinator.state.topic.min.isr=1",
 	"transaction.state.log.replication.factor=1",
 	"transaction.state.log.min.isr=1",
 }
@@ -92,6 +96,8 @@ func startSuite(t *testing.T) *suite {
 		// Producer id 0 is used up here, since a field that holds 0 holds no id.
 		l.settle(initProducerID(nil), succeeded)
 	}
+	// Kafka's share coordinator too, which Quire does not have.
+	kafka.settle(findCoordinator(shareKey, anySharePartition), succeeded)
 	return su
 }
 
@@ -182,7 +188,7 @@ func sweep(name string, run func(*scenario), keys ...kmsg.Key) script {
 
 func (su *suite) runScripts(t *testing.T) {
 	for _, sc := range slices.Concat(clusterScripts, topicScripts, configScripts, produceScripts, fetchScripts,
-		classicScripts, offsetScripts, consumerScripts, transactionScripts) {
+		classicScripts, offsetScripts, consumerScripts, transactionScripts, shareGroupScripts, shareRecordScripts) {
 		var oldestAge int16
 		for _, key := range sc.sweeps {
 			oldestAge = max(oldestAge, su.served(key).newest-su.served(key).oldest)

@@ -16,13 +16,12 @@ type feature struct {
 // unserved has every request that Kafka advertises and Quire does not.
 var unserved = []feature{
 	{
-		name: "Share groups (KIP-932)",
+		name: "The share coordinator (KIP-932)",
 		requests: []kmsg.Key{
-			kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge,
-			kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets, kmsg.InitializeShareGroupState,
-			kmsg.ReadShareGroupState, kmsg.WriteShareGroupState, kmsg.DeleteShareGroupState, kmsg.ReadShareGroupStateSummary,
+			kmsg.InitializeShareGroupState, kmsg.ReadShareGroupState, kmsg.WriteShareGroupState, kmsg.DeleteShareGroupState,
+			kmsg.ReadShareGroupStateSummary,
 		},
-		usersSee: "A share consumer fails at its first poll. FindCoordinator refuses a share key with INVALID_REQUEST.",
+		usersSee: "Nothing: share groups work, and only Kafka's brokers send these. FindCoordinator refuses a share key with INVALID_REQUEST.",
 	},
 	{
 		name:     "Streams groups (KIP-1071)",
