@@ -124,6 +124,9 @@ func (m *member) say(verdict int8, offsets ...int64) error {
 	})
 	m.must(errorOf(resp.ErrorCode, resp.ErrorMessage))
 	m.epoch++
+	if len(offsets) == 0 {
+		return nil // The reply then names no partition.
+	}
 	return errorOf(resp.Topics[0].Partitions[0].ErrorCode, resp.Topics[0].Partitions[0].ErrorMessage)
 }
 

@@ -86,6 +86,11 @@ func (m *Manager) Serve(ctx context.Context, req *Request) (*Reply, error) {
 	}
 	reply := &Reply{m: m, byPartition: make(map[partition.ID]*Outcome)}
 	m.acknowledge(ctx, req, reply)
+	for _, id := range v.added {
+		if d := m.existing(dispatcherKey{req.Member.Group, id}); d != nil {
+			d.ask() // Its cursor may have been moved while nobody read it.
+		}
+	}
 	if req.Records > 0 && req.MaxBytes > 0 && len(v.order) > 0 {
 		f := fetch{Manager: m, req: req, reply: reply, session: v.session, wake: make(chan struct{}, 1)}
 		f.run(ctx, v.order)
