@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -240,7 +241,8 @@ func TestRecordsThatAreCompactedAwayWhileInFlightAreDoneWith(t *testing.T) {
 			a.expect(4, 4, 5, 6)
 			w.must(a.say(accept, 4, 5, 6))
 			w.must(a.say(release, 0, 2))
-			harness.Eventually(t, "the cursor passes them", func() bool {
+			// An idle dispatcher looks for work by itself only later than this.
+			harness.EventuallyWithin(t, 20*time.Second, "the cursor passes them", func() bool {
 				a.expectNothing()
 				return w.subscription(group).Partitions[0].GetCursor() == 7
 			})

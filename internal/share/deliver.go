@@ -70,6 +70,8 @@ func (d *dispatcher) deliver(ctx context.Context, r *reading) error {
 		}
 		if r.blocked = w.Holds(r.demand.Member) && w.Blocked(d.env(), r.visible.End()); again {
 			d.wakeLocked()
+		}
+		if w.Changed() {
 			nudge(d.due)
 		}
 	}))
