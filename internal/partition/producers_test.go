@@ -35,7 +35,7 @@ func (*stagingLog) Appended() {}
 func (l *stagingLog) write(b batch.Batch) *chainWrite {
 	if l.refusals == nil {
 		l.refusals = new(refusals)
-		l.config.Store(&topicConfig{Topic: new(settings.Topic)})
+		l.config.Store(&topicConfig{Topic: &settings.Topic{BacklogQuotaBytes: -1}})
 	}
 	return &chainWrite{Batch: b, Waiter: l, partition: &l.Partition}
 }
