@@ -190,6 +190,13 @@ func (c *contender) evict() {
 	}
 }
 
+// logFiles names the files in which the first Quire node has its entries.
+func (c *contender) logFiles() []string {
+	names, err := filepath.Glob(filepath.Join(c.dirs[0], "bookie", "log", "*.log"))
+	must(c.b, err)
+	return names
+}
+
 // missed fails the run at its end. A failed benchmark would bury the results under its programs' logs.
 var missed []string
 

@@ -177,12 +177,9 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 	p99 := row("Produce p99 while a backlog is read and the cleaner runs", "ms", report.Target{Of: undisturbed, AtMost: 2})
 	c := startContenders(b, 1, report.Quire)[0]
 	c.warm(topic, steadyLoad...)
-	var ownWrites float64
 	for range rounds(b) {
 		quieten(b, []*contender{c})
-		m := c.measure(steadyLoad, turnDuration...)
-		p99.Add(undisturbed, m.Latency.P99Ms)
-		ownWrites = max(ownWrites, m.writtenBytes)
+		p99.Add(undisturbed, c.measure(steadyLoad, turnDuration...).Latency.P99Ms)
 	}
 	for round := range rounds(b) {
 		quieten(b, []*contender{c})
@@ -195,15 +192,17 @@ func BenchmarkDisturbedLatency(b *testing.B) {
 		c.deleteTopic(dropped)
 		await(b, "the cleaner runs", 10*time.Millisecond, func() bool { return c.writtenBytes() > before+16*mib })
 
-		before = c.writtenBytes()
+		files := c.logFiles()
 		steady := harness.StartProgram(b, c.command(b.Context(), topic, slices.Concat(steadyLoad, turnDuration)...))
 		for !steady.Exited() {
 			c.evict()
 			c.bench(kept, "consume")
 		}
 		p99.Add(report.Quire, resultOf(b, steady).Latency.P99Ms)
-		if cleaned := c.writtenBytes() - before - ownWrites; cleaned < 16*mib {
-			b.Fatalf("the cleaner wrote only %.0f MiB during the load", cleaned/mib)
+		// Every file holds both topics, so none goes without being rewritten.
+		left := c.logFiles()
+		if !slices.ContainsFunc(files, func(name string) bool { return !slices.Contains(left, name) }) {
+			b.Fatalf("the cleaner emptied none of %d files during the load", len(files))
 		}
 		c.deleteTopic(kept)
 	}
