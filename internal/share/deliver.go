@@ -104,6 +104,8 @@ func (d *dispatcher) deliverShared(ctx context.Context, r *reading) (again bool,
 		}
 	}
 	if len(r.batches) > 0 {
+		// The disk can work while the client does. The next turn most likely wants as much again.
+		r.visible.ReadAhead(r.batches[len(r.batches)-1].End, payloadBytes(r.batches))
 		return false, nil
 	}
 	// They all lie between two batches, where compaction has left nothing.
