@@ -58,20 +58,20 @@ linters:
         below-node:
           files: ["!$test", "!**/integration/**", "!**/cmd/**", "!**/internal/node/**", "!**/kafkacompat/**"]
           deny:
-            - { pkg: github.com/quiremq/quire/kafkacompat, desc: only the node wires in a protocol }
+            - { pkg: github.com/quiremq/quire/internal/kafkacompat, desc: only the node wires in a protocol }
         protocol:
           files: ["!$test", "**/protocol/**"]
           deny:
-            - { pkg: github.com/quiremq/quire/groupcoord, desc: the wire layer knows nothing of the core }
+            - { pkg: github.com/quiremq/quire/internal/groupcoord, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/internal/txn, desc: the wire layer knows nothing of the core }
             - { pkg: github.com/quiremq/quire/internal/partition, desc: the wire layer knows nothing of the core }
-            - { pkg: github.com/quiremq/quire/ledger, desc: the wire layer knows nothing of the core }
-            - { pkg: github.com/quiremq/quire/raftmeta, desc: the wire layer knows nothing of the core }
+            - { pkg: github.com/quiremq/quire/internal/ledger, desc: the wire layer knows nothing of the core }
+            - { pkg: github.com/quiremq/quire/internal/raftmeta, desc: the wire layer knows nothing of the core }
         core:
           files: ["!$test", "**/groupcoord/**", "**/internal/partition/**", "**/internal/txn/**", "**/internal/shard/**", "**/internal/share/**", "**/internal/subscription/**", "**/protocol/batch/**", "**/internal/settings/**"]
           deny:
             - { pkg: github.com/twmb/franz-go, desc: the core sees no request types }
-            - { pkg: github.com/quiremq/quire/protocol$, desc: the core sees no request types }
+            - { pkg: github.com/quiremq/quire/internal/protocol$, desc: the core sees no request types }
         storage:
           files:
             - "!$test"
@@ -83,15 +83,15 @@ linters:
             - "**/internal/metapb/**"
           deny:
             - { pkg: github.com/twmb/franz-go, desc: storage knows nothing of Kafka }
-            - { pkg: github.com/quiremq/quire/protocol, desc: storage knows nothing of Kafka }
+            - { pkg: github.com/quiremq/quire/internal/protocol, desc: storage knows nothing of Kafka }
             - { pkg: github.com/quiremq/quire/internal/settings, desc: storage knows nothing of Kafka }
-            - { pkg: github.com/quiremq/quire/groupcoord, desc: storage lies below the core }
+            - { pkg: github.com/quiremq/quire/internal/groupcoord, desc: storage lies below the core }
             - { pkg: github.com/quiremq/quire/internal/txn, desc: storage lies below the core }
             - { pkg: github.com/quiremq/quire/internal/partition, desc: storage lies below the core }
         raftmeta:
           files: ["!$test", "**/raftmeta/**"]
           deny:
-            - { pkg: github.com/quiremq/quire/ledger, desc: metadata lies below ledgers }
+            - { pkg: github.com/quiremq/quire/internal/ledger, desc: metadata lies below ledgers }
 
     errcheck:
       exclude-functions:

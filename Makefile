@@ -73,7 +73,7 @@ tiering-large:
 
 # The simulation at length. One seed prints its trace: make sim SIM_SEED=7 SIM_COUNT=1
 sim:
-	GOGC=800 SIM_COUNT=$${SIM_COUNT:-100000} go test -count 1 -timeout 60m -v -run NoSeed ./ledger/bookie/internal/simulation
+	GOGC=800 SIM_COUNT=$${SIM_COUNT:-100000} go test -count 1 -timeout 60m -v -run NoSeed ./internal/ledger/bookie/internal/simulation
 
 # The chaos test at length: make chaos CHAOS_SEED=7 CHAOS_COUNT=50
 chaos:

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 type metadataVerbs struct {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/quiremq/quire/internal/admin"
 	"github.com/quiremq/quire/internal/durable"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 type metadataBackup struct {

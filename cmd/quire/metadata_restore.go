@@ -11,7 +11,7 @@ import (
 
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/node"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 type metadataRestore struct {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 type partitionRecover struct {

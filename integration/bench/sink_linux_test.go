@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/integration/bench/internal/report"
-	"github.com/quiremq/quire/protocol"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // sink is a broker that acknowledges everything and stores nothing. What a client achieves against it is its limit.

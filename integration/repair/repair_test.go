@@ -11,7 +11,7 @@ import (
 
 	"github.com/quiremq/quire/integration/internal/harness"
 	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 func TestAWipedNodeIsRefilledWithRecordsAndCommits(t *testing.T) {

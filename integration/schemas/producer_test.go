@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/quiremq/quire/integration/internal/harness"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/quiremq/quire/integration/internal/harness"
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/node"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/integration/internal/harness"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // smallMemory is the least that a node takes, which puts its limits within a test's reach.

@@ -22,7 +22,7 @@ import (
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 const spacePassword = "a password"

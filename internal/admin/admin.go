@@ -26,16 +26,16 @@ import (
 	"github.com/quiremq/quire/internal/admin/internal/records"
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/quota"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/schema"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/subscription"
 	"github.com/quiremq/quire/internal/usage"
 	"github.com/quiremq/quire/internal/web"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Prefix is where the API lies on the HTTP port.

@@ -12,7 +12,7 @@ import (
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/internal/assess"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // CatchUp finds out whether a node that has started has made up for its absence. One goroutine uses it.

@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // changeNamespace commits what plan makes of a current view, and returns once every node that is up obeys it.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/topicadmin"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // lossTally counts the topics that a change of their defaults can take records from, by the way in which it can.

@@ -8,9 +8,9 @@ import (
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/internal/assess"
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // A page of ledgers ends with the partition that reaches either bound.

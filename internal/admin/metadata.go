@@ -10,8 +10,8 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/web"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/usage"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 type namespaceReply = connect.Response[adminpb.Namespace]

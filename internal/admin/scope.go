@@ -8,7 +8,7 @@ import (
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // scope is a caller at work in a namespace. In its own, ACLs decide. In another, only its role does.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/topicname"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 type shareReply = connect.Response[adminpb.Share]

@@ -10,13 +10,13 @@ import (
 	"connectrpc.com/connect"
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 func topicIn(view *raftmeta.View, namespace, name string) (*metapb.Topic, error) {

@@ -10,12 +10,12 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // askTimeout bounds the calls to coordinators and owners for one group.

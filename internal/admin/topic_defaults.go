@@ -7,8 +7,8 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // brokerSettings returns the settings that topics are subject to. A node that is no broker

@@ -13,9 +13,9 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/topicadmin"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // quotaClientID stands for the client id of a call, where quotas go by that.

@@ -12,9 +12,9 @@ import (
 	"github.com/quiremq/quire/internal/admin/internal/assess"
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // maxListed bounds the topics of a page, and the ledgers of one partition in a page.

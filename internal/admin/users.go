@@ -9,7 +9,7 @@ import (
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/auth/login"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 type (

@@ -10,7 +10,7 @@ package auth
 
 import (
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // Guard answers for one node.

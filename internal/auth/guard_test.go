@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const elsewhere = "other/main"

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // MaxUserNameBytes has room for a certificate's subject.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 )
 
 type member struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/quiremq/quire/internal/control/internal/decide"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/quiremq/quire/internal/control/internal/controlpb"
 	"github.com/quiremq/quire/internal/control/internal/controlpb/controlpbconnect"
 	"github.com/quiremq/quire/internal/control/internal/decide"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

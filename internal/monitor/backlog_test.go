@@ -8,9 +8,9 @@ import (
 
 	"github.com/quiremq/quire/internal/label"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
 )
 
 const (

@@ -1,6 +1,6 @@
 package monitor
 
-import "github.com/quiremq/quire/ledger"
+import "github.com/quiremq/quire/internal/ledger"
 
 var (
 	cacheBytes  = describe("quire_cache_bytes", "Memory that a cache of records holds.", "cache")

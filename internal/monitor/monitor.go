@@ -18,17 +18,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/certs"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/label"
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/ledger/bookie"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/subscription"
 	"github.com/quiremq/quire/internal/traffic"
 	"github.com/quiremq/quire/internal/version"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/ledger/bookie"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 var (

@@ -6,9 +6,9 @@ import (
 	"github.com/quiremq/quire/internal/admin"
 	"github.com/quiremq/quire/internal/diagnose"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/schema/rest"
 	"github.com/quiremq/quire/internal/web"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 func (n *Node) mountAdmin(p *parts) {

@@ -7,15 +7,15 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/config"
+	"github.com/quiremq/quire/internal/groupcoord"
+	"github.com/quiremq/quire/internal/kafkacompat"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/internal/txn"
-	"github.com/quiremq/quire/kafkacompat"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 func (n *Node) startBroker(ctx context.Context, p *parts) error {

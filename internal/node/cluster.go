@@ -14,10 +14,10 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/control"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger/bookie/remote"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
-	"github.com/quiremq/quire/ledger/bookie/remote"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const leaveTimeout = 2 * time.Second

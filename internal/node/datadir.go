@@ -13,8 +13,8 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/durable"
-	"github.com/quiremq/quire/ledger/bookie"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/ledger/bookie"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

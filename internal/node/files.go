@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/protocol"
 )
 
 // ownFiles are for the bookie's log, index and reads, Raft, the listeners and other nodes.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/quiremq/quire/internal/admin"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/kafkacompat"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/usage"
-	"github.com/quiremq/quire/kafkacompat"
 )
 
 // noLogDir stands for the directory of a broker without a bookie, as Kafka's tools need a path.

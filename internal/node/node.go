@@ -22,8 +22,8 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/diagnose"
 	"github.com/quiremq/quire/internal/disk"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/traffic"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // Restore has a meta node that is not running begin a new generation of the metadata at its

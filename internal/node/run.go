@@ -13,7 +13,7 @@ import (
 
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/control"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // leastProcs is how many goroutines may run at once on a small machine. One that

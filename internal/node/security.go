@@ -15,7 +15,7 @@ import (
 	"github.com/quiremq/quire/internal/certs"
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // security is what the Kafka and HTTP ports share.

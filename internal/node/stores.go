@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/config"
-	"github.com/quiremq/quire/ledger/bookie"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/ledger/bookie"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const bookieCheckInterval = 500 * time.Millisecond

@@ -8,7 +8,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 // Aborted is a transaction whose records a consumer must skip.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/quiremq/quire/internal/disk/simdisk"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/ledger/bookie"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/ledger/bookie"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
 )
 
 // owners is two brokers and a bookie. They have no Manager, so one that is deposed is not told.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // Append is one batch on its way into a partition. The caller provides the

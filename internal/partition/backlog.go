@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 const (

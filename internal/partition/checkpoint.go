@@ -10,8 +10,8 @@ import (
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/partition/internal/statepb"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 const checkpointVersion = 1

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/partition/internal/cleaner"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // compactionMemory is what the compactor remembers of a partition. Nothing else uses it.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition/internal/cleaner"
-	"github.com/quiremq/quire/ledger"
 )
 
 const (

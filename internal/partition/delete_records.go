@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 // ToHighWatermark has DeleteRecords delete all that is confirmed.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 // Marker ends a producer's transaction in a partition.

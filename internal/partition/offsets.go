@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/ledger"
 )
 
 // Offset is the answer to a look-up.

@@ -16,10 +16,10 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 var (

@@ -3,10 +3,10 @@ package partition
 import (
 	"time"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Policies returns a ledger.Config's Policy. A coordinator's shards follow the cluster's defaults.

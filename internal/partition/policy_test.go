@@ -4,10 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 func TestATopicsSettingsReachItsLedgers(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 const (

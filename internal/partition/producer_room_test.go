@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/internal/fair"
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 func TestNewProducerWaitsUntilAnotherHasBeenSilentForLong(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/internal/fair"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 const (

@@ -3,7 +3,7 @@ package partition
 import (
 	"context"
 
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 // Contents is a partition's confirmed batches, and the fate of their

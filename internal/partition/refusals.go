@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
 )
 
 // slowestCursors asks about the topics whose retention waits for subscriptions. Whatever it lacks holds all data.

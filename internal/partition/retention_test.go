@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/ledger"
 )
 
 func TestRetainedFrom(t *testing.T) {

@@ -1,6 +1,6 @@
 package partition
 
-import "github.com/quiremq/quire/ledger"
+import "github.com/quiremq/quire/internal/ledger"
 
 // Sleep has s woken, once, when the high watermark moves or the partition goes
 // out of service. It reports false if that has happened already.

@@ -3,8 +3,8 @@ package partition
 import (
 	"context"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/ledger"
 )
 
 func (m *Manager) offload(ctx context.Context) {

@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 func transactional(producer int64, sequence int32) batch.Batch {

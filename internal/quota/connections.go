@@ -9,7 +9,7 @@ import (
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/pace"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // arrivalPatience is how long Kafka delays a connection before it closes it instead.

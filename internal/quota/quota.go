@@ -19,7 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/label"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // Kind is what a rate counts.

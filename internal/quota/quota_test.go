@@ -17,8 +17,8 @@ import (
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/label"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 )
 
 const home = raftmeta.DefaultNamespace

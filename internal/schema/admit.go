@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/protocol/batch"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/schema/internal/format"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/protocol/batch"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

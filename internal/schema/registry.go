@@ -17,7 +17,7 @@ import (
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // shelf is one namespace's registry in one view, whoever asks.

@@ -9,9 +9,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/schema/internal/format"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 const keySuffix, valueSuffix = "-key", "-value"

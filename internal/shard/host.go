@@ -20,10 +20,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/entry"
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // bookkeepingBytes is about what a cached batch costs beside its buffer.

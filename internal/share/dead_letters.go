@@ -15,11 +15,11 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol/batch"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/share/internal/window"
 	"github.com/quiremq/quire/internal/subscription"
-	"github.com/quiremq/quire/protocol/batch"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/share/internal/window"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 // maxRounds bounds the reads of one turn that yield nothing to deliver, as those of aborted transactions do.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/share/internal/window"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 const (

@@ -10,13 +10,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/groupcoord"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/share/internal/window"
 	"github.com/quiremq/quire/internal/subpb"
 	"github.com/quiremq/quire/internal/subscription"
-	"github.com/quiremq/quire/ledger"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/share/internal/window"
-	"github.com/quiremq/quire/ledger"
 )
 
 const (

@@ -18,13 +18,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/fair"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/share/internal/window"
 	"github.com/quiremq/quire/internal/subscription"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // What members are given, and what they say of it.

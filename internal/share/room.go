@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/quiremq/quire/internal/fair"
-	"github.com/quiremq/quire/ledger"
+	"github.com/quiremq/quire/internal/ledger"
 )
 
 // partitionsForEachDispatcher sizes the sessions: many members may name a partition that one dispatcher serves.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/share/internal/window"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // The epochs with which a request opens and closes its session.

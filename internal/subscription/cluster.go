@@ -11,14 +11,14 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/internal/subpb"
 	"github.com/quiremq/quire/internal/subpb/subpbconnect"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 type service = subpbconnect.SubscriptionServiceClient

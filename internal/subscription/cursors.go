@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/settings"

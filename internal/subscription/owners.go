@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 func ownerOf(view *raftmeta.View, id partition.ID) (*metapb.Node, error) {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/subpb"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 // concurrentMeasures bounds the batches that one request has in memory.

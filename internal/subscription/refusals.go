@@ -6,7 +6,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/quiremq/quire/groupcoord"
+	"github.com/quiremq/quire/internal/groupcoord"
 )
 
 const refusalHeader = "Quire-Refusal"

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // ErrOnlyGrown wraps the failure of an alteration that has added its partitions.

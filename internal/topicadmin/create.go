@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // UseDefault stands for a number of partitions or of replicas.

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // CheckDeletionEnabled comes before any look at the topic.

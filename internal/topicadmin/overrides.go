@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Overrides are to take the place of a topic's own settings.

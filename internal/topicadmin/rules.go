@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/topicname"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // CheckName applies Kafka's rules for spelling a topic.

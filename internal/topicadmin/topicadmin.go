@@ -14,8 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Admin is one caller at work on one namespace's topics.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // MaxBytes is the length of the longest name.

@@ -21,17 +21,17 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/groupcoord"
 	"github.com/quiremq/quire/internal/fair"
+	"github.com/quiremq/quire/internal/groupcoord"
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/internal/txn/internal/machine"
 	"github.com/quiremq/quire/internal/txn/internal/txnpb/txnpbconnect"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Config is what a Coordinator needs.

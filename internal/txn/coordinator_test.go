@@ -9,13 +9,13 @@ import (
 
 	"go.uber.org/zap/zaptest"
 
+	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/settings"
 	"github.com/quiremq/quire/internal/shard"
 	"github.com/quiremq/quire/internal/txn/internal/machine"
-	"github.com/quiremq/quire/ledger"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
 )
 
 // doubtedLog takes writes, and cannot prove that it is still the owner's.

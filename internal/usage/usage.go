@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // askPatience limits the wait for an owner, which may be down and not yet marked so.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
-	"github.com/quiremq/quire/raftmeta/metatest"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
 )
 
 func TestOpenLedgersCountAsLastHeardUntilTheyAreClosed(t *testing.T) {

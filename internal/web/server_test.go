@@ -20,7 +20,7 @@ import (
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/auth/login"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // fixture is a server on loopback, whose default namespace has the superuser root and the member ann.

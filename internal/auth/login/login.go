@@ -15,7 +15,7 @@ import (
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // FailureDelay is how long the answer to a failed login should wait, to slow guessing.

@@ -22,8 +22,8 @@ import (
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/textfile"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 // Kafka's bounds on a credential's iterations. Clients refuse fewer.

@@ -18,7 +18,7 @@ import (
 	"github.com/quiremq/quire/internal/auth/login/logintest"
 	"github.com/quiremq/quire/internal/certs/certstest"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // converse has franz-go log in, through a line that may change what it says.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // fixture is a cluster whose node n has bookie n. All nodes answer, and node 1 leads.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // CheckCounts returns why the others cannot count on a node that has started, or nil. It needs only View and Voters.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // CheckDrain returns why the node's chains would have nowhere to go, or nil.

@@ -21,10 +21,10 @@ import (
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/fair"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/schema"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/raftmeta"
 )
 
 const (

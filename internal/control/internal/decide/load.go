@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // load counts chains by broker, as they will be after the moves planned so far.

@@ -14,8 +14,8 @@ package cleaner
 import (
 	"context"
 
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 // Ledger is a closed ledger in which every transaction is decided.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/protocol/batch"
 )
 
 var errCrash = errors.New("the compactor crashed")

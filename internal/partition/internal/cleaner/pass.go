@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 var errKeysFull = errors.New("the map of keys is full")

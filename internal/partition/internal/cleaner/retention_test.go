@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 var errExpired = errors.New("the ledger has been deleted")

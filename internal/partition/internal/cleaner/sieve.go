@@ -3,7 +3,7 @@ package cleaner
 import (
 	"math"
 
-	"github.com/quiremq/quire/protocol/batch"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // sieve judges batches, which it must be shown in order from the start of the log.

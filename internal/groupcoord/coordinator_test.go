@@ -1,0 +1,283 @@
+package groupcoord
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap/zaptest"
+
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/raftmeta/metatest"
+	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/shard"
+)
+
+var billing = GroupID{Namespace: raftmeta.DefaultNamespace, Name: "billing"}
+
+// fixture is a coordinator on real metadata and fake logs, in a bubble whose
+// clock moves only when everything waits. A goroutine left over fails the test.
+type fixture struct {
+	*Coordinator
+	t       *testing.T
+	storage *fakeStorage
+	orders  Partition
+}
+
+func withCoordinator(t *testing.T, shards int32, initial func() faults, test func(f *fixture)) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fixture{t: t, storage: &fakeStorage{records: make(map[metapb.ChainID][][]byte), faults: initial()}}
+		meta := metatest.New(t)
+		session, err := meta.Register(t.Context(), &metapb.Node{Id: 1, Broker: true, Bookie: 1})
+		f.want(err, nil)
+		_, err = meta.CreateTopic(t.Context(), raftmeta.TopicSpec{Namespace: raftmeta.SystemNamespace, Name: raftmeta.GroupShardsTopic, Partitions: shards})
+		f.want(err, nil)
+		orders, err := meta.CreateTopic(t.Context(), raftmeta.TopicSpec{Namespace: billing.Namespace, Name: "orders", Partitions: 1})
+		f.want(err, nil)
+		values, err := settings.NewBroker(map[string]string{"offsets.retention.minutes": "1", "offsets.retention.check.interval.ms": "10000"})
+		f.want(err, nil)
+
+		f.orders = Partition{Topic: orders.ID()}
+		f.Coordinator = start(Config{Meta: meta, Session: session, Settings: values, Log: zaptest.NewLogger(t)}, f.storage.openLog)
+		defer func() {
+			f.want(f.Close(t.Context()), nil)
+			f.wantOpenLogs(0)
+		}()
+		synctest.Wait()
+		test(f)
+	})
+}
+
+func healthy() faults { return faults{} }
+
+func (f *fixture) want(got, want error) {
+	f.t.Helper()
+	if !errors.Is(got, want) {
+		f.t.Fatalf("got error %v, want %v", got, want)
+	}
+}
+
+func (f *fixture) commit(offset int64) error {
+	_, err := f.Commit(f.t.Context(), Commit{Group: billing, Generation: -1, Cursors: []PartitionCursor{{Partition: f.orders, Cursor: Cursor{Offset: offset}}}})
+	return err
+}
+
+func (f *fixture) wantOffset(want int64) {
+	f.t.Helper()
+	cursors, err := f.Cursors(f.t.Context(), billing, []Partition{f.orders})
+	f.want(err, nil)
+	if cursors[0].Offset != want {
+		f.t.Fatalf("the offset is %d, want %d", cursors[0].Offset, want)
+	}
+}
+
+func (f *fixture) wantOpenLogs(want int) {
+	f.t.Helper()
+	if _, open := f.storage.counts(); open != want {
+		f.t.Fatalf("%d logs are open, want %d", open, want)
+	}
+}
+
+func (f *fixture) onlyChain() *metapb.Chain {
+	view := f.meta.View()
+	return view.Chain(metapb.ChainID{Topic: view.TopicByName(raftmeta.SystemNamespace, raftmeta.GroupShardsTopic).ID()})
+}
+
+func (f *fixture) hold(chain *metapb.Chain) *driver {
+	f.t.Helper()
+	s, err := f.shards.At(f.t.Context(), f.meta.View(), chain)
+	f.want(err, nil)
+	return s
+}
+
+func (f *fixture) join(ctx context.Context) error {
+	_, err := f.Join(ctx, Join{Group: billing, SessionTimeout: 10 * time.Second, RebalanceTimeout: time.Minute,
+		ProtocolType: "consumer", Protocols: []Protocol{{Name: "range"}}})
+	return err
+}
+
+// inBackground starts a call, and returns once it is answered or parked.
+func inBackground(call func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- call() }()
+	synctest.Wait()
+	return result
+}
+
+func TestGroupsStayOnTheirShards(t *testing.T) {
+	for id, want := range map[GroupID]int32{
+		{Namespace: "public/default", Name: "billing"}: 47,
+		{Namespace: "acme/prod", Name: "billing"}:      27,
+	} {
+		if got := shard.Index(id.Namespace, id.Name, 50); got != want {
+			t.Errorf("%v is on shard %d, but stored on %d", id, got, want)
+		}
+	}
+}
+
+func TestShardsLoadAFewAtATimeUnlessWanted(t *testing.T) {
+	var gate chan struct{}
+	slow := func() faults { gate = make(chan struct{}); return faults{openGate: gate} }
+	withCoordinator(t, 50, slow, func(f *fixture) {
+		if opens, _ := f.storage.counts(); len(opens) != shard.BackgroundLoads {
+			f.t.Fatalf("%d shards are loading, want %d", len(opens), shard.BackgroundLoads)
+		}
+		listed := inBackground(func() error { _, err := f.List(f.t.Context(), billing.Namespace); return err })
+		if opens, _ := f.storage.counts(); len(opens) != 50 {
+			f.t.Fatalf("%d shards are loading, want all", len(opens))
+		}
+		close(gate)
+		f.want(<-listed, nil)
+	})
+}
+
+func TestLoadingShardNeverAnswersThatThereIsNoCommit(t *testing.T) {
+	var gate chan struct{}
+	slow := func() faults { gate = make(chan struct{}); return faults{openGate: gate} }
+	withCoordinator(t, 1, slow, func(f *fixture) {
+		began := time.Now()
+		_, err := f.Cursors(f.t.Context(), billing, []Partition{f.orders})
+		f.want(err, ErrLoading)
+		_, err = f.List(f.t.Context(), billing.Namespace)
+		f.want(err, ErrLoading)
+		if waited := time.Since(began); waited != shard.LoadPatience {
+			f.t.Errorf("two requests waited %v in all, want %v", waited, shard.LoadPatience)
+		}
+		close(gate)
+		synctest.Wait()
+		f.wantOffset(-1)
+	})
+}
+
+func TestUnknownOutcomeDropsTheStateAndReloadsIt(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		f.storage.set(faults{lostAck: ledger.ErrOutcomeUnknown})
+		f.want(f.commit(2), ErrNotCoordinator)
+		f.storage.set(faults{})
+		f.wantOffset(2)
+		f.wantOpenLogs(1)
+	})
+}
+
+func TestFailingShardIsReloadedWithBackOffAndNoRequest(t *testing.T) {
+	withCoordinator(t, 1, func() faults { return faults{open: ledger.ErrUnavailable} }, func(f *fixture) {
+		time.Sleep(time.Minute)
+		opens, _ := f.storage.counts()
+		if last := opens[len(opens)-1].Sub(opens[len(opens)-2]); len(opens) > 15 || last != shard.MaxBackoff {
+			f.t.Errorf("%d attempts in a minute, the last after %v", len(opens), last)
+		}
+		f.storage.set(faults{})
+		time.Sleep(shard.MaxBackoff)
+		f.wantOpenLogs(1)
+	})
+}
+
+func TestRefusedWriteLeavesTheShardServing(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		for refusal, want := range map[error]error{ledger.ErrBusy: ErrUnavailable, ledger.ErrTooLarge: ErrTooLarge} {
+			f.storage.set(faults{append: refusal})
+			f.want(f.commit(2), want)
+		}
+		f.wantOffset(1)
+		if opens, _ := f.storage.counts(); len(opens) != 1 {
+			f.t.Errorf("the shard was loaded %d times", len(opens))
+		}
+	})
+}
+
+func TestFencedOwnerGivesNoCursors(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		f.storage.set(faults{confirm: ledger.ErrNotOwner})
+		_, err := f.Cursors(f.t.Context(), billing, []Partition{f.orders})
+		f.want(err, ErrNotCoordinator)
+		_, err = f.Subscriptions(f.t.Context(), billing)
+		f.want(err, ErrNotCoordinator)
+	})
+}
+
+func TestLostOwnershipReleasesParkedCallersAndTheLog(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.join(f.t.Context()), nil)
+		parked := inBackground(func() error { return f.join(f.t.Context()) })
+		_, err := f.meta.Register(f.t.Context(), &metapb.Node{Id: 1, Broker: true, Bookie: 1})
+		f.want(err, nil)
+		f.want(f.commit(1), ErrNotCoordinator)
+		f.want(<-parked, ErrNotCoordinator)
+		synctest.Wait()
+		f.wantOpenLogs(0)
+	})
+}
+
+func TestNewEpochUnderTheSameOwnerReloadsTheShard(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		old := f.onlyChain()
+		before := f.hold(old)
+		after := f.hold(&metapb.Chain{TopicId: old.TopicId, Owner: old.Owner, Epoch: old.Epoch + 1})
+		if before.Life().Err() == nil || f.hold(old) != after {
+			f.t.Fatal("the old epoch's shard is still in use")
+		}
+		f.wantOffset(1)
+		f.wantOpenLogs(1)
+	})
+}
+
+func TestTimerEndsSessionsAndStopsWhenIdle(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.join(f.t.Context()), nil)
+		ctx, hangUp := context.WithCancel(f.t.Context())
+		parked := inBackground(func() error { return f.join(ctx) })
+		hangUp()
+		f.want(<-parked, context.Canceled)
+
+		time.Sleep(20 * time.Second) // one session, then the other
+		synctest.Wait()
+		s := f.hold(f.onlyChain())
+		s.mu.Lock()
+		waiters, timerAt := len(s.waiters), s.timerAt
+		s.mu.Unlock()
+		if waiters > 0 || !timerAt.IsZero() {
+			f.t.Errorf("an idle shard has %d waiters and a timer at %v", waiters, timerAt)
+		}
+	})
+}
+
+func TestCursorsExpireAtTheCheckInterval(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		time.Sleep(59 * time.Second)
+		f.wantOffset(1)
+		time.Sleep(12 * time.Second)
+		f.wantOffset(-1)
+		_, err := f.Describe(f.t.Context(), billing)
+		f.want(err, ErrGroupNotFound)
+	})
+}
+
+func TestDeletedTopicsCursorsAreRemoved(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		f.want(f.meta.DeleteTopic(f.t.Context(), f.orders.Topic), nil)
+		time.Sleep(2 * shard.ReviewPause)
+		f.wantOffset(-1)
+	})
+}
+
+func TestCloseGivesUpOnAStuckLogWhenItsContextEnds(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.storage.set(faults{writeGate: make(chan struct{})})
+		stuck := inBackground(func() error { return f.commit(1) })
+		ctx, cancel := context.WithTimeout(f.t.Context(), time.Second)
+		defer cancel()
+		f.want(f.Close(ctx), context.DeadlineExceeded)
+		f.want(<-stuck, ErrNotCoordinator)
+		f.want(f.commit(2), ErrNotCoordinator)
+	})
+}

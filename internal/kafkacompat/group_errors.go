@@ -1,0 +1,62 @@
+package kafkacompat
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/quiremq/quire/internal/groupcoord"
+)
+
+var groupErrorCodes = []struct {
+	cause error
+	kafka *kerr.Error
+}{
+	{groupcoord.ErrRebalancing, kerr.RebalanceInProgress},
+	{groupcoord.ErrUnknownMember, kerr.UnknownMemberID},
+	{groupcoord.ErrStaleGeneration, kerr.IllegalGeneration},
+	{groupcoord.ErrFencedInstance, kerr.FencedInstanceID},
+	{groupcoord.ErrMemberIDRequired, kerr.MemberIDRequired},
+	{groupcoord.ErrInconsistentProtocol, kerr.InconsistentGroupProtocol},
+	{groupcoord.ErrInvalidSessionTimeout, kerr.InvalidSessionTimeout},
+	{groupcoord.ErrInvalidGroupID, kerr.InvalidGroupID},
+	{groupcoord.ErrNameTooLong, kerr.InvalidRequest},
+	{groupcoord.ErrGroupFull, kerr.GroupMaxSizeReached},
+	{groupcoord.ErrNoRoom, kerr.GroupMaxSizeReached},
+	{groupcoord.ErrGroupNotFound, kerr.GroupIDNotFound},
+	{groupcoord.ErrGroupNotEmpty, kerr.NonEmptyGroup},
+	{groupcoord.ErrMetadataTooLarge, kerr.OffsetMetadataTooLarge},
+	{groupcoord.ErrSubscribed, kerr.GroupSubscribedToTopic},
+	{groupcoord.ErrOtherProtocol, kerr.GroupIDNotFound},
+	{groupcoord.ErrWrongType, kerr.InconsistentGroupProtocol},
+	{groupcoord.ErrInvalidHeartbeat, kerr.InvalidRequest},
+	{groupcoord.ErrUnknownAssignor, kerr.UnsupportedAssignor},
+	{groupcoord.ErrInvalidPattern, kerr.InvalidRegularExpression},
+	{groupcoord.ErrUnreleasedInstance, kerr.UnreleasedInstanceID},
+	{groupcoord.ErrFencedEpoch, kerr.FencedMemberEpoch},
+	{groupcoord.ErrStaleEpoch, kerr.StaleMemberEpoch},
+	{groupcoord.ErrClassicOnly, kerr.UnsupportedVersion},
+	{groupcoord.ErrTransactionEnded, kerr.InvalidTxnState},
+	// Kafka has no code for an assignment that is too large; a commit has its own.
+	{groupcoord.ErrTooLarge, kerr.UnknownServerError},
+	{groupcoord.ErrNotCoordinator, kerr.NotCoordinator},
+	{groupcoord.ErrLoading, kerr.CoordinatorLoadInProgress},
+}
+
+// groupCode maps an error of the group coordinator to Kafka's code. What is not
+// listed passes by itself, as when the server stops, and gets a code on which
+// every client finds its coordinator again and retries.
+func groupCode(err error) int16 {
+	if err == nil {
+		return 0
+	}
+	if denial, ok := errors.AsType[*kerr.Error](err); ok {
+		return denial.Code
+	}
+	for _, e := range groupErrorCodes {
+		if errors.Is(err, e.cause) {
+			return e.kafka.Code
+		}
+	}
+	return kerr.CoordinatorNotAvailable.Code
+}

@@ -1,0 +1,286 @@
+package kafkacompat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol"
+	"github.com/quiremq/quire/internal/protocol/batch"
+	"github.com/quiremq/quire/internal/quota"
+	"github.com/quiremq/quire/internal/txn"
+)
+
+const shortestProduceTimeout = time.Second
+
+var errUnconfirmed = fmt.Errorf("%w: the batch was not confirmed within the request's time-out", ledger.ErrOutcomeUnknown)
+
+// production is a Produce request whose batches are on their way to the disk.
+type production struct {
+	broker   *Broker
+	call     *protocol.Call
+	req      *kmsg.ProduceRequest
+	began    time.Time
+	deadline time.Time
+	hints    leaderHints
+	terms    *quota.Terms
+	// ctx is the handler's, for the checks that Reply makes.
+	ctx     context.Context
+	batches []producedBatch // one for each partition of the request, in order
+	// outstanding counts the batches under way, plus one until all have been started.
+	outstanding atomic.Int32
+	done        chan struct{}
+	// admissions are for the partitions that are new to their producer's transaction.
+	admissions map[txn.Producer][]*partition.Admission
+	// synced says that the metadata has been asked to catch up, which a request does at most once.
+	synced  bool
+	syncErr error
+}
+
+type producedBatch struct {
+	partition.Append
+	topic      *metapb.Topic
+	logStart   int64
+	production *production
+	// recodedBytes is what the batch holds of the budget for those compressed anew.
+	recodedBytes int
+	// bytes and records outlast the batch's memory.
+	bytes, records int32
+	// settled is set once the Append has its outcome, and may be read.
+	settled atomic.Bool
+}
+
+// produce serves versions 3-13: 4 knows storage errors, 7 allows zstd, 8 has
+// error messages, 10 leader hints, 12 joins transactions by itself and 13 names
+// topics by id. It only starts the appends, so that a connection's requests share syncs.
+// The topic decides durability: acks of 1 and of -1 both wait for the ack quorum.
+func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.ProduceRequest) protocol.Pending {
+	if req.Version < 3 {
+		return hangUp{}
+	}
+	count := 0
+	for i := range req.Topics {
+		count += len(req.Topics[i].Partitions)
+	}
+	now, terms := time.Now(), termsOf(call)
+	spread := newSpreader(terms, call, now)
+	pr := &production{
+		broker: b, call: call, began: now, deadline: produceDeadline(req, now.Add(spread.span)), terms: terms,
+		req: req, hints: leaderHints{broker: b, call: call, wanted: req.Version >= 10}, ctx: ctx,
+		batches: make([]producedBatch, count), done: make(chan struct{}),
+	}
+	pr.outstanding.Store(int32(count) + 1)
+
+	rules := batch.Rules{
+		MaxExpandedBytes: b.settings.Values().MaxExpandedBatchBytes,
+		AllowZstd:        req.Version >= 7,
+		NowMs:            now.UnixMilli(),
+	}
+	refusal, rest := b.checkProduce(call, req), pr.batches
+	for i := range req.Topics {
+		t := &req.Topics[i]
+		topic := b.topicNamedOrWithID(call, auth.Write, req.Version >= 13, t.Topic, t.TopicID)
+		if refusal != nil {
+			topic.err = refusal
+		}
+		for j := range t.Partitions {
+			spread.before(pr, len(t.Partitions[j].Records))
+			produced := &rest[j]
+			produced.Buffer, produced.Waiter, produced.production = call.Frame, produced, pr
+			if err := pr.start(produced, topic, &t.Partitions[j], rules); err != nil {
+				b.noteRefusal(call, topic, t, &t.Partitions[j], err)
+				produced.Err = err
+				produced.Appended()
+			}
+		}
+		rest = rest[len(t.Partitions):]
+	}
+	pr.askCoordinator()
+	pr.countDown()
+	return pr
+}
+
+// produceDeadline is zero if no reply is wanted. Kafka's time-out leaves out the
+// owner's own write, so the shortest ones succeed there, and are lengthened here.
+func produceDeadline(req *kmsg.ProduceRequest, now time.Time) time.Time {
+	switch {
+	case req.Acks == 0:
+		return time.Time{}
+	case req.TimeoutMillis <= 0:
+		return now.Add(implicitTimeout)
+	default:
+		return now.Add(max(time.Duration(req.TimeoutMillis)*time.Millisecond, shortestProduceTimeout))
+	}
+}
+
+// askCoordinator starts the admissions that have been gathered so far.
+func (pr *production) askCoordinator() {
+	if b := pr.broker; pr.admissions != nil {
+		go b.admit(pr.ctx, b.transactionalID(pr.call, *pr.req.TransactionID), pr.req.Version, pr.admissions)
+		pr.admissions = nil
+	}
+}
+
+// checkProduce refuses a whole request that has a transactional batch, and no transactional id that the caller may write.
+func (b *Broker) checkProduce(call *protocol.Call, req *kmsg.ProduceRequest) error {
+	for i := range req.Topics {
+		for j := range req.Topics[i].Partitions {
+			if header, ok := batch.Peek(req.Topics[i].Partitions[j].Records); !ok || !header.Transactional() {
+				continue
+			}
+			if req.TransactionID == nil {
+				return kerr.TransactionalIDAuthorizationFailed
+			}
+			return b.authorize(call, auth.Write, auth.TransactionalID(*req.TransactionID))
+		}
+	}
+	return nil
+}
+
+// hangUp is the answer to the versions that are advertised and not served.
+type hangUp struct{}
+
+func (hangUp) Done() <-chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}
+func (hangUp) Deadline() time.Time   { return time.Time{} }
+func (hangUp) Reply() protocol.Reply { return protocol.Reply{Hangup: true} }
+
+func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
+	pb.topic, pb.logStart = topic.topic, -1
+	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
+	if err != nil {
+		return err
+	}
+	if pr.req.Acks < -1 || pr.req.Acks > 1 {
+		return kerr.InvalidRequiredAcks
+	}
+	if topic.topic.Name == offsetsTopic {
+		return kerr.InvalidTopicException
+	}
+	pb.logStart = record.Start
+	if namespace := pr.broker.namespace(pr.call); namespace != topic.topic.Namespace {
+		pb.Alias = topic.view.Alias(namespace, topic.topic.ID())
+	}
+	s := p.Settings()
+	rules.MaxBytes, rules.RequireKeys, rules.LogAppendTime = s.MaxMessageBytes, s.Compact, s.LogAppendTime
+	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
+	rules.MaxExpandedRecordBytes = s.MaxDecompressedMessageBytes
+	if pb.Batch, err = pr.admitBatch(topic.topic, req.Records, rules, s.Schemas); err != nil {
+		return pr.refuseBatch(p, &pb.Append, req.Records, err)
+	}
+	if err := pb.recode(s); err != nil {
+		return pr.refuseBatch(p, &pb.Append, req.Records, err)
+	}
+	pb.bytes, pb.records = int32(len(pb.Batch)), pb.Batch.Records()
+	if pb.Batch.Transactional() {
+		return pr.appendInTransaction(p, &pb.Append)
+	}
+	p.Append(&pb.Append)
+	return nil
+}
+
+func (pb *producedBatch) Appended() {
+	pb.releaseRecoded()
+	pb.settled.Store(true)
+	pb.production.countDown()
+}
+
+func (pr *production) countDown() {
+	if pr.outstanding.Add(-1) == 0 {
+		close(pr.done)
+	}
+}
+
+func (pr *production) Done() <-chan struct{} { return pr.done }
+func (pr *production) Deadline() time.Time   { return pr.deadline }
+
+func (pr *production) Reply() protocol.Reply {
+	defer pr.count()
+	if pr.req.Acks == 0 {
+		for i := range pr.batches {
+			if err := pr.batches[i].Err; err != nil {
+				pr.broker.traffic.CountError(pr.req.Key(), codeFor(err))
+				// Hanging up is the only way to make such a client refresh its metadata.
+				return protocol.Reply{Hangup: true}
+			}
+		}
+		return protocol.Reply{}
+	}
+	resp := kmsg.NewPtrProduceResponse()
+	resp.ThrottleMillis = throttleMillis(pr.terms, quota.Produce)
+	resp.Topics = make([]kmsg.ProduceResponseTopic, len(pr.req.Topics))
+	rest := pr.batches
+	for i := range pr.req.Topics {
+		asked, t := &pr.req.Topics[i], &resp.Topics[i]
+		t.Default()
+		t.Topic, t.TopicID = asked.Topic, asked.TopicID
+		t.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(asked.Partitions))
+		for j := range t.Partitions {
+			out := &t.Partitions[j]
+			rest[j].describe(out, asked.Partitions[j].Partition, pr.req.Version)
+			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = pr.hints.forError(out.ErrorCode, rest[j].topic, out.Partition)
+		}
+		rest = rest[len(t.Partitions):]
+	}
+	for _, e := range pr.hints.named {
+		broker := kmsg.NewProduceResponseBroker()
+		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
+		resp.Brokers = append(resp.Brokers, broker)
+	}
+	pr.broker.traffic.CountErrors(resp)
+	return protocol.Reply{Body: resp}
+}
+
+// outcome leaves a write that is still under way to go on, as Kafka does.
+func (pb *producedBatch) outcome() error {
+	if !pb.settled.Load() {
+		return errUnconfirmed
+	}
+	pb.ConfirmRefusal(pb.production.ctx)
+	return pb.Err
+}
+
+func (pb *producedBatch) describe(out *kmsg.ProduceResponseTopicPartition, index int32, version int16) {
+	out.Default()
+	out.Partition, out.LogStartOffset = index, pb.logStart
+	err := pb.outcome()
+	if err == nil {
+		out.BaseOffset, out.LogAppendTime = pb.BaseOffset, pb.AppendTime
+		return
+	}
+	message := err.Error()
+	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(err, version >= 4), &message
+	if !tellsLogStart(err) {
+		out.LogStartOffset = -1
+	}
+	records, _ := errors.AsType[batch.RecordErrors](err)
+	for _, record := range records {
+		culprit := kmsg.NewProduceResponseTopicPartitionErrorRecord()
+		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, new(record.Error())
+		out.ErrorRecords = append(out.ErrorRecords, culprit)
+	}
+}
+
+// tellsLogStart reports whether Kafka gives the log's start with an error. A
+// producer needs it to tell whether retention has taken its last records.
+func tellsLogStart(err error) bool {
+	for _, early := range []error{batch.ErrNotOneBatch, batch.ErrCorrupt, batch.ErrTooLarge, batch.ErrCodec} {
+		if errors.Is(err, early) {
+			return false
+		}
+	}
+	_, fromCoordinator := errors.AsType[*kerr.Error](err)
+	return !fromCoordinator
+}
