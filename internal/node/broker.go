@@ -111,7 +111,7 @@ func (n *Node) serveKafka(broker *kafkacompat.Broker, p *parts) {
 	for _, l := range n.listeners {
 		for _, socket := range l.sockets {
 			if speaks := p.cfg.Of(l.name).Protocol; speaks.UsesTLS() {
-				socket = n.security.secured(protocol.Rationed(socket), p.cfg.ClientCertificates(!speaks.UsesSASL()))
+				socket = n.security.secured(protocol.LimitLoginBytes(socket), p.cfg.ClientCertificates(!speaks.UsesSASL()))
 			}
 			accepting.Go(func() {
 				if err := server.Serve(l.name, socket); err != nil {

@@ -34,10 +34,10 @@ type conn struct {
 	frames  *frame.Reader
 	replies replyQueue
 	// used is set by the first request but ApiVersions.
-	used bool
-	tab  tab
-	// guest is nil once the client has logged in.
-	guest *guest
+	used    bool
+	account account
+	// login is nil once the client has logged in.
+	login *pendingLogin
 
 	stopReading context.CancelFunc
 	// present ends when the client goes, or reading stops.
@@ -45,27 +45,27 @@ type conn struct {
 	clientGone context.CancelFunc
 }
 
-func newConn(s *Server, listenerName string, socket net.Conn, guest *guest) *conn {
+func newConn(s *Server, listenerName string, socket net.Conn, login *pendingLogin) *conn {
 	c := &conn{
 		server: s,
 		socket: socket,
-		guest:  guest,
+		login:  login,
 		call:   Call{Listener: listenerName, Local: socket.LocalAddr(), Remote: socket.RemoteAddr()},
 	}
 	var reading context.Context
 	reading, c.stopReading = context.WithCancel(s.reading)
 	c.present, c.clientGone = context.WithCancel(reading)
 	c.frames = frame.NewReader(reading, socket, s.budget, c.clientGone)
-	c.tab = tab{server: s, socket: socket, stopReading: c.stopReading}
-	c.replies.init(&c.tab)
+	c.account = account{server: s, socket: socket, stopReading: c.stopReading}
+	c.replies.init(&c.account)
 	return c
 }
 
 func (c *conn) run() {
 	defer context.AfterFunc(c.server.working, func() { _ = beneathTLS(c.socket).Close() })()
 	defer c.socket.Close()
-	defer c.guest.leave()
-	defer c.tab.close()
+	defer c.login.leave()
+	defer c.account.close()
 
 	err := c.open()
 	if err == nil {
@@ -114,7 +114,7 @@ func (c *conn) serveNext() (err error) {
 			err = logPanic(c.server.config.Log, c.socket, cause)
 		}
 	}()
-	if c.guest != nil && c.call.Session.LoggedIn() {
+	if c.login != nil && c.call.Session.LoggedIn() {
 		if err := c.endLogin(); err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (c *conn) serveNext() (err error) {
 		c.replies.send(header, reply, &f)
 		return nil
 	}
-	defer c.tab.endWork()
+	defer c.account.endWork()
 	req, err := c.decode(route, f.Buffer.Bytes)
 	if err != nil {
 		return fmt.Errorf("%w: %s version %d: %w", errBadRequest, kmsg.NameForKey(route.key), version, err)
@@ -165,9 +165,9 @@ func (c *conn) serveToken() error {
 	defer f.Release()
 	c.frames.Watch()
 	defer c.frames.Unwatch()
-	began := c.guest.serve()
+	began := c.login.pause()
 	reply, err := c.call.Session.Token(c.present, f.Buffer.Bytes)
-	c.guest.endServing(began)
+	c.login.resume(began)
 	if err == nil {
 		c.replies.send(replyHeader{bare: true}, Reply{Segments: [][]byte{reply}}, &f)
 	}
@@ -181,14 +181,14 @@ func (c *conn) awaitFrame(least int) (int, error) {
 		size, err = c.frames.Next(config.IdleTimeout)
 	}
 	most := config.MaxFrameBytes
-	if c.guest != nil {
+	if c.login != nil {
 		most = min(most, maxLoginFrameBytes)
 	}
 	if err == nil && (size < least || size > most) {
 		err = fmt.Errorf("%w: a frame of %d bytes is not between %d and %d", errBadRequest, size, least, most)
 	}
 	if err == nil {
-		err = c.guest.admitFrame()
+		err = c.login.countFrame()
 	}
 	return size, err
 }
@@ -261,21 +261,8 @@ func (c *conn) dispatch(route *route, req *request, f *frame.Frame) {
 func (c *conn) serveWatched(route *route, call *Call, req kmsg.Request) Reply {
 	c.frames.Watch()
 	defer c.frames.Unwatch()
-	defer c.guest.endServing(c.guest.serve())
+	defer c.login.resume(c.login.pause())
 	return route.serve(c.present, call, req)
-}
-
-// reset ends a new connection at a stop. To franz-go an orderly close before the first
-// reply means that TLS or SASL is missing, and it gives its records up. After a reset it retries.
-func reset(socket net.Conn) {
-	socket = beneathTLS(socket)
-	if wrapped, ok := socket.(*rationedConn); ok {
-		socket = wrapped.Conn
-	}
-	if tcp, ok := socket.(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0)
-	}
-	_ = socket.Close()
 }
 
 func (c *conn) linger() {
@@ -293,10 +280,4 @@ func (c *conn) logEnd(cause error) {
 	if entry := c.server.config.Log.Check(level, "closing a connection"); entry != nil {
 		entry.Write(zap.Stringer("client", c.call.Remote), zap.String("client_id", c.call.ClientID), zap.Error(cause))
 	}
-}
-
-func logPanic(log *zap.Logger, socket net.Conn, cause any) error {
-	err := fmt.Errorf("panic: %v", cause)
-	log.Error("a handler panicked; closing its connection", zap.Stringer("client", socket.RemoteAddr()), zap.Error(err), zap.Stack("stack"))
-	return err
 }

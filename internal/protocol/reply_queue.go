@@ -27,8 +27,8 @@ type started struct {
 // writing them are separate jobs, so that frames return to the budget while a
 // write is blocked.
 type replyQueue struct {
-	tab   *tab
-	alarm alarm // the collector's
+	account *account
+	alarm   alarm // the collector's
 
 	mu       sync.Mutex
 	progress sync.Cond // the reader waits here
@@ -40,8 +40,8 @@ type replyQueue struct {
 	ended    bool // further replies are abandoned
 }
 
-func (q *replyQueue) init(tab *tab) {
-	q.tab = tab
+func (q *replyQueue) init(account *account) {
+	q.account = account
 	q.progress.L = &q.mu
 }
 
@@ -75,7 +75,7 @@ func (q *replyQueue) awaitRoom() {
 func (q *replyQueue) send(header replyHeader, reply Reply, request *frame.Frame) {
 	q.enqueue(header, func() Reply { return reply })
 	request.Release()
-	q.tab.endWork()
+	q.account.endWork()
 	if q.claimWriting() {
 		q.write()
 	}
@@ -141,7 +141,7 @@ func (q *replyQueue) retire() (more bool) {
 // containPanic is deferred wherever the queue runs a handler's code.
 func (q *replyQueue) containPanic() {
 	if cause := recover(); cause != nil {
-		_ = logPanic(q.tab.server.config.Log, q.tab.socket, cause)
+		_ = logPanic(q.account.server.config.Log, q.account.socket, cause)
 		q.end()
 	}
 }
@@ -160,7 +160,7 @@ func (q *replyQueue) enqueue(header replyHeader, take func() Reply) {
 	}
 	if !q.ended {
 		q.unsent.add(header, reply)
-		q.tab.holdUnsent(q.unsent, reply)
+		q.account.holdUnsent(q.unsent, reply)
 	}
 	if reply.Hangup {
 		q.endLocked()
@@ -180,12 +180,12 @@ func (q *replyQueue) claimWriting() bool {
 
 func (q *replyQueue) write() {
 	for out := q.takeUnsent(); out != nil; out = q.takeUnsent() {
-		if err := out.writeTo(q.tab.socket); err != nil {
+		if err := out.writeTo(q.account.socket); err != nil {
 			// Part of a reply may have left, so nothing may follow it.
-			_ = beneathTLS(q.tab.socket).Close()
+			_ = beneathTLS(q.account.socket).Close()
 			q.end()
 		}
-		q.tab.endUnsent(out)
+		q.account.endUnsent(out)
 		for _, release := range out.releases {
 			q.runRelease(release)
 		}
@@ -216,5 +216,15 @@ func (q *replyQueue) end() {
 
 func (q *replyQueue) endLocked() {
 	q.ended = true
-	q.tab.stopReading()
+	q.account.stopReading()
+}
+
+// close returns once every reply is written or abandoned, and all work has ended.
+func (q *replyQueue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.busyLocked() || q.overdue > 0 {
+		q.progress.Wait()
+	}
+	q.alarm.stop()
 }

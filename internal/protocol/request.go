@@ -54,7 +54,7 @@ func correlationID(frame []byte) int32 {
 	return int32(binary.BigEndian.Uint32(frame[atCorrelationID:]))
 }
 
-// decode takes a frame of minHeaderSize or more, in a version that r serves.
+// decode takes a frame of minHeaderSize or more, in a version that r serves. It may wait for memory.
 func (c *conn) decode(r *route, frame []byte) (request, error) {
 	_, version := keyAndVersion(frame)
 	req := request{body: kmsg.RequestForKey(r.key)}
@@ -80,7 +80,7 @@ func (c *conn) decode(r *route, frame []byte) (request, error) {
 		}
 	}
 	most := maxDecodedBytes(len(frame))
-	if c.guest != nil {
+	if c.login != nil {
 		most = maxLoginDecodedBytes
 	}
 	cost, err := r.layouts.Check(version, rest, most)
@@ -97,17 +97,17 @@ func (c *conn) decode(r *route, frame []byte) (request, error) {
 
 // readBody waits for the memory of a request, decodes it, and waits for that of its reply.
 func (c *conn) readBody(body kmsg.Request, encoded []byte, workBytes int) error {
-	if c.guest != nil {
+	if c.login != nil {
 		return body.ReadFrom(encoded)
 	}
-	if err := c.tab.awaitWork(c.present, workBytes); err != nil {
+	if err := c.account.awaitWork(c.present, workBytes); err != nil {
 		return err
 	}
 	if err := body.ReadFrom(encoded); err != nil {
 		return err
 	}
 	if more := c.server.config.Prepare(&c.call, body); more > 0 {
-		return c.tab.awaitWork(c.present, workBytes+more)
+		return c.account.awaitWork(c.present, workBytes+more)
 	}
 	return nil
 }

@@ -14,6 +14,16 @@
 // One goroutine reads each connection and runs its handlers. Two more exist
 // only while there is work for them: one collects pipelined replies and one
 // writes. An idle connection holds no pooled buffer.
+//
+// Start at conn.serveNext in conn.go, which takes a request from its frame
+// (internal/frame) through decoding (request.go) to its handler (mux.go) and
+// the replyQueue (reply_queue.go). The limits on a client each have a file:
+//
+//	conn_limits.go            how many connections there may be
+//	login.go, login_bytes.go  what a client may do before it has logged in
+//	account.go, memory.go     the memory of decoded requests and unsent replies
+//
+// A party is those who share these limits: see Session.Party.
 package protocol
 
 import (
@@ -67,9 +77,9 @@ type Config struct {
 type Server struct {
 	config Config
 	budget *frame.Budget
-	seats  *seats
+	conns  *connCounts
 	// work is for requests from their decoding to their reply, and unsent for replies from then on.
-	work, unsent *holdings
+	work, unsent *memoryPool
 	// arrivals paces new connections.
 	arrivals *pace.Limiter
 
@@ -100,9 +110,9 @@ func NewServer(config Config) *Server {
 	s := &Server{
 		config:   config,
 		budget:   frame.NewBudget(config.BudgetBytes),
-		seats:    newSeats(config.Connections),
-		work:     newHoldings(config.MemoryBytes / 8),
-		unsent:   newHoldings(config.MemoryBytes / 8),
+		conns:    newConnCounts(config.Connections),
+		work:     newMemoryPool(config.MemoryBytes / 8),
+		unsent:   newMemoryPool(config.MemoryBytes / 8),
 		arrivals: pace.Following(func() int64 { return config.Connections().PerSecond }),
 	}
 	s.working, s.stopWorking = context.WithCancel(context.Background())
@@ -122,7 +132,7 @@ func (s *Server) Serve(listenerName string, l net.Listener) error {
 	defer context.AfterFunc(s.reading, closeListener)()
 
 	var warned time.Time
-	lobby := newLobby(&s.config)
+	logins := newPendingLogins(&s.config)
 	for {
 		socket, err := s.accept(l)
 		if err != nil {
@@ -139,26 +149,26 @@ func (s *Server) Serve(listenerName string, l net.Listener) error {
 			_ = socket.Close()
 			continue
 		}
-		guest := lobby.enter(s.reading, socket)
-		if guest == nil {
-			s.seats.free(from)
+		login := logins.enter(s.reading, socket)
+		if login == nil {
+			s.conns.free(from)
 			reset(socket)
 			continue
 		}
 		s.running.Go(func() {
-			defer s.seats.free(from)
-			newConn(s, listenerName, socket, guest).run()
+			defer s.conns.free(from)
+			newConn(s, listenerName, socket, login).run()
 		})
 	}
 }
 
-// admit reports whether a client got a seat, for which it may have to wait.
+// admit reports whether the limits on connections let a client in, for which it may have to wait.
 func (s *Server) admit(from netip.Addr, warned *time.Time) bool {
 	if s.arrivals.Wait(s.reading, 1) != nil {
 		return false
 	}
-	v := s.seats.take(from)
-	if v != seated && time.Since(*warned) >= fullWarningInterval {
+	v := s.conns.take(from)
+	if v != accepted && time.Since(*warned) >= fullWarningInterval {
 		if *warned = time.Now(); v == mustWait {
 			s.config.Log.Warn("the limit on connections is reached, so new clients wait: raise max.connections, --memory or the limit on open files",
 				zap.Int("connections", s.config.Connections().Total))
@@ -167,9 +177,9 @@ func (s *Server) admit(from netip.Addr, warned *time.Time) bool {
 		}
 	}
 	if v == mustWait {
-		v = s.seats.await(s.reading, from)
+		v = s.conns.await(s.reading, from)
 	}
-	return v == seated
+	return v == accepted
 }
 
 // Shutdown stops accepting and reading, wakes parked requests, sends the

@@ -31,7 +31,7 @@ func TestIdleConnectionIsClosedUnlessARequestIsInFlight(t *testing.T) {
 	})
 }
 
-func TestClientsOverTheLimitWaitForASeat(t *testing.T) {
+func TestClientsOverTheLimitWaitForAPlace(t *testing.T) {
 	run(t, Config{Connections: func() ConnectionLimits { return ConnectionLimits{Total: 1, PerAddress: 2} }}, func(t *testing.T, f *fixture) {
 		first, second := f.dial(), f.dial()
 		first.expectServed()

@@ -138,7 +138,7 @@ func (b Batch) checkHeader(rules *Rules) error {
 }
 
 func (b Batch) checkRecords(rules *Rules) (maxTimestamp int64, err error) {
-	decoders := turns
+	decoders := decoderTurns
 	if rules.Inspector != nil {
 		decoders = inspectedTurns
 	}

@@ -130,8 +130,8 @@ func TestEveryTruncationIsRefusedAndHarmsNoLaterBatch(t *testing.T) {
 			admitted(t, good, lenientRules())
 		}
 	})
-	if len(turns) != 0 {
-		t.Errorf("%d decoders were not returned", len(turns))
+	if len(decoderTurns) != 0 {
+		t.Errorf("%d decoders were not returned", len(decoderTurns))
 	}
 }
 
@@ -145,7 +145,7 @@ func TestCodecChecksumsAreVerified(t *testing.T) {
 
 func TestMoreCallersThanDecoders(t *testing.T) {
 	var callers sync.WaitGroup
-	for i := range 4 * cap(turns) {
+	for i := range 4 * cap(decoderTurns) {
 		raw := compressed[i%len(compressed)].batch(oneValue(bytes.Repeat([]byte{byte(i)}, 100_000)))
 		callers.Go(func() {
 			for range 5 {

@@ -24,7 +24,7 @@ type encoder interface {
 	Reset(io.Writer)
 }
 
-// encoderTurns bounds the encoders at work, as turns does the decoders. Whoever
+// encoderTurns bounds the encoders at work, as decoderTurns does the decoders. Whoever
 // needs one of each takes this one first.
 var encoderTurns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 

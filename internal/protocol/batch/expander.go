@@ -31,13 +31,13 @@ type decoder interface {
 	close()
 }
 
-// turns bounds the decoders at work, and with them their memory. Decoding never
+// decoderTurns bounds the decoders at work, and with them their memory. Decoding never
 // waits for anything, so more would add no speed; the spare ones keep small
 // batches moving while large ones are expanded.
-var turns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+var decoderTurns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // inspectedTurns are the same for batches with an Inspector, which may take far longer than decoding does.
-var inspectedTurns = make(chan struct{}, cap(turns))
+var inspectedTurns = make(chan struct{}, cap(decoderTurns))
 
 // idleExpanders are pooled by codec, so a codec out of use costs no memory.
 var idleExpanders [Zstd + 1]sync.Pool

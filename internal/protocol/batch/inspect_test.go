@@ -104,6 +104,6 @@ func TestInspectedBatchesHaveDecodersOfTheirOwn(t *testing.T) {
 type turnWatcher struct{ shared, own int }
 
 func (w *turnWatcher) Inspect(_, _ []byte, _ Headers) error {
-	w.shared, w.own = len(turns), len(inspectedTurns)
+	w.shared, w.own = len(decoderTurns), len(inspectedTurns)
 	return nil
 }

@@ -34,7 +34,7 @@ func (b Batch) Recode(to Compression, maxBytes int) (*buffer.Buffer, error) {
 }
 
 func (b Batch) copyExpanded(c *compressor) error {
-	records, err := b.records(math.MaxInt64, turns)
+	records, err := b.records(math.MaxInt64, decoderTurns)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (b Batch) walker() (walker, error) {
 		return walker{batch: b}, nil
 	}
 	// The limit was checked on admission, and may have been lowered since.
-	reader, err := b.records(math.MaxInt64, turns)
+	reader, err := b.records(math.MaxInt64, decoderTurns)
 	return walker{batch: b, reader: reader, splitKey: output{limit: math.MaxInt32}}, err
 }
 

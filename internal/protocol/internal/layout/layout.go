@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	// ErrMalformed means that the request announces more than it holds.
-	ErrMalformed = errors.New("truncated or malformed")
+	// errMalformed means that the request announces more than it holds.
+	errMalformed = errors.New("truncated or malformed")
 	// ErrTooComplex means that the decoded request would exceed the limit.
 	ErrTooComplex = errors.New("too many elements")
 )
@@ -132,7 +132,7 @@ func (w *walker) walk(fields []field) {
 
 func (w *walker) elements(f *field, count int) {
 	if count > len(w.rest) {
-		w.fail(ErrMalformed)
+		w.fail(errMalformed)
 	}
 	if w.spend(count * f.size); f.size > 1 {
 		w.listed += count
@@ -170,7 +170,7 @@ func (w *walker) length(width int) int {
 func (w *walker) uvarint() int {
 	value, n := binary.Uvarint(w.rest)
 	if n <= 0 || n > binary.MaxVarintLen32 || value > math.MaxInt32 {
-		w.fail(ErrMalformed)
+		w.fail(errMalformed)
 		return 0
 	}
 	w.rest = w.rest[n:]
@@ -179,7 +179,7 @@ func (w *walker) uvarint() int {
 
 func (w *walker) take(n int) []byte {
 	if n > len(w.rest) {
-		w.fail(ErrMalformed)
+		w.fail(errMalformed)
 		return nil
 	}
 	taken := w.rest[:n]

@@ -68,7 +68,7 @@ func TestEveryVersionOfEveryRequestIsWalkedExactly(t *testing.T) {
 				if len(body) == 0 {
 					continue
 				}
-				if _, err := set.Check(version, body[:len(body)-1], math.MaxInt); !errors.Is(err, ErrMalformed) {
+				if _, err := set.Check(version, body[:len(body)-1], math.MaxInt); !errors.Is(err, errMalformed) {
 					t.Errorf("%s without its last byte: %v", name, err)
 					break
 				}
@@ -91,12 +91,12 @@ func TestHostileCountsAreRefusedWithoutAllocating(t *testing.T) {
 		body    []byte
 		want    error
 	}{
-		{"more elements than bytes", 1, withCount(math.MaxInt32), ErrMalformed},
-		{"elements that are not all there", 1, withCount(100)[:150], ErrMalformed},
+		{"more elements than bytes", 1, withCount(math.MaxInt32), errMalformed},
+		{"elements that are not all there", 1, withCount(100)[:150], errMalformed},
 		{"tiny elements that decode large", 1, withCount(100_000), ErrTooComplex},
 		{"a map for every element", 9, append(taggedTopics, 0, 0, 0, 0), ErrTooComplex},
-		{"more tags than bytes", 9, []byte{0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0x07}, ErrMalformed},
-		{"a count that wraps around", 9, []byte{0x80, 0x80, 0x80, 0x80, 0x08, 0, 0, 0, 0}, ErrMalformed},
+		{"more tags than bytes", 9, []byte{0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0x07}, errMalformed},
+		{"a count that wraps around", 9, []byte{0x80, 0x80, 0x80, 0x80, 0x08, 0, 0, 0, 0}, errMalformed},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			set := For(kmsg.Metadata.Int16())

@@ -28,20 +28,20 @@ var (
 	errNotReading = errors.New("the memory for replies is used up, and this client has left its own unread the longest: see --memory")
 )
 
-// holdings counts the memory that connections keep for as long as their clients
+// memoryPool counts the memory that connections keep for as long as their clients
 // choose. When it is short, the party that holds the most loses its oldest holder.
-type holdings struct {
+type memoryPool struct {
 	mu      sync.Mutex
-	pool    *fair.Pool
+	shares  *fair.Pool
 	holders map[string]*list.List // each party's *hold, oldest first, but for those evicted
 	waiters []*holdWaiter
 	shared  map[sharedSegment]int
 }
 
-// hold is what one request or one outbox has of the holdings. Only they change it, at its owner's call.
+// hold is what one request or one outbox has of a memoryPool. Only the pool changes it, at its owner's call.
 type hold struct {
-	// tab is nil while nothing is held.
-	tab      *tab
+	// account is nil while nothing is held.
+	account  *account
 	bytes    int64
 	segments []sharedSegment
 	since    time.Time
@@ -60,102 +60,102 @@ type holdWaiter struct {
 	granted chan struct{}
 }
 
-func newHoldings(most int64) *holdings {
-	return &holdings{pool: fair.NewPool(most), holders: map[string]*list.List{}, shared: map[sharedSegment]int{}}
+func newMemoryPool(most int64) *memoryPool {
+	return &memoryPool{shares: fair.NewPool(most), holders: map[string]*list.List{}, shared: map[sharedSegment]int{}}
 }
 
 // await raises a hold to bytes once they fit. More than there is counts as all of it.
-func (hs *holdings) await(ctx context.Context, h *hold, t *tab, bytes int64) error {
-	w := &holdWaiter{hold: h, bytes: min(bytes, hs.pool.Most())}
-	hs.mu.Lock()
-	if h.tab = t; hs.tryRaiseLocked(w) {
-		hs.mu.Unlock()
+func (m *memoryPool) await(ctx context.Context, h *hold, a *account, bytes int64) error {
+	w := &holdWaiter{hold: h, bytes: min(bytes, m.shares.Most())}
+	m.mu.Lock()
+	if h.account = a; m.tryRaiseLocked(w) {
+		m.mu.Unlock()
 		return nil
 	}
 	w.granted = make(chan struct{})
-	hs.waiters = append(hs.waiters, w)
-	hs.mu.Unlock()
+	m.waiters = append(m.waiters, w)
+	m.mu.Unlock()
 
 	ctx, cancel := context.WithTimeoutCause(ctx, workPatience, errNoMemory)
 	defer cancel()
 	for check := time.Tick(workCheckInterval); ; {
-		hs.evictFor(w)
+		m.evictFor(w)
 		select {
 		case <-w.granted:
 			return nil
 		case <-check:
 		case <-ctx.Done():
-			hs.mu.Lock()
-			defer hs.mu.Unlock()
-			hs.waiters = slices.DeleteFunc(hs.waiters, func(other *holdWaiter) bool { return other == w })
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.waiters = slices.DeleteFunc(m.waiters, func(other *holdWaiter) bool { return other == w })
 			return context.Cause(ctx)
 		}
 	}
 }
 
-func (hs *holdings) tryRaiseLocked(w *holdWaiter) bool {
+func (m *memoryPool) tryRaiseLocked(w *holdWaiter) bool {
 	h := w.hold
-	if !hs.pool.TryTake(h.tab.party, w.bytes-h.bytes) {
+	if !m.shares.TryTake(h.account.party, w.bytes-h.bytes) {
 		return false
 	}
 	h.bytes = w.bytes
-	hs.enlistLocked(h)
+	m.enlistLocked(h)
 	return true
 }
 
 // evictFor closes as many as make room for w. Their memory counts until their handlers have returned.
-func (hs *holdings) evictFor(w *holdWaiter) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	party := w.hold.tab.party
-	for missing := w.bytes - w.hold.bytes; !hs.pool.Fits(party, missing); {
-		victim := hs.victimLocked(w.hold, w.bytes-w.hold.bytes)
+func (m *memoryPool) evictFor(w *holdWaiter) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	party := w.hold.account.party
+	for missing := w.bytes - w.hold.bytes; !m.shares.Fits(party, missing); {
+		victim := m.victimLocked(w.hold, w.bytes-w.hold.bytes)
 		if victim == nil || time.Since(victim.since) < workGrace {
 			return
 		}
 		missing -= victim.bytes
-		hs.delistLocked(victim)
-		victim.tab.evict(errParked)
+		m.delistLocked(victim)
+		victim.account.evict(errParked)
 	}
 }
 
 // force counts memory that is in use already, and evicts others until it fits. A write ends as its socket closes, so theirs is free at once.
-func (hs *holdings) force(h *hold, t *tab, bytes int, segments [][]byte) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	h.tab = t
+func (m *memoryPool) force(h *hold, a *account, bytes int, segments [][]byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h.account = a
 	for _, segment := range segments {
 		if len(segment) < sharedFromBytes {
 			bytes += len(segment)
 			continue
 		}
-		key := sharedSegment{t.party, &segment[0], len(segment)}
-		if h.segments, hs.shared[key] = append(h.segments, key), hs.shared[key]+1; hs.shared[key] == 1 {
-			hs.pool.Add(t.party, int64(key.size))
+		key := sharedSegment{a.party, &segment[0], len(segment)}
+		if h.segments, m.shared[key] = append(h.segments, key), m.shared[key]+1; m.shared[key] == 1 {
+			m.shares.Add(a.party, int64(key.size))
 		}
 	}
 	h.bytes += int64(bytes)
-	hs.pool.Add(t.party, int64(bytes))
-	hs.enlistLocked(h)
-	for !hs.pool.Fits(t.party, 1) {
-		victim := hs.victimLocked(h, 0)
+	m.shares.Add(a.party, int64(bytes))
+	m.enlistLocked(h)
+	for !m.shares.Fits(a.party, 1) {
+		victim := m.victimLocked(h, 0)
 		if victim == nil {
 			return
 		}
-		hs.dropLocked(victim)
-		victim.tab.evict(errNotReading)
+		m.dropLocked(victim)
+		victim.account.evict(errNotReading)
 	}
 }
 
 // victimLocked returns the oldest hold but h of the party that would hold the most if h got more.
-func (hs *holdings) victimLocked(h *hold, more int64) *hold {
-	party, most := h.tab.party, hs.pool.Held(h.tab.party)+more
-	for other := range hs.holders {
-		if held := hs.pool.Held(other); held > most {
+func (m *memoryPool) victimLocked(h *hold, more int64) *hold {
+	party, most := h.account.party, m.shares.Held(h.account.party)+more
+	for other := range m.holders {
+		if held := m.shares.Held(other); held > most {
 			party, most = other, held
 		}
 	}
-	if holders := hs.holders[party]; holders != nil {
+	if holders := m.holders[party]; holders != nil {
 		for e := holders.Front(); e != nil; e = e.Next() {
 			if victim := e.Value.(*hold); victim != h {
 				return victim
@@ -165,16 +165,16 @@ func (hs *holdings) victimLocked(h *hold, more int64) *hold {
 	return nil
 }
 
-func (hs *holdings) release(h *hold) {
-	if h.tab == nil {
+func (m *memoryPool) release(h *hold) {
+	if h.account == nil {
 		return
 	}
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	hs.dropLocked(h)
-	h.tab = nil
-	hs.waiters = slices.DeleteFunc(hs.waiters, func(w *holdWaiter) bool {
-		raised := hs.tryRaiseLocked(w)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.dropLocked(h)
+	h.account = nil
+	m.waiters = slices.DeleteFunc(m.waiters, func(w *holdWaiter) bool {
+		raised := m.tryRaiseLocked(w)
 		if raised {
 			close(w.granted)
 		}
@@ -182,37 +182,37 @@ func (hs *holdings) release(h *hold) {
 	})
 }
 
-func (hs *holdings) dropLocked(h *hold) {
-	hs.delistLocked(h)
+func (m *memoryPool) dropLocked(h *hold) {
+	m.delistLocked(h)
 	for _, key := range h.segments {
-		if hs.shared[key]--; hs.shared[key] == 0 {
-			delete(hs.shared, key)
+		if m.shared[key]--; m.shared[key] == 0 {
+			delete(m.shared, key)
 			h.bytes += int64(key.size)
 		}
 	}
-	hs.pool.Add(h.tab.party, -h.bytes)
+	m.shares.Add(h.account.party, -h.bytes)
 	h.bytes, h.segments = 0, nil
 }
 
-func (hs *holdings) enlistLocked(h *hold) {
+func (m *memoryPool) enlistLocked(h *hold) {
 	if h.place != nil {
 		return
 	}
-	holders := hs.holders[h.tab.party]
+	holders := m.holders[h.account.party]
 	if holders == nil {
 		holders = list.New()
-		hs.holders[h.tab.party] = holders
+		m.holders[h.account.party] = holders
 	}
 	h.since, h.place = time.Now(), holders.PushBack(h)
 }
 
-func (hs *holdings) delistLocked(h *hold) {
+func (m *memoryPool) delistLocked(h *hold) {
 	if h.place == nil {
 		return
 	}
-	holders := hs.holders[h.tab.party]
+	holders := m.holders[h.account.party]
 	if holders.Remove(h.place); holders.Len() == 0 {
-		delete(hs.holders, h.tab.party)
+		delete(m.holders, h.account.party)
 	}
 	h.place = nil
 }

@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 
@@ -18,10 +17,8 @@ const (
 	maxElements  = 1 << 20
 )
 
-var errNoSeat = errors.New("its namespace has as many connections as it may: see max.connections and --memory")
-
-// tab is what one connection has of the server's memory, beside its frames.
-type tab struct {
+// account is what one connection has of the server's memory, beside its frames.
+type account struct {
 	server      *Server
 	socket      net.Conn
 	stopReading func()
@@ -30,25 +27,11 @@ type tab struct {
 	work  hold
 }
 
-// endLogin takes the client out of the lobby, and has it count against its party from now on.
-func (c *conn) endLogin() error {
-	c.guest.leave()
-	c.guest = nil
-	liftRation(c.socket)
-	party := c.call.Session.Party()
-	if !c.server.seats.assign(party) {
-		return fmt.Errorf("%w: %w", errBadRequest, errNoSeat)
-	}
-	c.tab.party = party
-	c.frames.SendFor(party)
-	return nil
-}
+func (a *account) close() { a.server.conns.unassign(a.party) }
 
-func (t *tab) close() { t.server.seats.unassign(t.party) }
-
-func (t *tab) evict(why error) {
-	cutOff(t.server.config.Log, t.socket, why)
-	t.stopReading()
+func (a *account) evict(why error) {
+	cutOff(a.server.config.Log, a.socket, why)
+	a.stopReading()
 }
 
 // maxFrameBytes is less for an ordinary request, whose strings are copied and then echoed.
@@ -72,21 +55,21 @@ func (s *Server) workBytes(r *route, frameSize int, cost layout.Cost) (int, erro
 }
 
 // awaitWork has the present request hold bytes in all, until endWork.
-func (t *tab) awaitWork(ctx context.Context, bytes int) error {
+func (a *account) awaitWork(ctx context.Context, bytes int) error {
 	if bytes <= ownWorkBytes {
 		return nil
 	}
-	return t.server.work.await(ctx, &t.work, t, int64(bytes))
+	return a.server.work.await(ctx, &a.work, a, int64(bytes))
 }
 
-func (t *tab) endWork() { t.server.work.release(&t.work) }
+func (a *account) endWork() { a.server.work.release(&a.work) }
 
 // holdUnsent counts an outbox that has just had a reply added, until endUnsent.
-func (t *tab) holdUnsent(out *outbox, added Reply) {
+func (a *account) holdUnsent(out *outbox, added Reply) {
 	if out.size() > ownReplyBytes {
-		t.server.unsent.force(&out.hold, t, cap(out.encoded)-out.counted, added.Segments)
+		a.server.unsent.force(&out.hold, a, cap(out.encoded)-out.counted, added.Segments)
 		out.counted = cap(out.encoded)
 	}
 }
 
-func (t *tab) endUnsent(out *outbox) { t.server.unsent.release(&out.hold) }
+func (a *account) endUnsent(out *outbox) { a.server.unsent.release(&out.hold) }

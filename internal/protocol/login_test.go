@@ -47,7 +47,7 @@ func (c *client) logIn(party string) *client {
 	return c
 }
 
-func seatsFor(total int) Config {
+func connectionsUpTo(total int) Config {
 	return Config{Connections: func() ConnectionLimits { return ConnectionLimits{Total: total, PerAddress: 1000} }}
 }
 
@@ -60,7 +60,7 @@ func (f *fixture) dialTLS() net.Conn {
 	}
 	ours, theirs := net.Pipe()
 	f.t.Cleanup(func() { _ = ours.Close() })
-	f.listener.conns <- tls.Server(&rationedConn{Conn: theirs, left: maxLoginBytes},
+	f.listener.conns <- tls.Server(&loginLimitedConn{Conn: theirs, left: maxLoginBytes},
 		&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}, SessionTicketsDisabled: true})
 	return ours
 }
@@ -91,13 +91,13 @@ func TestStrangerHasTenSecondsHoweverItSpendsThem(t *testing.T) {
 		"reads no reply in TLS":  func(f *fixture) { _, _ = clientTLS(f.dialTLS()).Write(versions) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			runWithLogins(t, seatsFor(1), nil, func(t *testing.T, f *fixture) {
+			runWithLogins(t, connectionsUpTo(1), nil, func(t *testing.T, f *fixture) {
 				began := time.Now()
 				var stranger sync.WaitGroup
 				stranger.Go(func() { stall(f) })
 				synctest.Wait()
 				if f.dial().logIn("a"); time.Since(began) != loginTimeout {
-					t.Errorf("its seat was free after %v", time.Since(began))
+					t.Errorf("its place was free after %v", time.Since(began))
 				}
 				stranger.Wait()
 			})
@@ -138,7 +138,7 @@ func TestStrangerMaySendLittleBeneathTLS(t *testing.T) {
 	})
 }
 
-func TestLoginLiftsEveryLimitOfTheLobby(t *testing.T) {
+func TestLoginLiftsEveryLimitOnStrangers(t *testing.T) {
 	runWithLogins(t, Config{}, nil, func(t *testing.T, f *fixture) {
 		c := newClient(t, clientTLS(f.dialTLS())).logIn("a")
 		time.Sleep(2 * loginTimeout)
@@ -151,14 +151,14 @@ func TestLoginLiftsEveryLimitOfTheLobby(t *testing.T) {
 	})
 }
 
-func TestFullLobbyLosesItsSlowestAfterTheGrace(t *testing.T) {
-	runWithLogins(t, seatsFor(4*fewestLobbySeats), nil, func(t *testing.T, f *fixture) {
+func TestTheSlowestLoginMakesWayAfterItsGrace(t *testing.T) {
+	runWithLogins(t, connectionsUpTo(4*fewestPendingLogins), nil, func(t *testing.T, f *fixture) {
 		resident, began := f.dial().logIn("a"), time.Now()
 		var silent []*client
-		for range fewestLobbySeats {
+		for range fewestPendingLogins {
 			silent = append(silent, f.dial())
 		}
-		if f.dial().logIn("a"); time.Since(began) != lobbyGrace {
+		if f.dial().logIn("a"); time.Since(began) != loginGrace {
 			t.Errorf("a newcomer waited for %v", time.Since(began))
 		}
 		silent[0].expectClosed()
@@ -169,9 +169,9 @@ func TestFullLobbyLosesItsSlowestAfterTheGrace(t *testing.T) {
 
 func TestStormGetsInHoweverLongItsLoginsQueue(t *testing.T) {
 	hash := func() { time.Sleep(2 * loginTimeout) }
-	runWithLogins(t, seatsFor(4*fewestLobbySeats), hash, func(_ *testing.T, f *fixture) {
+	runWithLogins(t, connectionsUpTo(4*fewestPendingLogins), hash, func(_ *testing.T, f *fixture) {
 		var storm []*client
-		for range 3 * fewestLobbySeats {
+		for range 3 * fewestPendingLogins {
 			c := f.dial()
 			c.send(1, &kmsg.SASLHandshakeRequest{Mechanism: "a"})
 			go func() { _, _ = io.ReadFull(c.conn, make([]byte, 14)) }()
@@ -185,8 +185,8 @@ func TestStormGetsInHoweverLongItsLoginsQueue(t *testing.T) {
 }
 
 func TestShutdownWaitsForNoStranger(t *testing.T) {
-	runWithLogins(t, seatsFor(4*fewestLobbySeats), nil, func(t *testing.T, f *fixture) {
-		for range fewestLobbySeats/2 + 1 {
+	runWithLogins(t, connectionsUpTo(4*fewestPendingLogins), nil, func(t *testing.T, f *fixture) {
+		for range fewestPendingLogins/2 + 1 {
 			f.dial()
 			f.dialTLS()
 		}
@@ -198,8 +198,8 @@ func TestShutdownWaitsForNoStranger(t *testing.T) {
 	})
 }
 
-func TestNoPartyTakesEverySeat(t *testing.T) {
-	runWithLogins(t, seatsFor(8), nil, func(_ *testing.T, f *fixture) {
+func TestNoPartyTakesEveryConnection(t *testing.T) {
+	runWithLogins(t, connectionsUpTo(8), nil, func(_ *testing.T, f *fixture) {
 		first := f.dial().logIn("greedy")
 		for range 5 {
 			f.dial().logIn("greedy").expectServed()

@@ -30,12 +30,12 @@ func (f *fixture) askForBulk(party string, clients int) (asking []*client) {
 
 func (f *fixture) expectNothingHeld() {
 	synctest.Wait()
-	for _, hs := range []*holdings{f.server.work, f.server.unsent} {
-		hs.mu.Lock()
-		if !hs.pool.Fits("", hs.pool.Most()) || len(hs.holders)+len(hs.shared)+len(hs.waiters) > 0 {
-			f.t.Errorf("still held: %v", hs.holders)
+	for _, m := range []*memoryPool{f.server.work, f.server.unsent} {
+		m.mu.Lock()
+		if !m.shares.Fits("", m.shares.Most()) || len(m.holders)+len(m.shared)+len(m.waiters) > 0 {
+			f.t.Errorf("still held: %v", m.holders)
 		}
-		hs.mu.Unlock()
+		m.mu.Unlock()
 	}
 }
 

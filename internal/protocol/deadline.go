@@ -65,13 +65,3 @@ func (q *replyQueue) holdOverdue(request started) {
 		q.progress.Signal()
 	}()
 }
-
-// close returns once every reply is written or abandoned, and all work has ended.
-func (q *replyQueue) close() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for q.busyLocked() || q.overdue > 0 {
-		q.progress.Wait()
-	}
-	q.alarm.stop()
-}

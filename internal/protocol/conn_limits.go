@@ -3,7 +3,6 @@ package protocol
 import (
 	"context"
 	"math"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -34,15 +33,15 @@ func noConnectionLimits() ConnectionLimits {
 type verdict uint8
 
 const (
-	seated verdict = iota
+	accepted verdict = iota
 	mustWait
 	turnedAway
 )
 
-// seats counts the connections that are being served.
-type seats struct {
+// connCounts counts the connections that are being served.
+type connCounts struct {
 	limits func() ConnectionLimits
-	// freed wakes one waiting listener. Others find their seats at the next check.
+	// freed wakes one waiting listener. Others find room at the next check.
 	freed chan struct{}
 
 	mu              sync.Mutex
@@ -51,11 +50,11 @@ type seats struct {
 	byAddress       map[netip.Addr]int
 }
 
-func newSeats(limits func() ConnectionLimits) *seats {
-	return &seats{limits: limits, freed: make(chan struct{}, 1), byAddress: map[netip.Addr]int{}, byParty: map[string]int{}}
+func newConnCounts(limits func() ConnectionLimits) *connCounts {
+	return &connCounts{limits: limits, freed: make(chan struct{}, 1), byAddress: map[netip.Addr]int{}, byParty: map[string]int{}}
 }
 
-func (s *seats) take(from netip.Addr) verdict {
+func (s *connCounts) take(from netip.Addr) verdict {
 	limits := s.limits()
 	most, own := limits.ByAddress[from]
 	if !own {
@@ -71,11 +70,11 @@ func (s *seats) take(from netip.Addr) verdict {
 	}
 	s.taken++
 	s.byAddress[from]++
-	return seated
+	return accepted
 }
 
-// await goes on asking for a seat. A client that ctx leaves no time for is turned away.
-func (s *seats) await(ctx context.Context, from netip.Addr) verdict {
+// await goes on trying to take a place. A client that ctx leaves no time for is turned away.
+func (s *connCounts) await(ctx context.Context, from netip.Addr) verdict {
 	check := time.NewTicker(limitCheckInterval)
 	defer check.Stop()
 	for {
@@ -91,7 +90,7 @@ func (s *seats) await(ctx context.Context, from netip.Addr) verdict {
 	}
 }
 
-func (s *seats) free(from netip.Addr) {
+func (s *connCounts) free(from netip.Addr) {
 	s.mu.Lock()
 	s.taken--
 	if s.byAddress[from]--; s.byAddress[from] == 0 {
@@ -101,8 +100,8 @@ func (s *seats) free(from netip.Addr) {
 	pace.Nudge(s.freed)
 }
 
-// assign counts a seat as a party's, unless that has its share: three quarters, if it is alone. No party means no limit.
-func (s *seats) assign(party string) bool {
+// assign counts a connection as a party's, unless that has its share: three quarters, if it is alone. No party means no limit.
+func (s *connCounts) assign(party string) bool {
 	if party == "" {
 		return true
 	}
@@ -117,7 +116,7 @@ func (s *seats) assign(party string) bool {
 	return true
 }
 
-func (s *seats) unassign(party string) {
+func (s *connCounts) unassign(party string) {
 	if party == "" {
 		return
 	}
@@ -127,10 +126,4 @@ func (s *seats) unassign(party string) {
 	if s.byParty[party]--; s.byParty[party] == 0 {
 		delete(s.byParty, party)
 	}
-}
-
-// addressOf returns the zero address for a client that has no IP address.
-func addressOf(socket net.Conn) netip.Addr {
-	tcp, _ := socket.RemoteAddr().(*net.TCPAddr)
-	return tcp.AddrPort().Addr().Unmap()
 }
