@@ -82,7 +82,7 @@ func (b *Broker) changeACLs(ctx context.Context, call *protocol.Call, acls []*me
 			last = append(last, acl)
 		}
 	}
-	defer b.spread(ctx)
+	defer b.awaitPeers(ctx)
 	for rest := slices.Concat(first, last); len(rest) > 0; {
 		n := 0
 		for size := 0; n < len(rest) && size < commandBytes; n++ {

@@ -15,6 +15,7 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/topicadmin"
 )
 
 // adminCluster is the metadata of several nodes, seen from the first of them.
@@ -30,7 +31,7 @@ func newAdminCluster(t *testing.T, brokers ...int32) adminCluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &Broker{meta: metatest.New(t), session: raftmeta.Session{Node: brokers[0]}, settings: defaults, log: zap.NewNop()}
+	b := &Broker{meta: metatest.New(t), nodeID: brokers[0], settings: defaults, log: zap.NewNop()}
 	b.guard = auth.NewGuard(false, b.meta.View, auth.NewAudit(nil))
 	c := adminCluster{b, t, &protocol.Call{Listener: "PLAINTEXT"}}
 	for _, id := range brokers {
@@ -47,7 +48,7 @@ func (c adminCluster) register(node *metapb.Node) {
 }
 
 func (c adminCluster) create(name string, factor int16, assignment ...[]int32) int16 {
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: useDefault, ReplicationFactor: factor}
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: topicadmin.UseDefault, ReplicationFactor: factor}
 	for i, replicas := range assignment {
 		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
 	}
@@ -74,7 +75,7 @@ func TestReplicasAreAsAssignedOrElseTheOwnerAndTheBrokersNextInLine(t *testing.T
 	c := newAdminCluster(t, 2, 5, 9)
 	c.register(&metapb.Node{Id: 3, Bookie: 3})
 
-	if code := c.create("orders", useDefault, []int32{2, 9}, []int32{9, 5}); code != 0 {
+	if code := c.create("orders", topicadmin.UseDefault, []int32{2, 9}, []int32{9, 5}); code != 0 {
 		t.Fatal(kerr.ErrorForCode(code))
 	}
 	grow := func(replicas ...int32) int16 {
@@ -83,8 +84,8 @@ func TestReplicasAreAsAssignedOrElseTheOwnerAndTheBrokersNextInLine(t *testing.T
 		}}).Topics[0].ErrorCode
 	}
 	for what, code := range map[string]int16{
-		"lists of unequal length":   c.create("uneven", useDefault, []int32{2, 9}, []int32{9}),
-		"a node that is no broker":  c.create("bookie", useDefault, []int32{3}),
+		"lists of unequal length":   c.create("uneven", topicadmin.UseDefault, []int32{2, 9}, []int32{9}),
+		"a node that is no broker":  c.create("bookie", topicadmin.UseDefault, []int32{3}),
 		"growth with another count": grow(5),
 	} {
 		if code != kerr.InvalidReplicaAssignment.Code {
@@ -107,7 +108,7 @@ func TestReplicasAreAsAssignedOrElseTheOwnerAndTheBrokersNextInLine(t *testing.T
 
 func TestDefaultReplicationFactorFollowsTheClusterAsItGrows(t *testing.T) {
 	c := newAdminCluster(t, 1)
-	c.create("default", useDefault)
+	c.create("default", topicadmin.UseDefault)
 	c.create("single", 1)
 	c.register(&metapb.Node{Id: 2, Broker: true, Bookie: 2})
 	c.register(&metapb.Node{Id: 3, Broker: true, Bookie: 3})

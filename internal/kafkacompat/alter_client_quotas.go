@@ -49,7 +49,7 @@ func (b *Broker) alterClientQuotas(ctx context.Context, call *protocol.Call, req
 		for some := range slices.Chunk(valid, raftmeta.AccessRecordsPerChange) {
 			b.changeQuotas(ctx, call, some)
 		}
-		b.spread(ctx)
+		b.awaitPeers(ctx)
 	}
 	resp := kmsg.NewPtrAlterClientQuotasResponse()
 	for _, c := range changes {

@@ -49,7 +49,7 @@ func (b *Broker) alterPartitionReassignments(ctx context.Context, call *protocol
 		return results
 	})
 	if denied == nil {
-		b.spread(ctx)
+		b.awaitPeers(ctx)
 	}
 	return resp
 }

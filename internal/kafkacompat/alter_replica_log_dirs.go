@@ -34,7 +34,7 @@ func (b *Broker) alterReplicaLogDirs(ctx context.Context, call *protocol.Call, r
 					result.ErrorCode = kerr.LogDirNotFound.Code
 				case chain == nil:
 					result.ErrorCode = kerr.UnknownTopicOrPartition.Code
-				case !slices.Contains(ring.describe(topic, chain).Replicas, b.session.Node):
+				case !slices.Contains(ring.describe(topic, chain).Replicas, b.nodeID):
 					result.ErrorCode = kerr.ReplicaNotAvailable.Code
 				}
 				results.Partitions = append(results.Partitions, result)

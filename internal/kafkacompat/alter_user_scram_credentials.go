@@ -60,7 +60,7 @@ func (b *Broker) alterUserSCRAMCredentials(ctx context.Context, call *protocol.C
 		}
 	}
 	if denied == nil {
-		b.spread(ctx)
+		b.awaitPeers(ctx)
 	}
 	return resp
 }

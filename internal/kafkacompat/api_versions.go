@@ -55,7 +55,7 @@ func (b *Broker) checkAPIVersions(req *kmsg.ApiVersionsRequest) error {
 		return kerr.InvalidRequest
 	case namesCluster != namesNode:
 		return kerr.InvalidRequest
-	case namesCluster && (*req.ClusterID != b.meta.View().ClusterID() || req.NodeID != b.session.Node):
+	case namesCluster && (*req.ClusterID != b.meta.View().ClusterID() || req.NodeID != b.nodeID):
 		// The address has passed to another node since the client learnt it.
 		return kerr.RebootstrapRequired
 	default:

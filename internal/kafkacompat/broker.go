@@ -1,9 +1,17 @@
 // Package kafkacompat answers Kafka's requests.
 //
-// There is one file a request. A handler authorizes and translates the request,
-// calls the core, and maps the outcome to Kafka's error codes; it keeps no state. The
-// versions advertised are derived from the routes, so only what is served is
-// advertised.
+// Each request has a file of its name, and routes.go lists them with the versions
+// served, which are the ones advertised. A handler authorizes and translates the
+// request, calls the core, and maps the outcome to Kafka's codes (errors.go).
+// heartbeat.go is a small one; records come in at produce.go and leave at fetch.go.
+//
+// Invariants:
+//   - Until a client has logged in, no handler runs but those of the login.
+//   - A request is authorized before it can learn whether a resource exists.
+//   - A write whose outcome is unknown never gets a code that means "not written".
+//
+// Nothing here is stored. A connection's login and quotas (session.go) belong to the
+// goroutine that starts its requests. Fetch sessions and the budgets are the Broker's.
 package kafkacompat
 
 import (
@@ -66,7 +74,7 @@ type Config struct {
 // Broker is the Kafka face of one node.
 type Broker struct {
 	meta          *raftmeta.Store
-	session       raftmeta.Session
+	nodeID        int32
 	partitions    *partition.Manager
 	groups        *groupcoord.Coordinator
 	transactions  *txn.Coordinator
@@ -97,16 +105,24 @@ type Broker struct {
 // New returns a broker with all of its routes.
 func New(cfg Config) *Broker {
 	b := &Broker{
-		meta: cfg.Meta, session: cfg.Session, partitions: cfg.Partitions, groups: cfg.Groups, settings: cfg.Settings,
-		log: cfg.Log, logLevel: cmp.Or(cfg.LogLevel, zap.NewAtomicLevel()), logDir: cfg.LogDir, mux: protocol.NewMux(),
-		fetchBudget: fair.NewPool(cfg.FetchBudgetBytes), listingBytes: cfg.ListingBytes, fetchTurns: buffer.NewBudget(cfg.FetchBudgetBytes),
-		largestFetch: int(cfg.FetchBudgetBytes / 4),
-		transactions: cfg.Transactions, schemas: cfg.Schemas, fetchSessions: newFetchSessions(&cfg), recodeBudget: buffer.NewBudget(cfg.RecodeBudgetBytes),
+		meta: cfg.Meta, nodeID: cfg.Session.Node, settings: cfg.Settings, partitions: cfg.Partitions,
+		groups: cfg.Groups, transactions: cfg.Transactions, subscriptions: cfg.Subscriptions, schemas: cfg.Schemas,
+		log: cfg.Log, logLevel: cmp.Or(cfg.LogLevel, zap.NewAtomicLevel()), logDir: cfg.LogDir,
+		mux: protocol.NewMux(), traffic: cmp.Or(cfg.Traffic, new(traffic.Meter)),
+
+		guard:      cmp.Or(cfg.Guard, auth.NewGuard(false, cfg.Meta.View, auth.NewAudit(nil))),
+		logins:     cfg.Logins,
+		mechanisms: cfg.Mechanisms,
+		quotas:     cmp.Or(cfg.Quotas, quota.New(quota.Config{View: cfg.Meta.View})),
+
+		recodeBudget:  buffer.NewBudget(cfg.RecodeBudgetBytes),
+		fetchBudget:   fair.NewPool(cfg.FetchBudgetBytes),
+		fetchTurns:    buffer.NewBudget(cfg.FetchBudgetBytes),
+		largestFetch:  int(cfg.FetchBudgetBytes / 4),
+		fetchSessions: newFetchSessions(&cfg),
+		listingBytes:  cfg.ListingBytes,
 	}
-	b.guard, b.logins, b.mechanisms = cmp.Or(cfg.Guard, auth.NewGuard(false, cfg.Meta.View, auth.NewAudit(nil))), cfg.Logins, cfg.Mechanisms
-	b.traffic = cmp.Or(cfg.Traffic, new(traffic.Meter))
-	b.quotas = cmp.Or(cfg.Quotas, quota.New(quota.Config{View: cfg.Meta.View}))
-	b.subscriptions, b.shares = cfg.Subscriptions, b.newShares(&cfg)
+	b.shares = b.newShares(&cfg)
 	b.routeData(b.mux)
 	b.routeAdmin(b.mux)
 	b.routeSecurity(b.mux)
@@ -134,4 +150,12 @@ func (b *Broker) address(node *metapb.Node, call *protocol.Call) *metapb.Listene
 		}
 	}
 	return nil
+}
+
+func (b *Broker) groupID(call *protocol.Call, name string) groupcoord.GroupID {
+	return groupcoord.GroupID{Namespace: b.namespace(call), Name: name}
+}
+
+func (b *Broker) transactionalID(call *protocol.Call, name string) txn.ID {
+	return txn.ID{Namespace: b.namespace(call), Name: name}
 }

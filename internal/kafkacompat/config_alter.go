@@ -50,7 +50,7 @@ func (b *Broker) alterAll(ctx context.Context, call *protocol.Call, all []altera
 		return r
 	})
 	if !validateOnly && slices.Contains(outcomes, nil) {
-		b.spread(ctx)
+		b.awaitPeers(ctx)
 	}
 	return outcomes
 }
@@ -138,7 +138,7 @@ func (b *Broker) planBrokerSettings(view *raftmeta.View, a *alteration) (*metapb
 	stored := view.BrokerSettings()
 	set, present := &metapb.SetBrokerSettings{Revision: stored.GetRevision()}, stored.GetDefaults()
 	if a.name != allBrokers {
-		set.Node, present = &b.session.Node, stored.Of(b.session.Node)
+		set.Node, present = new(b.nodeID), stored.Of(b.nodeID)
 	}
 	overrides, r := a.applyTo(present, b.settings.DescribeBeneath(stored))
 	if r != nil {

@@ -29,8 +29,8 @@ func (b *Broker) checkResource(resource configResource) *rejection {
 		if resource.kind == kmsg.ConfigResourceTypeBroker && resource.name == allBrokers {
 			return nil
 		}
-		if id, err := strconv.ParseInt(resource.name, 10, 32); err != nil || int32(id) != b.session.Node {
-			return reject(kerr.InvalidRequest, "This is broker %d, and cannot answer for broker %q.", b.session.Node, resource.name)
+		if id, err := strconv.ParseInt(resource.name, 10, 32); err != nil || int32(id) != b.nodeID {
+			return reject(kerr.InvalidRequest, "This is broker %d, and cannot answer for broker %q.", b.nodeID, resource.name)
 		}
 	case kmsg.ConfigResourceTypeGroupConfig, kmsg.ConfigResourceTypeClientMetrics:
 		if resource.name == "" {

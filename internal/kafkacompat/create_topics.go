@@ -16,12 +16,8 @@ import (
 	"github.com/quiremq/quire/internal/topicadmin"
 )
 
-const (
-	// maxNewTopics is the most topics that one request may create.
-	maxNewTopics = 10_000
-	// useDefault stands for a partition count or a replication factor.
-	useDefault = topicadmin.UseDefault
-)
+// maxNewTopics is the most topics that one request may create.
+const maxNewTopics = 10_000
 
 // createTopics answers once the topics are in this node's view, so the very
 // next Metadata reply has them.
@@ -73,7 +69,7 @@ func (b *Broker) checkCreationSize(topics []kmsg.CreateTopicsRequestTopic) *reje
 		switch {
 		case len(t.ReplicaAssignment) > 0:
 			partitions += int64(len(t.ReplicaAssignment))
-		case t.NumPartitions == useDefault:
+		case t.NumPartitions == topicadmin.UseDefault:
 			partitions += int64(b.settings.Values().NumPartitions)
 		default:
 			partitions += int64(max(t.NumPartitions, 0))

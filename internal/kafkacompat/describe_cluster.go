@@ -40,7 +40,7 @@ func (b *Broker) describeCluster(_ context.Context, call *protocol.Call, req *km
 
 // controllerID names the broker that clients send admin requests to. Any broker
 // takes them, and the client is known to reach this one.
-func (b *Broker) controllerID() int32 { return b.session.Node }
+func (b *Broker) controllerID() int32 { return b.nodeID }
 
 // reachableBrokers lists the brokers that are up, at their addresses on the call's listener.
 func (b *Broker) reachableBrokers(view *raftmeta.View, call *protocol.Call) []kmsg.MetadataResponseBroker {
@@ -48,7 +48,7 @@ func (b *Broker) reachableBrokers(view *raftmeta.View, call *protocol.Call) []km
 	for node := range view.Nodes() {
 		e, ok := b.endpointOf(node, call)
 		// This one is listed even if wrongly taken for down, as it is named the controller.
-		if !ok || node.Down && node.Id != b.session.Node {
+		if !ok || node.Down && node.Id != b.nodeID {
 			continue
 		}
 		broker := kmsg.NewMetadataResponseBroker()

@@ -79,8 +79,8 @@ func (b *Broker) brokerSettings(view *raftmeta.View, name string) []settings.Ent
 	if name == allBrokers {
 		return b.settings.DescribeCluster()
 	}
-	self := view.Node(b.session.Node)
-	node := settings.Node{ID: b.session.Node, Rack: self.GetRack(), WriteQuorum: view.DefaultWriteQuorum()}
+	self := view.Node(b.nodeID)
+	node := settings.Node{ID: b.nodeID, Rack: self.GetRack(), WriteQuorum: view.DefaultWriteQuorum()}
 	for _, l := range self.GetListeners() {
 		node.Listeners = append(node.Listeners, l.Name+"://"+net.JoinHostPort(l.Host, strconv.Itoa(int(l.Port))))
 	}

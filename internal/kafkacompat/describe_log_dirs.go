@@ -64,7 +64,7 @@ func (b *Broker) replicasHere(view *raftmeta.View, namespace string, topics []km
 		slices.Sort(indexes)
 		for chain := range view.ChainsOf(topic.ID()) {
 			_, asked := slices.BinarySearch(indexes, chain.Index)
-			if (asked || topics == nil) && slices.Contains(ring.describe(topic, chain).Replicas, b.session.Node) {
+			if (asked || topics == nil) && slices.Contains(ring.describe(topic, chain).Replicas, b.nodeID) {
 				here = append(here, chain)
 			}
 		}

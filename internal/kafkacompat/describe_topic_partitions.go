@@ -11,6 +11,7 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/topicname"
 )
 
 // describeTopicPartitions serves version 0: Metadata's topics by name, a page at a time. It creates none.
@@ -63,7 +64,7 @@ func (b *Broker) describeTopicPartitions(ctx context.Context, call *protocol.Cal
 		}
 		end := first + min(room, topic.Partitions-first)
 		result.TopicID, result.Partitions = topic.ID(), describePage(ring, topic, first, end)
-		result.IsInternal = name == offsetsTopic
+		result.IsInternal = name == topicname.Offsets
 		resp.Topics = append(resp.Topics, result)
 		if room -= end - first; end < topic.Partitions {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: end}

@@ -55,7 +55,7 @@ func (b *Broker) electLeaders(ctx context.Context, call *protocol.Call, req *kms
 		return results
 	})
 	if denied == nil {
-		b.spread(ctx)
+		b.awaitPeers(ctx)
 	}
 	return resp
 }

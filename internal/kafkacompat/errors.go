@@ -11,11 +11,29 @@ import (
 	"github.com/quiremq/quire/internal/schema"
 )
 
-// partitionCodes maps the errors of partitions. The first match wins.
-var partitionCodes = []struct {
-	err  error
-	code *kerr.Error
-}{
+// codeTable maps the core's errors to Kafka's. The first match wins.
+type codeTable []struct {
+	cause error
+	kafka *kerr.Error
+}
+
+// codeOf returns 0 for nil, and the error's own code if it wraps a *kerr.Error.
+func (t codeTable) codeOf(err error, unlisted *kerr.Error) int16 {
+	if err == nil {
+		return 0
+	}
+	if known, ok := errors.AsType[*kerr.Error](err); ok {
+		return known.Code
+	}
+	for _, row := range t {
+		if errors.Is(err, row.cause) {
+			return row.kafka.Code
+		}
+	}
+	return unlisted.Code
+}
+
+var partitionCodes = codeTable{
 	// Clients take the other passing errors to mean "not written".
 	{ledger.ErrOutcomeUnknown, kerr.RequestTimedOut},
 	{ledger.ErrNotOwner, kerr.NotLeaderForPartition},
@@ -42,21 +60,8 @@ var partitionCodes = []struct {
 	{batch.ErrCodec, kerr.UnsupportedCompressionType},
 }
 
-// codeFor returns Kafka's code for an error. One that wraps a *kerr.Error has that code.
-func codeFor(err error) int16 {
-	if err == nil {
-		return 0
-	}
-	if known, ok := errors.AsType[*kerr.Error](err); ok {
-		return known.Code
-	}
-	for _, c := range partitionCodes {
-		if errors.Is(err, c.err) {
-			return c.code.Code
-		}
-	}
-	return kerr.UnknownServerError.Code
-}
+// codeFor returns Kafka's code for an error of a partition.
+func codeFor(err error) int16 { return partitionCodes.codeOf(err, kerr.UnknownServerError) }
 
 // partitionCodeFor is codeFor for a client that may be too old to know that a storage error passes.
 func partitionCodeFor(err error, knowsStorageError bool) int16 {

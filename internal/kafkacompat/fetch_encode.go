@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/protocol"
+	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // recordsPlaceholder stands for a partition's records while kmsg encodes a
@@ -45,4 +47,20 @@ func encodeFetch(resp kmsg.Response, batches [][]entry.Entry) [][]byte {
 		}
 	}
 	return append(segments, rest)
+}
+
+// replyWithRecords counts a fetch's reply while it can still be looked into, and encodes it.
+func (b *Broker) replyWithRecords(resp kmsg.Response, batches [][]entry.Entry, release func()) protocol.Reply {
+	var bytes, records int64
+	for _, partition := range batches {
+		for i := range partition {
+			bytes += int64(len(partition[i].Payload))
+			if header, ok := batch.Peek(partition[i].Payload); ok && !header.Control() {
+				records += int64(header.Records())
+			}
+		}
+	}
+	b.traffic.Fetched(bytes, records)
+	b.traffic.CountErrors(resp)
+	return protocol.Reply{Segments: encodeFetch(resp, batches), Release: release}
 }

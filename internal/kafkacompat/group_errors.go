@@ -1,17 +1,12 @@
 package kafkacompat
 
 import (
-	"errors"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/quiremq/quire/internal/groupcoord"
 )
 
-var groupErrorCodes = []struct {
-	cause error
-	kafka *kerr.Error
-}{
+var groupCodes = codeTable{
 	{groupcoord.ErrRebalancing, kerr.RebalanceInProgress},
 	{groupcoord.ErrUnknownMember, kerr.UnknownMemberID},
 	{groupcoord.ErrStaleGeneration, kerr.IllegalGeneration},
@@ -46,17 +41,12 @@ var groupErrorCodes = []struct {
 // groupCode maps an error of the group coordinator to Kafka's code. What is not
 // listed passes by itself, as when the server stops, and gets a code on which
 // every client finds its coordinator again and retries.
-func groupCode(err error) int16 {
+func groupCode(err error) int16 { return groupCodes.codeOf(err, kerr.CoordinatorNotAvailable) }
+
+// groupError is the code and message for a whole request to a coordinator.
+func groupError(err error) (int16, *string) {
 	if err == nil {
-		return 0
+		return 0, nil
 	}
-	if denial, ok := errors.AsType[*kerr.Error](err); ok {
-		return denial.Code
-	}
-	for _, e := range groupErrorCodes {
-		if errors.Is(err, e.cause) {
-			return e.kafka.Code
-		}
-	}
-	return kerr.CoordinatorNotAvailable.Code
+	return groupCode(err), new(err.Error())
 }

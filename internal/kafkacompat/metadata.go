@@ -14,6 +14,7 @@ import (
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/topicadmin"
 	"github.com/quiremq/quire/internal/topicname"
 )
 
@@ -128,7 +129,7 @@ func (b *Broker) autoCreate(ctx context.Context, call *protocol.Call, names []st
 	defer cancel()
 	topics := b.topicAdmin(call)
 	rejections := concurrently(missing, func(name string) *rejection {
-		spec, r := b.planTopic(topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: useDefault, ReplicationFactor: useDefault})
+		spec, r := b.planTopic(topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: topicadmin.UseDefault, ReplicationFactor: topicadmin.UseDefault})
 		if r == nil {
 			_, r = createTopic(ctx, topics, spec)
 		}
@@ -199,7 +200,7 @@ func (d topicDescriber) named(name string) kmsg.MetadataResponseTopic {
 
 func (d topicDescriber) describe(topic *metapb.Topic) kmsg.MetadataResponseTopic {
 	result := d.named(topic.Name)
-	result.TopicID, result.IsInternal = topic.ID(), topic.Name == offsetsTopic
+	result.TopicID, result.IsInternal = topic.ID(), topic.Name == topicname.Offsets
 	result.Partitions = make([]kmsg.MetadataResponseTopicPartition, 0, topic.Partitions)
 	for chain := range d.view.ChainsOf(topic.ID()) {
 		result.Partitions = append(result.Partitions, d.ring.describe(topic, chain))

@@ -2,8 +2,6 @@ package kafkacompat
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -11,18 +9,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/quiremq/quire/internal/auth"
-	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/quota"
+	"github.com/quiremq/quire/internal/topicname"
 	"github.com/quiremq/quire/internal/txn"
 )
 
 const shortestProduceTimeout = time.Second
-
-var errUnconfirmed = fmt.Errorf("%w: the batch was not confirmed within the request's time-out", ledger.ErrOutcomeUnknown)
 
 // production is a Produce request whose batches are on their way to the disk.
 type production struct {
@@ -85,7 +81,7 @@ func (b *Broker) produce(ctx context.Context, call *protocol.Call, req *kmsg.Pro
 		AllowZstd:        req.Version >= 7,
 		NowMs:            now.UnixMilli(),
 	}
-	refusal, rest := b.checkProduce(call, req), pr.batches
+	refusal, rest := b.authorizeTransaction(call, req), pr.batches
 	for i := range req.Topics {
 		t := &req.Topics[i]
 		topic := b.topicNamedOrWithID(call, auth.Write, req.Version >= 13, t.Topic, t.TopicID)
@@ -122,41 +118,6 @@ func produceDeadline(req *kmsg.ProduceRequest, now time.Time) time.Time {
 	}
 }
 
-// askCoordinator starts the admissions that have been gathered so far.
-func (pr *production) askCoordinator() {
-	if b := pr.broker; pr.admissions != nil {
-		go b.admit(pr.ctx, b.transactionalID(pr.call, *pr.req.TransactionID), pr.req.Version, pr.admissions)
-		pr.admissions = nil
-	}
-}
-
-// checkProduce refuses a whole request that has a transactional batch, and no transactional id that the caller may write.
-func (b *Broker) checkProduce(call *protocol.Call, req *kmsg.ProduceRequest) error {
-	for i := range req.Topics {
-		for j := range req.Topics[i].Partitions {
-			if header, ok := batch.Peek(req.Topics[i].Partitions[j].Records); !ok || !header.Transactional() {
-				continue
-			}
-			if req.TransactionID == nil {
-				return kerr.TransactionalIDAuthorizationFailed
-			}
-			return b.authorize(call, auth.Write, auth.TransactionalID(*req.TransactionID))
-		}
-	}
-	return nil
-}
-
-// hangUp is the answer to the versions that are advertised and not served.
-type hangUp struct{}
-
-func (hangUp) Done() <-chan struct{} {
-	done := make(chan struct{})
-	close(done)
-	return done
-}
-func (hangUp) Deadline() time.Time   { return time.Time{} }
-func (hangUp) Reply() protocol.Reply { return protocol.Reply{Hangup: true} }
-
 func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.ProduceRequestTopicPartition, rules batch.Rules) error {
 	pb.topic, pb.logStart = topic.topic, -1
 	p, record, err := topic.partition(req.Partition, partition.NoEpoch)
@@ -166,7 +127,7 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	if pr.req.Acks < -1 || pr.req.Acks > 1 {
 		return kerr.InvalidRequiredAcks
 	}
-	if topic.topic.Name == offsetsTopic {
+	if topic.topic.Name == topicname.Offsets {
 		return kerr.InvalidTopicException
 	}
 	pb.logStart = record.Start
@@ -205,82 +166,3 @@ func (pr *production) countDown() {
 
 func (pr *production) Done() <-chan struct{} { return pr.done }
 func (pr *production) Deadline() time.Time   { return pr.deadline }
-
-func (pr *production) Reply() protocol.Reply {
-	defer pr.count()
-	if pr.req.Acks == 0 {
-		for i := range pr.batches {
-			if err := pr.batches[i].Err; err != nil {
-				pr.broker.traffic.CountError(pr.req.Key(), codeFor(err))
-				// Hanging up is the only way to make such a client refresh its metadata.
-				return protocol.Reply{Hangup: true}
-			}
-		}
-		return protocol.Reply{}
-	}
-	resp := kmsg.NewPtrProduceResponse()
-	resp.ThrottleMillis = throttleMillis(pr.terms, quota.Produce)
-	resp.Topics = make([]kmsg.ProduceResponseTopic, len(pr.req.Topics))
-	rest := pr.batches
-	for i := range pr.req.Topics {
-		asked, t := &pr.req.Topics[i], &resp.Topics[i]
-		t.Default()
-		t.Topic, t.TopicID = asked.Topic, asked.TopicID
-		t.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(asked.Partitions))
-		for j := range t.Partitions {
-			out := &t.Partitions[j]
-			rest[j].describe(out, asked.Partitions[j].Partition, pr.req.Version)
-			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = pr.hints.forError(out.ErrorCode, rest[j].topic, out.Partition)
-		}
-		rest = rest[len(t.Partitions):]
-	}
-	for _, e := range pr.hints.named {
-		broker := kmsg.NewProduceResponseBroker()
-		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
-		resp.Brokers = append(resp.Brokers, broker)
-	}
-	pr.broker.traffic.CountErrors(resp)
-	return protocol.Reply{Body: resp}
-}
-
-// outcome leaves a write that is still under way to go on, as Kafka does.
-func (pb *producedBatch) outcome() error {
-	if !pb.settled.Load() {
-		return errUnconfirmed
-	}
-	pb.ConfirmRefusal(pb.production.ctx)
-	return pb.Err
-}
-
-func (pb *producedBatch) describe(out *kmsg.ProduceResponseTopicPartition, index int32, version int16) {
-	out.Default()
-	out.Partition, out.LogStartOffset = index, pb.logStart
-	err := pb.outcome()
-	if err == nil {
-		out.BaseOffset, out.LogAppendTime = pb.BaseOffset, pb.AppendTime
-		return
-	}
-	message := err.Error()
-	out.BaseOffset, out.ErrorCode, out.ErrorMessage = -1, partitionCodeFor(err, version >= 4), &message
-	if !tellsLogStart(err) {
-		out.LogStartOffset = -1
-	}
-	records, _ := errors.AsType[batch.RecordErrors](err)
-	for _, record := range records {
-		culprit := kmsg.NewProduceResponseTopicPartitionErrorRecord()
-		culprit.RelativeOffset, culprit.ErrorMessage = record.Index, new(record.Error())
-		out.ErrorRecords = append(out.ErrorRecords, culprit)
-	}
-}
-
-// tellsLogStart reports whether Kafka gives the log's start with an error. A
-// producer needs it to tell whether retention has taken its last records.
-func tellsLogStart(err error) bool {
-	for _, early := range []error{batch.ErrNotOneBatch, batch.ErrCorrupt, batch.ErrTooLarge, batch.ErrCodec} {
-		if errors.Is(err, early) {
-			return false
-		}
-	}
-	_, fromCoordinator := errors.AsType[*kerr.Error](err)
-	return !fromCoordinator
-}

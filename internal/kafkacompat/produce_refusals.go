@@ -11,6 +11,7 @@ import (
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/topicname"
 )
 
 // noteRefusal is told of a batch that reached no partition. If this broker was
@@ -18,7 +19,7 @@ import (
 // next batch, which must not overtake.
 func (b *Broker) noteRefusal(call *protocol.Call, topic topicRef, asked *kmsg.ProduceRequestTopic, sent *kmsg.ProduceRequestTopicPartition, err error) {
 	header, ok := batch.Peek(sent.Records)
-	if !ok || header.ProducerID() < 0 || len(asked.Topic) > maxTopicNameBytes || !b.mayBeBehind(topic.view, err) {
+	if !ok || header.ProducerID() < 0 || len(asked.Topic) > topicname.MaxBytes || !b.mayBeBehind(topic.view, err) {
 		return
 	}
 	// An id may be of another namespace's topic, whose producers this client must not hold up.
@@ -34,7 +35,7 @@ func (b *Broker) noteRefusal(call *protocol.Call, topic topicRef, asked *kmsg.Pr
 func (b *Broker) mayBeBehind(view *raftmeta.View, err error) bool {
 	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, partition.ErrUnknownPartition) {
 		for node := range view.Nodes() {
-			if node.Id != b.session.Node {
+			if node.Id != b.nodeID {
 				return true
 			}
 		}

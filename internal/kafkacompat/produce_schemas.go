@@ -25,7 +25,7 @@ func (pr *production) admitBatch(topic *metapb.Topic, raw []byte, rules batch.Ru
 		case !validator.Missed():
 			return admitted, err
 		case !pr.synced:
-			pr.catchUp()
+			pr.syncSchemas()
 		case pr.syncErr != nil:
 			return nil, fmt.Errorf("%w: this broker cannot tell whether it has the latest schemas: %s", ledger.ErrUnavailable, pr.syncErr.Error())
 		default:
@@ -34,8 +34,8 @@ func (pr *production) admitBatch(topic *metapb.Topic, raw []byte, rules batch.Ru
 	}
 }
 
-// catchUp holds up the connection, as the next batch must not overtake this one.
-func (pr *production) catchUp() {
+// syncSchemas holds up the connection, as the next batch must not overtake this one.
+func (pr *production) syncSchemas() {
 	ctx, cancel := context.WithTimeout(pr.ctx, peerTimeout)
 	defer cancel()
 	_, pr.syncErr = pr.broker.meta.Sync(ctx)

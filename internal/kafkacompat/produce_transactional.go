@@ -5,8 +5,11 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/partition"
+	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/internal/txn"
@@ -46,9 +49,9 @@ func (pr *production) refuseBatch(p *partition.Partition, a *partition.Append, r
 	return pr.appendInTransaction(p, a)
 }
 
-// admit asks the coordinator about all of a request's partitions at once. The
+// enlistWrites asks the coordinator about all of a request's partitions at once. The
 // request is outstanding until its batches are decided on, and so owns this call.
-func (b *Broker) admit(ctx context.Context, id txn.ID, version int16, admissions map[txn.Producer][]*partition.Admission) {
+func (b *Broker) enlistWrites(ctx context.Context, id txn.ID, version int16, admissions map[txn.Producer][]*partition.Admission) {
 	// One deadline serves them all, as only a faulty client sends several producers.
 	ctx, cancel := context.WithTimeout(ctx, implicitTimeout)
 	defer cancel()
@@ -66,4 +69,28 @@ func (b *Broker) admit(ctx context.Context, id txn.ID, version int16, admissions
 			return result.Serial, refusals
 		})
 	}
+}
+
+// askCoordinator starts the admissions that have been gathered so far.
+func (pr *production) askCoordinator() {
+	if b := pr.broker; pr.admissions != nil {
+		go b.enlistWrites(pr.ctx, b.transactionalID(pr.call, *pr.req.TransactionID), pr.req.Version, pr.admissions)
+		pr.admissions = nil
+	}
+}
+
+// authorizeTransaction refuses a whole request that has a transactional batch, and no transactional id that the caller may write.
+func (b *Broker) authorizeTransaction(call *protocol.Call, req *kmsg.ProduceRequest) error {
+	for i := range req.Topics {
+		for j := range req.Topics[i].Partitions {
+			if header, ok := batch.Peek(req.Topics[i].Partitions[j].Records); !ok || !header.Transactional() {
+				continue
+			}
+			if req.TransactionID == nil {
+				return kerr.TransactionalIDAuthorizationFailed
+			}
+			return b.authorize(call, auth.Write, auth.TransactionalID(*req.TransactionID))
+		}
+	}
+	return nil
 }

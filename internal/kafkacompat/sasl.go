@@ -117,3 +117,11 @@ func (s *session) bounded(id login.Identity) login.Identity {
 	}
 	return id
 }
+
+// rejectLogin has a code of its own for a full namespace, as Java's clients never retry a failed authentication.
+func rejectLogin(err error) *rejection {
+	if errors.Is(err, quota.ErrNamespaceFull) {
+		return reject(kerr.ThrottlingQuotaExceeded, "The login is refused: %v.", err)
+	}
+	return reject(kerr.SaslAuthenticationFailed, "%v", err)
+}

@@ -3,14 +3,10 @@ package kafkacompat
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"net/netip"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/quota"
 )
@@ -21,14 +17,6 @@ var strictSince = map[kmsg.Key]int16{kmsg.CreateTopics: 6, kmsg.CreatePartitions
 // Arrive holds a new connection to connection_creation_rate, for a protocol.Server.
 func (b *Broker) Arrive(ctx context.Context, from netip.Addr) error {
 	return b.quotas.Arrive(ctx, from)
-}
-
-// rejectLogin has a code of its own for a full namespace, as Java's clients never retry a failed authentication.
-func rejectLogin(err error) *rejection {
-	if errors.Is(err, quota.ErrNamespaceFull) {
-		return reject(kerr.ThrottlingQuotaExceeded, "The login is refused: %v.", err)
-	}
-	return reject(kerr.SaslAuthenticationFailed, "%v", err)
 }
 
 // awaitQuotas holds a request until it is its turn, whether or not the client heeds throttle times.
@@ -102,33 +90,4 @@ func chargeMutation(call *protocol.Call, partitions int32) bool {
 	}
 	s.mutationRefused.Store(true)
 	return false
-}
-
-// spreadStepBytes are stored between two pauses. Less would only cost more syncs.
-const spreadStepBytes = 256 << 10
-
-// spreader stores the batches of a tenant that is over its rate a few at a time. Others'
-// writes would else queue behind all of a large request, and wait for its sync.
-type spreader struct {
-	began time.Time
-	span  time.Duration
-	// Of all the request's bytes, so many had been started at the last pause, and have been by now.
-	all, paused, started int
-}
-
-func newSpreader(terms *quota.Terms, call *protocol.Call, now time.Time) spreader {
-	if terms == nil || call.Frame == nil || len(call.Frame.Bytes) <= spreadStepBytes {
-		return spreader{}
-	}
-	return spreader{began: now, span: terms.Spread(len(call.Frame.Bytes)), all: len(call.Frame.Bytes)}
-}
-
-// before returns when a batch of that size may be started.
-func (s *spreader) before(pr *production, bytes int) {
-	if s.span > 0 && s.started-s.paused >= spreadStepBytes {
-		pr.askCoordinator()
-		s.paused = s.started
-		pace.Sleep(pr.ctx, time.Until(s.began.Add(s.span*time.Duration(s.started)/time.Duration(s.all))))
-	}
-	s.started += bytes
 }

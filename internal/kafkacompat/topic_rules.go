@@ -9,12 +9,6 @@ import (
 	"github.com/quiremq/quire/internal/protocol"
 	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/topicadmin"
-	"github.com/quiremq/quire/internal/topicname"
-)
-
-const (
-	maxTopicNameBytes = topicname.MaxBytes
-	offsetsTopic      = topicname.Offsets
 )
 
 var topicRefusalCodes = map[topicadmin.Reason]*kerr.Error{

@@ -5,9 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/protocol"
-	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
 // startClock marks a request as read. Its wait for quotas, and for its own bytes, is no part of its latency.
@@ -24,22 +22,6 @@ func (s *session) Answering(key int16, reply protocol.Reply) {
 		s.broker.traffic.CountErrors(reply.Body)
 	}
 	s.throttle(key, reply)
-}
-
-// replyWithRecords counts a fetch's reply while it can still be looked into, and encodes it.
-func (b *Broker) replyWithRecords(resp kmsg.Response, batches [][]entry.Entry, release func()) protocol.Reply {
-	var bytes, records int64
-	for _, partition := range batches {
-		for i := range partition {
-			bytes += int64(len(partition[i].Payload))
-			if header, ok := batch.Peek(partition[i].Payload); ok && !header.Control() {
-				records += int64(header.Records())
-			}
-		}
-	}
-	b.traffic.Fetched(bytes, records)
-	b.traffic.CountErrors(resp)
-	return protocol.Reply{Segments: encodeFetch(resp, batches), Release: release}
 }
 
 // count follows the last look at the batches' outcomes.

@@ -9,10 +9,7 @@ import (
 	"github.com/quiremq/quire/internal/txn"
 )
 
-var transactionErrorCodes = []struct {
-	cause error
-	kafka *kerr.Error
-}{
+var transactionCodes = codeTable{
 	{txn.ErrConcurrent, kerr.ConcurrentTransactions},
 	{txn.ErrFenced, kerr.ProducerFenced},
 	{txn.ErrUnknownProducer, kerr.InvalidProducerIDMapping},
@@ -27,21 +24,10 @@ var transactionErrorCodes = []struct {
 // transactionCode maps an error of the transaction coordinator to Kafka's code,
 // for a client that may be older than PRODUCER_FENCED. What is not listed passes by itself.
 func transactionCode(err error, knowsFenced bool) int16 {
-	if err == nil {
-		return 0
-	}
-	if denial, ok := errors.AsType[*kerr.Error](err); ok {
-		return denial.Code
-	}
 	if errors.Is(err, txn.ErrFenced) && !knowsFenced {
 		return kerr.InvalidProducerEpoch.Code
 	}
-	for _, e := range transactionErrorCodes {
-		if errors.Is(err, e.cause) {
-			return e.kafka.Code
-		}
-	}
-	return kerr.CoordinatorNotAvailable.Code
+	return transactionCodes.codeOf(err, kerr.CoordinatorNotAvailable)
 }
 
 // enlistRefusal explains to a writer why the coordinator did not vouch for it, or
