@@ -89,8 +89,8 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 			return ledger.Record{}, false
 		}
 	}
-	if w.Err = p.admitToBacklog(len(b), w.Alias != nil); w.Err == nil {
-		w.Err = p.admitToStorage(len(b), w.Alias != nil)
+	if w.Err = p.checkBacklogQuota(len(b), w.Alias != nil); w.Err == nil {
+		w.Err = p.chargeStorage(len(b), w.Alias != nil)
 	}
 	if w.Err != nil {
 		if b.ProducerID() >= 0 {
@@ -99,7 +99,7 @@ func (w *chainWrite) Stage(offset int64) (ledger.Record, bool) {
 		return ledger.Record{}, false
 	}
 	b.Stamp(offset, p.epoch)
-	p.note(b, nowMs)
+	p.apply(b, nowMs)
 	return ledger.Record{
 		Payload: b, Buffer: w.Buffer, Positions: int64(b.Count()), MaxTime: max(b.MaxTimestamp(), entry.NoTime),
 	}, true

@@ -100,8 +100,8 @@ func estimateIfCold(s *ledger.Snapshot, offset int64) (found Backlog, cold bool)
 	return Backlog{}, false
 }
 
-// backlogAt never waits for the object store, so that quotas, and with them producers, do not depend on it.
-func backlogAt(ctx context.Context, s *ledger.Snapshot, offset int64) (Backlog, error) {
+// backlogWithoutWaiting never waits for the object store, so that quotas, and with them producers, do not depend on it.
+func backlogWithoutWaiting(ctx context.Context, s *ledger.Snapshot, offset int64) (Backlog, error) {
 	if found, cold := estimateIfCold(s, offset); cold {
 		return found, nil
 	}
@@ -135,7 +135,7 @@ func readBacklog(ctx context.Context, s *ledger.Snapshot, offset int64) (Backlog
 func firstWithin(ctx context.Context, s *ledger.Snapshot, over Backlog, quota int64) (int64, error) {
 	low, high := over.next, s.End()
 	for low < high {
-		middle, err := backlogAt(ctx, s, low+(high-low)/2)
+		middle, err := backlogWithoutWaiting(ctx, s, low+(high-low)/2)
 		if err != nil {
 			return 0, err
 		}

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/partition/internal/statepb"
-	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/serial"
 )
 
@@ -109,15 +106,5 @@ func (s *chainState) restoreAborts(stored *statepb.Aborts) error {
 		index.list = append(index.list, Aborted{ProducerID: n[0], Marker: marker, First: marker - n[2], stable: marker + 1 - n[3]})
 	}
 	s.transactions.aborted = index
-	return nil
-}
-
-func (s *chainState) Replay(e *entry.Entry) error {
-	s.transactions.aborted.anchor(e.First)
-	b := batch.Batch(e.Payload)
-	(*Partition)(s).note(b, time.Now().UnixMilli())
-	if b.Control() {
-		s.transactions.settle(e.End)
-	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/quiremq/quire/internal/ledger"
 )
 
-// ToHighWatermark has DeleteRecords delete all that is confirmed.
-const ToHighWatermark int64 = -1
+// toHighWatermark has DeleteRecords delete all that is confirmed.
+const toHighWatermark int64 = -1
 
 // sparedLedgerBytes is the size below which an emptied last ledger is left to
 // the next retention check. Kafka Streams deletes up to the end of each of its
@@ -19,20 +19,20 @@ const sparedLedgerBytes = 4 << 20
 var ErrCompactOnly = errors.New("the topic's cleanup.policy is compact, without delete")
 
 // DeleteRecords raises the log start to an offset, which may lie inside a batch,
-// and returns the log start. If that is there already, nothing is written.
+// or with -1 to the high watermark, and returns the log start. If that is there already, nothing is written.
 func (p *Partition) DeleteRecords(ctx context.Context, before int64) (start int64, err error) {
 	if topic := p.Settings(); topic.Compact && !topic.Delete {
 		return 0, ErrCompactOnly
 	}
 	s, err := p.chain.Snapshot(ctx)
-	if err == nil && (before == ToHighWatermark || before > s.End()) {
+	if err == nil && (before == toHighWatermark || before > s.End()) {
 		// Raft refuses a deposed owner's change, but would not hear of these.
 		s, err = p.confirmedSnapshot(ctx)
 	}
 	if err != nil {
 		return 0, err
 	}
-	if before == ToHighWatermark {
+	if before == toHighWatermark {
 		before = s.End()
 	}
 	switch {

@@ -54,7 +54,7 @@ type Manager struct {
 	mu         sync.RWMutex
 	partitions map[metapb.ChainID]*Partition
 	topics     map[metapb.TopicID]*topicConfig
-	storage    map[string]*storage // by namespace
+	storage    map[string]*storageLimit // by namespace
 	closed     bool
 }
 
@@ -64,7 +64,7 @@ func NewManager(cfg Config) *Manager {
 	m := &Manager{
 		cfg: cfg, stopLoops: cancel, quotas: newQuotas(cfg.Metrics), producerRoom: fair.NewPool(cfg.ProducerBytes),
 		storageDue: make(chan struct{}, 1),
-		storage:    make(map[string]*storage),
+		storage:    make(map[string]*storageLimit),
 		partitions: make(map[metapb.ChainID]*Partition),
 		topics:     make(map[metapb.TopicID]*topicConfig),
 	}

@@ -65,7 +65,7 @@ func (w *markerWrite) Stage(offset int64) (ledger.Record, bool) {
 		b.SetAppendTime()
 	}
 	b.Stamp(offset, p.epoch)
-	p.note(b, nowMs)
+	p.apply(b, nowMs)
 	w.end = offset + 1
 	return ledger.Record{Payload: b, Positions: 1, MaxTime: nowMs}, true
 }

@@ -76,3 +76,12 @@ func (p *Partition) epochs(s *ledger.Snapshot) []*metapb.EpochStart {
 	}
 	return append(slices.Clip(epochs), &metapb.EpochStart{Epoch: p.epoch, Position: s.End()})
 }
+
+// LastStable returns the last stable offset.
+func (p *Partition) LastStable(ctx context.Context) (Offset, error) {
+	c, err := p.confirmedContents(ctx)
+	if err != nil {
+		return NoOffset, err
+	}
+	return Offset{Offset: c.Stable(), Timestamp: -1, Epoch: p.epoch}, nil
+}

@@ -9,6 +9,11 @@
 //   - A transactional batch is written only where its marker is sure to follow.
 //
 // The chain's lock guards the state of producers and transactions.
+//
+// A Manager (manager.go) hands out the partitions that its broker owns. A batch
+// goes in at append.go, after admission.go if it is transactional, and comes out
+// at read.go. A takeover rebuilds the state through chain_state.go. The rest runs
+// in the Manager's loops, which NewManager lists.
 package partition
 
 import (
@@ -18,7 +23,6 @@ import (
 
 	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/settings"
 )
 
@@ -72,7 +76,7 @@ type topicConfig struct {
 	record *metapb.Topic
 	broker *settings.BrokerValues
 	// storage is nil unless the namespace has a limit of stored bytes.
-	storage *storage
+	storage *storageLimit
 }
 
 // Settings returns the effective settings of the partition's topic.
@@ -99,18 +103,4 @@ func (p *Partition) confirmedSnapshot(ctx context.Context) (ledger.Snapshot, err
 		return ledger.Snapshot{}, err
 	}
 	return p.chain.Snapshot(ctx)
-}
-
-// chainState is the partition as its chain sees it.
-type chainState Partition
-
-func (s *chainState) FillGap(end int64) []byte { return batch.Empty(end - 1) }
-
-func (s *chainState) Policy() ledger.Policy {
-	config := s.config.Load()
-	policy := policyOf(config.record, config.Topic)
-	if s.transactions.crowded.Load() {
-		policy.RollBytes = 0
-	}
-	return policy
 }

@@ -86,8 +86,8 @@ func outOfOrder(got, expected int32) error {
 	return fmt.Errorf("%w: got %d, expected %d", ErrOutOfOrder, got, expected)
 }
 
-// note applies a batch or marker that has its offsets. Live writes and replay both come here.
-func (p *Partition) note(b batch.Batch, nowMs int64) {
+// apply changes the state by a batch or marker that has its offsets. Live writes and replay both come here.
+func (p *Partition) apply(b batch.Batch, nowMs int64) {
 	id := b.ProducerID()
 	if id < 0 {
 		return

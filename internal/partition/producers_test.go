@@ -118,7 +118,7 @@ func TestProducersAreBoundedAndExpire(t *testing.T) {
 	for id := range int64(maxProducers + 1) {
 		b := header(id, 0, 0, 1)
 		b.Stamp(id, 0)
-		p.note(b, id)
+		p.apply(b, id)
 	}
 	if len(ps.byID) > maxProducers || ps.byID[0] != nil || ps.byID[maxProducers-1] == nil {
 		t.Fatalf("%d producers are kept, or not the most recent", len(ps.byID))

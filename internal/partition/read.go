@@ -68,11 +68,11 @@ func (p *Partition) Reading(ctx context.Context, offset int64, doubtEnd bool) (C
 	return c, err
 }
 
-// LastStable returns the last stable offset.
-func (p *Partition) LastStable(ctx context.Context) (Offset, error) {
-	c, err := p.confirmedContents(ctx)
-	if err != nil {
-		return NoOffset, err
-	}
-	return Offset{Offset: c.Stable(), Timestamp: -1, Epoch: p.epoch}, nil
+// Sleep has s woken, once, when the high watermark moves or the partition goes
+// out of service. It reports false if that has happened already.
+func (p *Partition) Sleep(s ledger.Sleeper, highWatermark int64) bool {
+	return p.chain.Sleep(s, highWatermark)
 }
+
+// CancelSleep forgets s, if it has not been woken yet.
+func (p *Partition) CancelSleep(s ledger.Sleeper) { p.chain.CancelSleep(s) }

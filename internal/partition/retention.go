@@ -2,11 +2,15 @@ package partition
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/settings"
 )
 
@@ -24,7 +28,7 @@ func (m *Manager) slowestCursors(ctx context.Context) (map[ID]Cursor, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
+	ctx, cancel := context.WithTimeout(ctx, subscriptionsTimeout)
 	defer cancel()
 	return m.cfg.Subscriptions.Slowest(ctx, topics, true)
 }
@@ -114,7 +118,15 @@ func newestMs(x ledger.Extent) int64 {
 	return x.MaxTime
 }
 
-// expireProducers forgets the producers that have been silent for too long.
-func (p *Partition) expireProducers(now time.Time, after time.Duration) {
-	p.chain.WithState(func() { p.producers.expire(now.Add(-after).UnixMilli()) })
+func (m *Manager) retentionInterval() time.Duration {
+	return m.cfg.Settings.Values().RetentionCheckInterval
+}
+
+func (m *Manager) enforceRetention(ctx context.Context) {
+	hasLedgers := func(_ *raftmeta.View, record *metapb.Chain) bool { return len(record.Ledgers) > 0 }
+	slowest, askErr := m.slowestCursors(ctx)
+	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return m.retain(ctx, p, time.Now(), slowest[p.id].Offset) })
+	if err = errors.Join(err, askErr); err != nil && ctx.Err() == nil {
+		m.cfg.Log.Warn("retention is put off for some partitions", zap.Error(err))
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/quiremq/quire/internal/ledger"
@@ -20,10 +19,9 @@ const (
 	backgroundConcurrency = 192
 	// A pass over all partitions is followed by a rest of restFactor times its
 	// length, within these bounds.
-	restFactor               = 20
-	shortestRest             = 20 * time.Millisecond
-	longestRest              = 2 * time.Second
-	longestProducerExpiryGap = 10 * time.Minute
+	restFactor   = 20
+	shortestRest = 20 * time.Millisecond
+	longestRest  = 2 * time.Second
 )
 
 // followMetadata runs pass now and after changes of ownership, however many
@@ -97,29 +95,6 @@ func (m *Manager) takeOverGained(ctx context.Context) bool {
 	}
 	// The chain logs why it failed.
 	return m.forEachOwned(ctx, leftOpen, func(p *Partition) error { return p.chain.Load(ctx) }) == nil
-}
-
-func (m *Manager) retentionInterval() time.Duration {
-	return m.cfg.Settings.Values().RetentionCheckInterval
-}
-
-func (m *Manager) enforceRetention(ctx context.Context) {
-	hasLedgers := func(_ *raftmeta.View, record *metapb.Chain) bool { return len(record.Ledgers) > 0 }
-	slowest, askErr := m.slowestCursors(ctx)
-	err := m.forEachOwned(ctx, hasLedgers, func(p *Partition) error { return m.retain(ctx, p, time.Now(), slowest[p.id].Offset) })
-	if err = errors.Join(err, askErr); err != nil && ctx.Err() == nil {
-		m.cfg.Log.Warn("retention is put off for some partitions", zap.Error(err))
-	}
-}
-
-func (m *Manager) producerExpiryInterval() time.Duration {
-	return min(max(m.cfg.Settings.Values().ProducerIDExpiration, shortestRest), longestProducerExpiryGap)
-}
-
-func (m *Manager) expireProducers(context.Context) {
-	for _, p := range m.held() {
-		p.expireProducers(time.Now(), m.cfg.Settings.Values().ProducerIDExpiration)
-	}
 }
 
 // forEachOwned visits the wanted partitions of ours, several at a time, and returns the first failure.

@@ -15,6 +15,8 @@ const (
 	// client with a delivery time-out has given its batch up. A later retry is taken for a new one.
 	crowdedExpiry = 10 * time.Minute
 	sweepPause    = 10 * time.Second
+
+	longestProducerExpiryGap = 10 * time.Minute
 )
 
 var errTooManyProducers = fmt.Errorf("%w: the partition, or its namespace on this broker, has as many producers as it may", ledger.ErrBusy)
@@ -46,5 +48,20 @@ func (m *Manager) thinOutProducers(context.Context) {
 		if !p.producers.room.Fits(spare) {
 			p.expireProducers(time.Now(), crowdedExpiry)
 		}
+	}
+}
+
+// expireProducers forgets the producers that have been silent for too long.
+func (p *Partition) expireProducers(now time.Time, after time.Duration) {
+	p.chain.WithState(func() { p.producers.expire(now.Add(-after).UnixMilli()) })
+}
+
+func (m *Manager) producerExpiryInterval() time.Duration {
+	return min(max(m.cfg.Settings.Values().ProducerIDExpiration, shortestRest), longestProducerExpiryGap)
+}
+
+func (m *Manager) expireProducers(context.Context) {
+	for _, p := range m.held() {
+		p.expireProducers(time.Now(), m.cfg.Settings.Values().ProducerIDExpiration)
 	}
 }

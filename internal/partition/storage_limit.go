@@ -19,9 +19,9 @@ import (
 // ErrNamespaceFull refuses a batch while its topic's namespace stores as much as it may.
 var ErrNamespaceFull = errors.New("the topic's namespace is at its limit of stored bytes")
 
-// storage is what this broker knows of a namespace that has a limit of stored bytes.
+// storageLimit is what this broker knows of a namespace that has a limit of stored bytes.
 // Its own writes count at once, and those of other brokers from the next measurement.
-type storage struct {
+type storageLimit struct {
 	// admitted totals this broker's batches. With offset it is the namespace's bytes.
 	admitted, offset atomic.Int64
 	// dueAt is the value of admitted at which a measurement should not wait for its time.
@@ -31,9 +31,9 @@ type storage struct {
 	full bool
 }
 
-// admitToStorage decides on a batch that is certain not to have been written. A
+// chargeStorage decides on a batch that is certain not to have been written. A
 // stranger, who writes through an alias, is told no figures.
-func (p *Partition) admitToStorage(size int, stranger bool) error {
+func (p *Partition) chargeStorage(size int, stranger bool) error {
 	config := p.config.Load()
 	s := config.storage
 	if s == nil {
@@ -52,23 +52,25 @@ func (p *Partition) admitToStorage(size int, stranger bool) error {
 }
 
 // storageLocked returns nil if the topic's namespace has no limit.
-func (m *Manager) storageLocked(topic *metapb.Topic) *storage {
+func (m *Manager) storageLocked(topic *metapb.Topic) *storageLimit {
 	if topic.Policy.GetMaxStoredBytes() == 0 {
 		return nil
 	}
 	if m.storage[topic.Namespace] == nil {
-		m.storage[topic.Namespace] = &storage{due: m.storageDue}
+		m.storage[topic.Namespace] = &storageLimit{due: m.storageDue}
 	}
 	pace.Nudge(m.storageDue) // The limit may be new, or lower.
 	return m.storage[topic.Namespace]
 }
 
 // limitedNamespaces forgets those that no longer have a limit.
-func (m *Manager) limitedNamespaces() map[string]*storage {
+func (m *Manager) limitedNamespaces() map[string]*storageLimit {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	view := m.cfg.Meta.View() // under the lock, so that it is no older than any topic's config
-	maps.DeleteFunc(m.storage, func(name string, _ *storage) bool { return view.Namespace(name).GetPolicy().GetMaxStoredBytes() == 0 })
+	maps.DeleteFunc(m.storage, func(name string, _ *storageLimit) bool {
+		return view.Namespace(name).GetPolicy().GetMaxStoredBytes() == 0
+	})
 	return maps.Clone(m.storage)
 }
 
@@ -91,7 +93,7 @@ func (m *Manager) keepStorageLimits(ctx context.Context) {
 	}
 }
 
-func (m *Manager) measureStorage(ctx context.Context, meter *usage.Meter, limited map[string]*storage) {
+func (m *Manager) measureStorage(ctx context.Context, meter *usage.Meter, limited map[string]*storageLimit) {
 	measured := meter.Measure(ctx, slices.Collect(maps.Keys(limited))...)
 	view := m.cfg.Meta.View()
 	nodes := int64(len(slices.Collect(view.Nodes())))

@@ -21,9 +21,9 @@ import (
 
 const (
 	// Backlogs are checked every quotaInterval, and after quotaRest if writes may have filled one or been refused.
-	quotaInterval = time.Second
-	quotaRest     = 20 * time.Millisecond
-	quotaTimeout  = 10 * time.Second
+	quotaInterval        = time.Second
+	quotaRest            = 20 * time.Millisecond
+	subscriptionsTimeout = 10 * time.Second
 )
 
 // ErrOverQuota refuses a batch while a subscription is too far behind.
@@ -98,9 +98,9 @@ type excess struct {
 	bytes        int64
 }
 
-// admitToBacklog decides on a batch that is certain not to have been written. A
+// checkBacklogQuota decides on a batch that is certain not to have been written. A
 // stranger, who writes through an alias, is told nothing of the subscriptions.
-func (p *Partition) admitToBacklog(size int, stranger bool) error {
+func (p *Partition) checkBacklogQuota(size int, stranger bool) error {
 	config := p.config.Load()
 	if config.BacklogQuotaBytes < 0 {
 		return nil
@@ -141,7 +141,7 @@ func (m *Manager) checkQuotas(ctx context.Context) error {
 	if len(topics) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
+	ctx, cancel := context.WithTimeout(ctx, subscriptionsTimeout)
 	defer cancel()
 	slowest, err := m.cfg.Subscriptions.Slowest(ctx, slices.Collect(maps.Keys(topics)), false)
 	if err != nil {
@@ -183,7 +183,7 @@ func (m *Manager) checkQuota(ctx context.Context, p *Partition, config *topicCon
 	}
 	quota, backlog := config.BacklogQuotaBytes, Backlog{Bytes: s.BytesOfLedgersFrom(slowest.Offset)}
 	if backlog.Bytes > quota {
-		if backlog, err = backlogAt(ctx, &s, slowest.Offset); err != nil {
+		if backlog, err = backlogWithoutWaiting(ctx, &s, slowest.Offset); err != nil {
 			return err
 		}
 	}
