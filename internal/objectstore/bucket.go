@@ -10,7 +10,6 @@ import (
 	"math"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"gocloud.dev/blob"
 )
 
 // backend is one kind of store. It is given valid keys, and returns errors that are already classified.
@@ -18,11 +17,17 @@ type backend interface {
 	check(ctx context.Context) error
 	put(ctx context.Context, key string, aboutBytes int64, write func(io.Writer) error) error
 	// get is given a positive length. It may return errPastEnd.
-	get(ctx context.Context, key string, offset, length int64) (*blob.Reader, error)
+	get(ctx context.Context, key string, offset, length int64) (*opened, error)
 	size(ctx context.Context, key string) (int64, error)
 	remove(ctx context.Context, item Item) error
 	list(ctx context.Context, prefix string, yield func(Item) bool) error
-	close() error
+	close()
+}
+
+// opened reads an object from an offset on. It may go on beyond the range that was asked for.
+type opened struct {
+	io.ReadCloser
+	objectBytes int64
 }
 
 // errPastEnd says that an object ends before a range begins.
@@ -53,7 +58,8 @@ func Open(ctx context.Context, url string, metrics prometheus.Registerer) (*Buck
 	}
 	if metrics != nil {
 		if err := metrics.Register(b.meters); err != nil {
-			return nil, errors.Join(err, b.backend.close())
+			b.backend.close()
+			return nil, err
 		}
 	}
 	return b, nil
@@ -64,7 +70,8 @@ func (b *Bucket) Close() error {
 	if b.registry != nil {
 		b.registry.Unregister(b.meters)
 	}
-	return b.backend.close()
+	b.backend.close()
+	return nil
 }
 
 func (b *Bucket) String() string { return b.name }
@@ -94,7 +101,7 @@ func (b *Bucket) Get(ctx context.Context, key string, offset, length int64) (io.
 		}
 		body, err := b.backend.get(ctx, key, offset, length)
 		if err == nil {
-			r.body, r.present = body, min(length, max(0, body.Size()-offset))
+			r.body, r.present = body, min(length, max(0, body.objectBytes-offset))
 		} else if !errors.Is(err, errPastEnd) {
 			return err
 		}

@@ -66,7 +66,7 @@ func TestBadURLsAreExplainedAndNotQuoted(t *testing.T) {
 
 func TestBadKeysAreRefused(t *testing.T) {
 	b := open(t, "file://"+t.TempDir(), nil)
-	for _, key := range []string{"", ".", "a/../b", "a../b", "a..", "/a", "a/", "a//b", "a b", markerName, "a.attrs", "a.1000000000000000.tmp"} {
+	for _, key := range []string{"", ".", "a/../b", "a../b", "a..", "/a", "a/", "a//b", "a b", markerName, "a.1000000000000000.tmp"} {
 		if err := b.Put(t.Context(), key, 0, func(io.Writer) error { return nil }); err == nil || !strings.Contains(err.Error(), "key") {
 			t.Errorf("%q: got %v", key, err)
 		}
@@ -125,6 +125,45 @@ func TestUploadsAreListedPageByPage(t *testing.T) {
 	}
 	if !slices.Equal(got, []Item{{"a", "1"}, {"a", "2"}}) {
 		t.Errorf("listed %v", got)
+	}
+}
+
+func TestObjectsAreListedPageByPageAndNeverInPart(t *testing.T) {
+	for last, wantErr := range map[string]bool{
+		"<IsTruncated>false</IsTruncated>":                                                false,
+		"<IsTruncated>true</IsTruncated>":                                                 true,
+		"<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>": true,
+	} {
+		b := openScripted(t, func(w http.ResponseWriter, r *http.Request) {
+			const page = "<ListBucketResult>%s<Contents><Key>%s</Key></Contents></ListBucketResult>"
+			switch query := r.URL.Query(); {
+			case query.Has("uploads"):
+				fmt.Fprint(w, "<ListMultipartUploadsResult></ListMultipartUploadsResult>")
+			case query.Get("continuation-token") == "t":
+				fmt.Fprintf(w, page, last, "b")
+			default:
+				fmt.Fprintf(w, page, "<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>", "a")
+			}
+		})
+		var keys string
+		var failure error
+		for item, err := range b.List(t.Context(), "") {
+			keys, failure = keys+item.Key, err
+		}
+		if keys != "ab" || (failure != nil) != wantErr {
+			t.Errorf("ending with %s: listed %q, with the error %v", last, keys, failure)
+		}
+	}
+}
+
+func TestARangeOfAnObjectOfUnknownSizeIsNotTakenForDamage(t *testing.T) {
+	b := openScripted(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Range", "bytes 5-6/*")
+		w.WriteHeader(http.StatusPartialContent)
+		fmt.Fprint(w, "fg")
+	})
+	if _, err := b.Get(t.Context(), "a", 5, 2); err == nil || !strings.Contains(err.Error(), "the store sent the range") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -13,19 +13,19 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/fileblob"
 	"golang.org/x/sys/unix"
+
+	"github.com/quiremq/quire/internal/durable"
 )
 
 // markerName is a file that the first Put leaves. It tells the store from the bare mount point beneath it.
 const markerName = ".quire-store"
 
-// temporaryName matches the files that fileblob writes before it renames them: key, then time.
+// temporaryName matches the files that put writes before it renames them: key, then time.
 var temporaryName = regexp.MustCompile(`^(.+)\.([0-9a-f]{16})\.tmp$`)
 
 // directory keeps each object in a file.
@@ -33,9 +33,6 @@ type directory struct {
 	root string
 	// marked is set once the marker has been seen. From then on, the store is gone if the marker is.
 	marked atomic.Bool
-
-	mu    sync.Mutex
-	files *blob.Bucket // opened on first use, since fileblob needs root to exist
 }
 
 // present returns an error unless root is there, and is the directory that it was.
@@ -62,27 +59,7 @@ func (d *directory) present() error {
 	return nil
 }
 
-func (d *directory) open() (*blob.Bucket, error) {
-	if err := d.present(); err != nil {
-		return nil, err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var err error
-	if d.files == nil {
-		d.files, err = fileblob.OpenBucket(d.root, &fileblob.Options{NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
-	}
-	return d.files, explainFile(err)
-}
-
-func (d *directory) close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.files == nil {
-		return nil
-	}
-	return d.files.Close()
-}
+func (d *directory) close() {}
 
 func (d *directory) check(context.Context) error {
 	if err := d.present(); err != nil {
@@ -92,8 +69,7 @@ func (d *directory) check(context.Context) error {
 }
 
 func (d *directory) put(ctx context.Context, key string, _ int64, write func(io.Writer) error) error {
-	files, err := d.open()
-	if err != nil {
+	if err := d.present(); err != nil {
 		return err
 	}
 	if !d.marked.Load() {
@@ -103,40 +79,50 @@ func (d *directory) put(ctx context.Context, key string, _ int64, write func(io.
 		}
 		d.marked.Store(true)
 	}
-	err = writeFile(ctx, files, key, write)
+	err := writeFile(ctx, filepath.Join(d.root, key), write)
 	// Any directory on the way may be new, or made by a Put that has not synced it yet.
 	for dir := key; err == nil && dir != "."; {
 		dir = path.Dir(dir)
-		err = syncDir(filepath.Join(d.root, dir))
+		err = durable.Sync(filepath.Join(d.root, dir))
 	}
 	return cmp.Or(d.present(), explainFile(err))
 }
 
-// writeFile syncs the temporary file, which fileblob does not, before fileblob renames it.
-func writeFile(ctx context.Context, files *blob.Bucket, key string, write func(io.Writer) error) error {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	var file *os.File
-	w, err := files.NewWriter(ctx, key, &blob.WriterOptions{ContentType: contentType, BeforeWrite: func(as func(any) bool) error {
-		if !as(&file) {
-			return errors.New("fileblob does not give the file to sync")
-		}
-		return nil
-	}})
+// writeFile gives a file its name only once it is whole and synced. The caller syncs the directories.
+func writeFile(ctx context.Context, name string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := createTemporary(name)
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(cancelableWriter{ctx, w}, 64<<10)
+	buffered := bufio.NewWriterSize(cancelableWriter{ctx, file}, 64<<10)
 	if err = write(buffered); err == nil {
 		err = buffered.Flush()
 	}
 	if err == nil {
 		err = file.Sync()
 	}
-	if err != nil {
-		abandon() // Close now removes the file.
+	if err = cmp.Or(err, file.Close(), ctx.Err()); err == nil {
+		err = os.Rename(file.Name(), name)
 	}
-	return cmp.Or(err, w.Close())
+	if err != nil {
+		_ = os.Remove(file.Name()) // What stays, List finds.
+	}
+	return err
+}
+
+// createTemporary never shares a file with another upload of the same object, which may be another machine's.
+func createTemporary(name string) (file *os.File, err error) {
+	const attempts = 100
+	for attempt := range int64(attempts) {
+		file, err = os.OpenFile(fmt.Sprintf("%s.%016x.tmp", name, time.Now().UnixNano()+attempt), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return file, err
 }
 
 type cancelableWriter struct {
@@ -151,48 +137,55 @@ func (w cancelableWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func syncDir(name string) error {
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
+func (d *directory) get(_ context.Context, key string, offset, length int64) (*opened, error) {
+	for range 2 { // Twice, since a mount may go and return around one look.
+		if err := d.present(); err != nil {
+			return nil, err
+		}
+		if body, err := openRange(filepath.Join(d.root, key), offset, length); !isAbsent(err) {
+			return body, explainFile(err)
+		}
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return nil, d.explainAbsence()
 }
 
-func (d *directory) get(ctx context.Context, key string, offset, length int64) (*blob.Reader, error) {
-	return find(d, func(files *blob.Bucket) (*blob.Reader, error) {
-		return files.NewRangeReader(ctx, key, offset, length, nil)
-	})
+func openRange(name string, offset, length int64) (*opened, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.IsDir() {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		_ = file.Close() // It was only read.
+		return nil, err
+	}
+	return &opened{struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, offset, length), file}, info.Size()}, nil
 }
 
 func (d *directory) size(ctx context.Context, key string) (int64, error) {
-	attributes, err := find(d, func(files *blob.Bucket) (*blob.Attributes, error) { return files.Attributes(ctx, key) })
+	body, err := d.get(ctx, key, 0, 1)
 	if err != nil {
 		return 0, err
 	}
-	return attributes.Size, nil
+	return body.objectBytes, body.Close()
 }
 
-// find reports ErrNotFound only if the marker is there before and after two looks,
-// since a mount may go and return around one.
-func find[T any](d *directory, look func(*blob.Bucket) (*T, error)) (*T, error) {
-	for range 2 {
-		files, err := d.open()
-		if err != nil {
-			return nil, err
-		}
-		if found, err := look(files); !isAbsent(err) {
-			return found, explainFile(err)
-		}
-	}
+// explainAbsence reports ErrNotFound only if the marker is still there after the looks that found no file.
+func (d *directory) explainAbsence() error {
 	if err := d.present(); err != nil {
-		return nil, err
+		return err
 	}
 	if !d.marked.Load() {
-		return nil, misconfigured("nothing has ever been stored in %s: mount it, name the directory that the other brokers use, or, if it is new, create the empty file %s in it",
+		return misconfigured("nothing has ever been stored in %s: mount it, name the directory that the other brokers use, or, if it is new, create the empty file %s in it",
 			d.root, markerName)
 	}
-	return nil, ErrNotFound
+	return ErrNotFound
 }
 
 func (d *directory) remove(_ context.Context, item Item) error {
@@ -210,7 +203,7 @@ func (d *directory) remove(_ context.Context, item Item) error {
 	return explainFile(err)
 }
 
-// list walks by itself: fileblob passes over a directory that it cannot read, and starts anew for each page.
+// list fails at a directory that it cannot read, so that no object is taken for gone.
 func (d *directory) list(ctx context.Context, prefix string, yield func(Item) bool) error {
 	if err := d.present(); err != nil {
 		return err

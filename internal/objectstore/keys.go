@@ -11,7 +11,7 @@ const keyRule = "names of letters, digits, '-', '_' and '.', with one '/' betwee
 
 var keyCharacters = regexp.MustCompile(`^[A-Za-z0-9._/-]+$`)
 
-// isKey also refuses "../" after a name, which gocloud would escape in reads and the SDK not in writes.
+// isKey also refuses "../" after a name, which some servers and tools rewrite.
 func isKey(key string) bool {
 	return key != "." && fs.ValidPath(key) && keyCharacters.MatchString(key) && !strings.Contains(key+"/", "../")
 }
@@ -21,7 +21,7 @@ func checkKey(key string) error {
 	switch {
 	case !isKey(key):
 		return fmt.Errorf("a key must be %s", keyRule)
-	case key == markerName || strings.HasSuffix(key, ".attrs") || temporaryName.MatchString(key):
+	case key == markerName || temporaryName.MatchString(key):
 		return fmt.Errorf("the key %q is reserved", key)
 	}
 	return nil

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"gocloud.dev/blob"
 )
 
 const (
@@ -18,18 +17,14 @@ const (
 	keysPerPage = 1000
 )
 
-// s3Bucket uses the client beneath gocloud where gocloud has no such call, or a costlier one.
+// s3Bucket keeps objects under a prefix of a bucket.
 type s3Bucket struct {
 	name, prefix, region string
-	objects              *blob.Bucket
 	client               *s3.Client
 	web                  *http.Client
 }
 
-func (b *s3Bucket) close() error {
-	b.web.CloseIdleConnections()
-	return b.objects.Close()
-}
+func (b *s3Bucket) close() { b.web.CloseIdleConnections() }
 
 // check lists, because that refusal comes with a reason, and proves the permission that ErrNotFound depends on.
 func (b *s3Bucket) check(ctx context.Context) error {
@@ -40,32 +35,38 @@ func (b *s3Bucket) check(ctx context.Context) error {
 	return b.explain(err)
 }
 
-func (b *s3Bucket) get(ctx context.Context, key string, offset, length int64) (*blob.Reader, error) {
-	body, err := b.objects.NewRangeReader(ctx, b.prefix+key, offset, length, nil)
+func (b *s3Bucket) get(ctx context.Context, key string, offset, length int64) (*opened, error) {
+	got, err := b.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &b.name, Key: aws.String(b.prefix + key), Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)),
+	})
 	if replyIn(err).status == http.StatusRequestedRangeNotSatisfiable {
 		return nil, errPastEnd
 	} else if err != nil {
 		return nil, b.explain(err)
 	}
-	var raw s3.GetObjectOutput
-	body.As(&raw)
-	whole := raw.ContentRange == nil && raw.ContentLength != nil
-	if (whole && offset == 0) || strings.HasPrefix(aws.ToString(raw.ContentRange), fmt.Sprintf("bytes %d-", offset)) {
-		return body, nil
+	sent := aws.ToString(got.ContentRange)
+	_, total, _ := strings.Cut(sent, "/")
+	if size, err := strconv.ParseInt(total, 10, 64); err == nil && strings.HasPrefix(sent, fmt.Sprintf("bytes %d-", offset)) {
+		return &opened{got.Body, size}, nil
 	}
-	_ = body.Close() // Nothing of it is used.
-	if whole && offset >= body.Size() {
+	// A server may ignore the range.
+	whole := got.ContentRange == nil && got.ContentLength != nil
+	if whole && offset == 0 {
+		return &opened{got.Body, *got.ContentLength}, nil
+	}
+	_ = got.Body.Close() // Nothing of it is used.
+	if whole && offset >= *got.ContentLength {
 		return nil, errPastEnd
 	}
-	return nil, fmt.Errorf("asked for bytes from %d, the store sent the range %q", offset, aws.ToString(raw.ContentRange))
+	return nil, fmt.Errorf("asked for bytes from %d, the store sent the range %q", offset, sent)
 }
 
 func (b *s3Bucket) size(ctx context.Context, key string) (int64, error) {
-	attributes, err := b.objects.Attributes(ctx, b.prefix+key)
-	if err == nil {
-		return attributes.Size, nil
+	head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: aws.String(b.prefix + key)})
+	if err == nil && head.ContentLength != nil {
+		return *head.ContentLength, nil
 	}
-	if status := replyIn(err).status; status < 300 || status >= 500 || status == http.StatusTooManyRequests {
+	if status := replyIn(err).status; err != nil && (status < 300 || status >= 500 || status == http.StatusTooManyRequests) {
 		return 0, b.explain(err)
 	}
 	// The reply to HEAD has no body to say what is missing, or why it is refused. The reply to GET has.
@@ -75,7 +76,7 @@ func (b *s3Bucket) size(ctx context.Context, key string) (int64, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	return body.Size(), body.Close()
+	return body.objectBytes, body.Close()
 }
 
 func (b *s3Bucket) remove(ctx context.Context, item Item) error {
@@ -114,15 +115,22 @@ func (b *s3Bucket) list(ctx context.Context, prefix string, yield func(Item) boo
 		}
 		next.KeyMarker, next.UploadIdMarker = page.NextKeyMarker, page.NextUploadIdMarker
 	}
-	for objects := b.objects.List(&blob.ListOptions{Prefix: prefix}); ; {
-		object, err := objects.Next(ctx)
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the end of the list.
-			return nil
-		} else if err != nil {
+	for next := (s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, MaxKeys: aws.Int32(keysPerPage)}); ; {
+		page, err := b.client.ListObjectsV2(ctx, &next)
+		if err != nil {
 			return b.explain(err)
 		}
-		if stopped(object.Key, "") {
-			return nil
+		for _, object := range page.Contents {
+			if stopped(aws.ToString(object.Key), "") {
+				return nil
+			}
 		}
+		switch token := aws.ToString(page.NextContinuationToken); {
+		case token == "" && !aws.ToBool(page.IsTruncated):
+			return nil
+		case token == "" || token == aws.ToString(next.ContinuationToken):
+			return errors.New("the store's list of objects does not advance")
+		}
+		next.ContinuationToken = page.NextContinuationToken
 	}
 }

@@ -24,7 +24,6 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/prometheus/client_golang/prometheus"
-	"gocloud.dev/blob/s3blob"
 )
 
 const (
@@ -65,11 +64,7 @@ func openS3(ctx context.Context, where location, retries prometheus.Counter) (*s
 		o.HTTPClient, o.Credentials = web, &credentialChain{chain: cfg.Credentials}
 		o.Retryer, o.RetryMaxAttempts = newRetryer(retries), 0
 	})
-	objects, err := s3blob.OpenBucket(ctx, client, where.bucket, nil)
-	if err != nil {
-		return nil, err
-	}
-	return &s3Bucket{name: where.bucket, prefix: where.prefix, region: cfg.Region, objects: objects, client: client, web: web}, nil
+	return &s3Bucket{name: where.bucket, prefix: where.prefix, region: cfg.Region, client: client, web: web}, nil
 }
 
 // leaveAcceptEncodingOut keeps that header from the signature. Google's and some other front ends rewrite it.

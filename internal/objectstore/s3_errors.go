@@ -29,7 +29,7 @@ func replyIn(err error) reply {
 	return r
 }
 
-// explain classifies by S3's codes, since gocloud takes a missing bucket, a redirect and any 404 for a missing object.
+// explain classifies by S3's codes, since a 404 may also be a missing bucket, or come from a proxy.
 func (b *s3Bucket) explain(err error) error {
 	if err == nil {
 		return nil

@@ -27,8 +27,8 @@ const (
 	abortTimeout = 2 * time.Second
 )
 
-// upload sends an object in one request if it fits in a part. It stands in for gocloud's writer,
-// which grows a buffer to 16 MiB before its first part, and cannot abort once its context has ended.
+// upload sends an object in one request if it fits in a part. Unlike the SDK's transfer manager,
+// it takes no more memory than a small object needs, and aborts even after its context has ended.
 type upload struct {
 	bucket *s3Bucket
 	key    string
