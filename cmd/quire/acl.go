@@ -68,7 +68,7 @@ Examples:
   quire acl add --deny intern --operation all --topic salaries`
 }
 
-func (c *aclAdd) Validate() error {
+func (c *aclAdd) validate() error {
 	switch {
 	case len(c.Allow)+len(c.Deny) == 0:
 		return errors.New("say for whom: --allow or --deny")
@@ -201,7 +201,7 @@ Examples:
   quire acl delete --principal billing --namespace acme/prod --yes`
 }
 
-func (c *aclDelete) Validate() error {
+func (c *aclDelete) validate() error {
 	f := c.Filter.message()
 	if !c.All && f.Principal == nil && f.ResourceType == 0 && f.Host == nil && len(f.Operations) == 0 {
 		return errors.New("say which: give a user, a resource, an operation or a host, or else --all")

@@ -81,7 +81,7 @@ Examples:
   quire bench produce -b kafka:9092 --producers 64 --one-at-a-time --json`
 }
 
-func (c benchProduce) Validate() error {
+func (c benchProduce) validate() error {
 	switch {
 	case c.Producers < 1 || c.RecordSize < 1:
 		return errors.New("--producers and --record-size must be 1 or more")
@@ -147,7 +147,7 @@ Examples:
   quire bench share --key-shared --work 1ms --duration 30s`
 }
 
-func (c benchShare) Validate() error {
+func (c benchShare) validate() error {
 	switch {
 	case c.Consumers < 1 || c.Work < 0 || c.Duration < 0:
 		return errors.New("--consumers must be 1 or more, and --work and --duration cannot be negative")
@@ -176,7 +176,7 @@ func (benchCommit) Help() string {
   quire bench commit --groups 1000 --duration 1m`
 }
 
-func (c benchCommit) Validate() error {
+func (c benchCommit) validate() error {
 	if c.Groups < 1 || c.Duration <= 0 {
 		return errors.New("--groups and --duration must be above 0")
 	}
@@ -202,7 +202,7 @@ func (benchTransact) Help() string {
   quire bench transact --producers 64 --records 10`
 }
 
-func (c benchTransact) Validate() error {
+func (c benchTransact) validate() error {
 	switch {
 	case c.Producers < 1 || c.Records < 1 || c.Duration <= 0:
 		return errors.New("--producers, --records and --duration must be above 0")

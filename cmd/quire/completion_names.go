@@ -93,7 +93,7 @@ func (l *partialLine) lookUp(thing, typing string) []offer {
 		}
 	}
 	var c lookup
-	if _, err := newParser(&c, terminal{out: io.Discard, notes: io.Discard}).Parse(args); err != nil {
+	if _, err := parse(newParser(&c), &terminal{out: io.Discard, notes: io.Discard}, args); err != nil {
 		return nil
 	}
 	return find(c, typing)

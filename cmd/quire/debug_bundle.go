@@ -39,7 +39,7 @@ Examples:
   quire debug bundle incident.zip --profile prod --max-topics 100 --within 1m`
 }
 
-func (c *debugBundle) Validate() error {
+func (c *debugBundle) validate() error {
 	if c.Within <= 0 {
 		return errors.New("--within must be above 0")
 	}

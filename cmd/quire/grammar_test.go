@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -28,11 +27,19 @@ func newGrammar(t *testing.T) *kong.Kong {
 		}
 	}
 	t.Setenv(profile.FileVariable, filepath.Join(t.TempDir(), "profiles.yaml"))
-	return newParser(new(commandLine), terminal{out: io.Discard, notes: io.Discard})
+	return newParser(new(commandLine))
 }
 
-// parseOnly is kong's Parse without the hooks, which open files and ask for passwords.
+// parseOnly is parse without the hooks, which open files and ask for passwords.
 func parseOnly(parser *kong.Kong, args []string) (*kong.Node, error) {
+	parsed, err := applyOnly(parser, args)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.Selected(), checkLine(parsed)
+}
+
+func applyOnly(parser *kong.Kong, args []string) (*kong.Context, error) {
 	_ = kong.Visit(parser.Model.Node, func(v kong.Visitable, next kong.Next) error {
 		if value, ok := v.(*kong.Value); ok {
 			value.Set = false // Kong remembers this from the parse before.
@@ -45,7 +52,7 @@ func parseOnly(parser *kong.Kong, args []string) (*kong.Node, error) {
 	}
 	resetErr := parsed.Reset()
 	_, applyErr := parsed.Apply()
-	return parsed.Selected(), cmp.Or(resetErr, applyErr, parsed.Validate())
+	return parsed, cmp.Or(resetErr, applyErr)
 }
 
 var shellOperator = regexp.MustCompile(`^(\d?>|<|\|{1,2}$|&{1,2}$|#)`)
@@ -69,25 +76,30 @@ func runsIn(line string) (runs [][]string) {
 
 var examplesHeading = regexp.MustCompile(`(?m)^Examples?:\n\n`)
 
+// examplesOf returns the arguments of each run of quire in a verb's help.
+func examplesOf(verb *kong.Node) (runs [][]string) {
+	parts := examplesHeading.Split(verb.Detail, 2)
+	if len(parts) < 2 {
+		return nil
+	}
+	for line := range strings.Lines(strings.ReplaceAll(parts[1], "\\\n", "")) {
+		if strings.HasPrefix(line, "  ") {
+			runs = append(runs, runsIn(line)...)
+		}
+	}
+	return runs
+}
+
 func TestEveryVerbHasExamplesThatParse(t *testing.T) {
 	parser := newGrammar(t)
 	for _, verb := range parser.Model.Leaves(true) {
 		shown := false
-		var examples string
-		if parts := examplesHeading.Split(verb.Detail, 2); len(parts) == 2 {
-			examples = strings.ReplaceAll(parts[1], "\\\n", "")
-		}
-		for line := range strings.Lines(examples) {
-			if !strings.HasPrefix(line, "  ") {
-				continue
+		for _, args := range examplesOf(verb) {
+			selected, err := parseOnly(parser, args)
+			if err != nil {
+				t.Errorf("%q: %v", args, err)
 			}
-			for _, args := range runsIn(line) {
-				selected, err := parseOnly(parser, args)
-				if err != nil {
-					t.Errorf("%s: %v", strings.TrimSpace(line), err)
-				}
-				shown = shown || selected == verb
-			}
+			shown = shown || selected == verb
 		}
 		if !shown {
 			t.Errorf("the help of %s shows no example of it", verb.FullPath())

@@ -95,8 +95,8 @@ func main() {
 	os.Exit(exitFailure)
 }
 
-func newParser(grammar any, t terminal) *kong.Kong {
-	return kong.Must(grammar, kong.Bind(t), durations,
+func newParser(grammar any) *kong.Kong {
+	return kong.Must(grammar, durations,
 		kong.Name("quire"), kong.Description("A message broker that speaks the Kafka protocol."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true}))
 }
@@ -120,18 +120,18 @@ func run(t terminal, args []string) error {
 	if len(args) > 0 && args[0] == "serve" {
 		grammar = &cli.serveLine
 	}
-	parser := newParser(grammar, t)
+	parser := newParser(grammar)
 	if len(args) == 2 && args[0] == completeVerb {
 		return complete(t, parser.Model.Node, args[1])
 	}
-	parsed, err := parser.Parse(withHabits(args))
-	if failure, ok := errors.AsType[*kong.ParseError](err); ok && lacksOnlyAVerb(failure.Context) {
-		return usageError{cmp.Or(failure.Context.PrintUsage(false), fmt.Errorf("%s needs one of these commands", failure.Context.Command()))}
+	parsed, err := parse(parser, &t, withHabits(args))
+	if err != nil && lacksOnlyAVerb(parsed) {
+		return usageError{cmp.Or(parsed.PrintUsage(false), fmt.Errorf("%s needs one of these commands", parsed.Command()))}
 	} else if err != nil {
-		return usageError{config.Explain(err)}
+		return usageError{config.Explain(parsed, err)}
 	}
 	if parsed.Command() != "serve" {
-		return parsed.Run()
+		return runVerb(parsed, t)
 	}
 	if err := cli.Serve.Complete(parsed, os.Environ()); err != nil {
 		return usageError{err}

@@ -133,7 +133,7 @@ Examples:
   quire namespace update acme/prod --set min.insync.replicas=2 --unset retention.ms`
 }
 
-func (c *namespaceUpdate) Validate() error {
+func (c *namespaceUpdate) validate() error {
 	if p := c.Policy; len(p.Set)+len(c.Unset) == 0 && p.MaxPartitions == nil && p.MaxStoredBytes == nil && p.MaxConnections == nil {
 		return errors.New("say what to change: a limit, --set or --unset")
 	}

@@ -51,7 +51,7 @@ Examples:
   quire partition recover --coordinator groups 7 --accept-loss`
 }
 
-func (c *partitionRecover) Validate() error { return c.Loss.check() }
+func (c *partitionRecover) validate() error { return c.Loss.check() }
 
 func (c *partitionRecover) Run(t terminal) error {
 	request := &adminpb.RecoverPartitionRequest{Partition: c.Target.message()}

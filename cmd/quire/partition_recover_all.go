@@ -24,7 +24,7 @@ Examples:
   quire partition recover-all --accept-loss`
 }
 
-func (c *partitionRecoverAll) Validate() error { return c.Loss.check() }
+func (c *partitionRecoverAll) validate() error { return c.Loss.check() }
 
 // partitionLoss is one that has been previewed.
 type partitionLoss struct {

@@ -188,7 +188,7 @@ Examples:
   quire profile use --none`
 }
 
-func (c *profileUse) Validate() error {
+func (c *profileUse) validate() error {
 	if (c.Name == "") != c.None {
 		return errors.New("give either a profile or --none")
 	}
@@ -231,7 +231,7 @@ Examples:
   quire profile update prod --token-file prod.jwt --unset namespace`
 }
 
-func (c *profileUpdate) Validate() error {
+func (c *profileUpdate) validate() error {
 	optional := slices.DeleteFunc(profile.Keys(), func(key string) bool { return key == profile.API })
 	for _, key := range c.Unset {
 		if !slices.Contains(optional, key) {

@@ -20,7 +20,7 @@ type profileFlag struct {
 }
 
 // BeforeResolve gives kong the profile's values for the flags that have none yet.
-func (f *profileFlag) BeforeResolve(parsed *kong.Context, t terminal) error {
+func (f *profileFlag) BeforeResolve(parsed *kong.Context, t *terminal) error {
 	if staysLocal(parsed) {
 		return nil
 	}
@@ -36,7 +36,6 @@ func (f *profileFlag) BeforeResolve(parsed *kong.Context, t terminal) error {
 	switch address, isGiven := given[profile.API]; {
 	case !isGiven || sameAddress(address, values[profile.API]):
 		f.addressOf, t.profile = name, name
-		parsed.Bind(t)
 	case named == "":
 		return nil
 	default:

@@ -27,7 +27,7 @@ Examples:
   quire schema check orders-value order.avsc --against 1 --json`
 }
 
-func (c *schemaCheck) Validate() error { return c.Schema.check() }
+func (c *schemaCheck) validate() error { return c.Schema.check() }
 
 func (c *schemaCheck) Run(t terminal) error {
 	r, schema, err := c.Schema.open(t, c.Registry)

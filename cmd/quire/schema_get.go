@@ -29,7 +29,7 @@ Examples:
   quire schema get --id 7 --json`
 }
 
-func (c *schemaGet) Validate() error {
+func (c *schemaGet) validate() error {
 	if (c.Subject == "") == (c.ID == nil) {
 		return errors.New("give either a subject or --id")
 	}

@@ -23,7 +23,7 @@ Examples:
   quire schema list orders-value --deleted`
 }
 
-func (c *schemaList) Validate() error {
+func (c *schemaList) validate() error {
 	if c.Subject != "" && c.Prefix != "" {
 		return errors.New("give a subject or --prefix, and not both")
 	}

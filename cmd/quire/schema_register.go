@@ -23,7 +23,7 @@ Examples:
   quire schema register orders-value - --type json < order.json`
 }
 
-func (c *schemaRegister) Validate() error { return c.Schema.check() }
+func (c *schemaRegister) validate() error { return c.Schema.check() }
 
 func (c *schemaRegister) Run(t terminal) error {
 	r, schema, err := c.Schema.open(t, c.Registry)

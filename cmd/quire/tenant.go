@@ -83,7 +83,7 @@ Examples:
   quire tenant update acme --fetch-rate 0`
 }
 
-func (c *tenantUpdate) Validate() error {
+func (c *tenantUpdate) validate() error {
 	if c.Tenant.ProduceRate == nil && c.Tenant.FetchRate == nil {
 		return errors.New("say what to change: --produce-rate or --fetch-rate")
 	}

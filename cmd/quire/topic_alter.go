@@ -31,8 +31,8 @@ Examples:
   quire topic alter orders --set quire.write.quorum=3`
 }
 
-// Validate is called once the flags are parsed.
-func (c *topicAlter) Validate() error {
+// validate is called once the flags are parsed.
+func (c *topicAlter) validate() error {
 	if len(c.Set)+len(c.Unset) == 0 && c.Partitions == 0 {
 		return errors.New("there is nothing to change: give --set, --unset or --partitions")
 	}

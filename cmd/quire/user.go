@@ -127,7 +127,7 @@ Examples:
   quire user update acme/prod/ops --role member`
 }
 
-func (c *userUpdate) Validate() error {
+func (c *userUpdate) validate() error {
 	if c.Change.Role == nil && c.Change.NewPasswordFile == "" && !c.Change.NoPassword && !c.NewPassword {
 		return errors.New("say what to change: --role, --new-password, --new-password-file or --no-password")
 	}

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,8 +31,8 @@ func (s sources) parse(t *testing.T) (config.Config, error) {
 		environ = append(environ, "QUIRE_CONFIG="+path)
 	}
 	parsed, err := kong.Must(&cli).Parse(strings.Fields("serve " + s.flags))
-	if err != nil {
-		return config.Config{}, config.Explain(err)
+	if failure, failed := errors.AsType[*kong.ParseError](err); failed {
+		return config.Config{}, config.Explain(failure.Context, err)
 	}
 	err = cli.Serve.Complete(parsed, environ)
 	cli.Serve.File = ""

@@ -193,15 +193,14 @@ func nearest(word string, candidates []string) (best string, distance int) {
 
 // Explain adds a cure to an error of kong's that has none. Kong suggests a flag
 // only if the one given is within two letters of it.
-func Explain(err error) error {
-	parseErr, ok := errors.AsType[*kong.ParseError](err)
+func Explain(parsed *kong.Context, err error) error {
 	unknown, isUnknown := strings.CutPrefix(err.Error(), "unknown flag --")
 	switch {
-	case !ok || strings.Contains(err.Error(), "did you mean"):
+	case strings.Contains(err.Error(), "did you mean"):
 		return err
-	case isUnknown && parseErr.Context.Selected() != nil:
+	case isUnknown && parsed.Selected() != nil:
 		var names []string
-		for _, flag := range parseErr.Context.Selected().Flags {
+		for _, flag := range parsed.Selected().Flags {
 			names = append(names, flag.Name)
 		}
 		best, _ := nearest(unknown, names)
