@@ -52,14 +52,19 @@ func (s *Snapshot) Tiers() (evictedEnd, uploadedEnd int64) {
 	return evictedEnd, uploadedEnd
 }
 
-// fromEitherTier prefers the bookies.
-func (r reader) fromEitherTier(ctx context.Context, read entry.Read, members func() []entry.BookieID, check func(*entry.Entry) bool) ([]entry.Entry, error) {
+// fromEitherTier prefers the bookies. Every entry that is served, replayed or uploaded passes through it.
+func (r reader) fromEitherTier(ctx context.Context, read entry.Read, members func() []entry.BookieID, check func(*entry.Entry) bool) (found []entry.Entry, err error) {
 	if !r.ledger.Evicted() {
-		if found, err := r.ask(ctx, members(), read, check); err == nil || r.ledger.Offload == nil {
-			return found, err
-		}
+		found, err = r.ask(ctx, members(), read, check)
 	}
-	return r.fromObject(ctx, read, check)
+	if r.ledger.Evicted() || err != nil && r.ledger.Offload != nil {
+		found, err = r.fromObject(ctx, read, check)
+	}
+	if unknown := entry.CheckKinds(found); unknown != nil {
+		entry.Release(found)
+		return nil, unavailable(unknown)
+	}
+	return found, err
 }
 
 func (r reader) fromObject(ctx context.Context, read entry.Read, check func(*entry.Entry) bool) (found []entry.Entry, err error) {

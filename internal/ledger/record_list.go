@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/quiremq/quire/internal/entry"
 )
 
 // A state log's entries and snapshots are record lists:
@@ -34,7 +36,7 @@ func eachRecord(list []byte, visit func(record []byte) error) error {
 		return errBadRecordList
 	}
 	if list[0] != recordListVersion {
-		return fmt.Errorf("state records have format %d, and this release reads %d: run a newer release", list[0], recordListVersion)
+		return fmt.Errorf("state records: %w", entry.NewerFormat(uint64(list[0]), recordListVersion))
 	}
 	for list = list[1:]; len(list) > 0; {
 		size, n := binary.Uvarint(list)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -127,7 +128,7 @@ func TestAStateLogWritesOnAFullDiskAndDrainsOnClose(t *testing.T) {
 
 func TestARecordListOfANewerFormatIsRefused(t *testing.T) {
 	err := eachRecord([]byte{recordListVersion + 1}, func([]byte) error { return nil })
-	if err == nil || !strings.Contains(err.Error(), "newer release") {
+	if !errors.Is(err, entry.ErrNewerFormat) {
 		t.Fatalf("got %v", err)
 	}
 }
