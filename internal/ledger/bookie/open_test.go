@@ -22,16 +22,39 @@ func (r *rig) wantRefusal(words string) {
 	}
 }
 
+func (r *rig) setVersion(path string, version uint32) {
+	block := r.contents(path)[:disk.BlockBytes]
+	binary.LittleEndian.PutUint32(block[12:], version)
+	binary.LittleEndian.PutUint32(block, crc32.Checksum(block[4:], crc32.MakeTable(crc32.Castagnoli)))
+	r.overwrite(path, 0, block)
+}
+
+func TestANewerFileBeforeTheCheckpointIsNeitherReadNorCleanedNorCountedAsDamage(t *testing.T) {
+	simulate(t, 0, func(_ *testing.T, r *rig) {
+		r.fill(1, 0, 0, 100)
+		r.fill(2, 0, 0, mib)
+		r.must(r.roll())
+		r.must(r.Close())
+		path, _ := r.locate(1, 0)
+		r.setVersion(path, logfile.Version+1)
+		r.open()
+		r.release(2)
+		pass(5 * time.Second)
+		r.want(r.read(1, 0), entry.ErrNewerFormat)
+		r.must(r.add(1, 1, 100))
+
+		r.setVersion(path, logfile.Version)
+		r.wantHeld(1, 0, 1)
+	})
+}
+
 func TestNewerFormatStopsStartUp(t *testing.T) {
 	for _, suffix := range []string{"identity", ".log"} {
 		t.Run(suffix, func(t *testing.T) {
 			simulate(t, 0, func(_ *testing.T, r *rig) {
 				r.must(r.Close())
 				for _, path := range r.files("log", suffix) {
-					block := r.contents(path)[:disk.BlockBytes]
-					binary.LittleEndian.PutUint32(block[12:], logfile.Version+1)
-					binary.LittleEndian.PutUint32(block, crc32.Checksum(block[4:], crc32.MakeTable(crc32.Castagnoli)))
-					r.overwrite(path, 0, block)
+					r.setVersion(path, logfile.Version+1)
 				}
 				r.wantRefusal("format version 2 is newer than this build's 1: run the release")
 			})

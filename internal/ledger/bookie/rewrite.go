@@ -88,7 +88,7 @@ func (r *rewrite) run(ctx context.Context) error {
 	if err == nil {
 		err = r.copyLedgers(ctx, spans)
 	}
-	if ctx.Err() != nil || errors.Is(err, entry.ErrFull) || r.emptied() {
+	if ctx.Err() != nil || errors.Is(err, entry.ErrFull) || errors.Is(err, entry.ErrNewerFormat) || r.emptied() {
 		return err
 	}
 	// The file's headers are unreadable or left something out: ask the index about every ledger.
@@ -100,7 +100,7 @@ func (r *rewrite) run(ctx context.Context) error {
 
 // summarize returns the ledgers that the file's groups list, with bounds on their entries.
 func (r *rewrite) summarize(ctx context.Context) (map[uint64]decide.Span, error) {
-	file, err := r.dir.OpenFile(r.file.Number, disk.ReadOnly)
+	file, err := r.dir.OpenToRead(r.file.Number, disk.ReadOnly)
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (s scrubber) scrub(ctx context.Context, number uint32) error {
 // and whether it could account for all of the file.
 func (s scrubber) scan(ctx context.Context, file decide.File) (doubted map[uint64]decide.Span, complete bool) {
 	doubted = map[uint64]decide.Span{}
-	source, err := s.dir.OpenFile(file.Number, disk.Direct)
+	source, err := s.dir.OpenToRead(file.Number, disk.Direct)
 	if err != nil {
 		return doubted, false
 	}

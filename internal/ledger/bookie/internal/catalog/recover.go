@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/disk"
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/index"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/logdir"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/logfile"
@@ -44,7 +45,7 @@ func Recover(dir *logdir.Dir, files []logdir.File, config index.Config) (Recover
 
 func recoverWith(dir *logdir.Dir, files []logdir.File, config index.Config) (Recovery, error) {
 	c, err := open(dir.Identity(), config)
-	if errors.Is(err, logfile.ErrNewerFormat) || disk.IsFull(err) {
+	if errors.Is(err, entry.ErrNewerFormat) || disk.IsFull(err) {
 		return Recovery{}, fmt.Errorf("%s: %w", config.Dir, err)
 	} else if err != nil {
 		return Recovery{}, fmt.Errorf("%w: %w", errUnusable, err)

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/decide"
-	"github.com/quiremq/quire/internal/ledger/bookie/internal/logfile"
 )
 
 // Keys are a letter and big-endian numbers. Values are signed varints.
@@ -31,6 +31,8 @@ const (
 	flagVetted = 2
 )
 
+// errMalformed also meets whatever this version does not write. It has the index
+// rebuilt from the log, so nothing is skipped.
 var errMalformed = errors.New("malformed index record")
 
 func appendKey(b []byte, tag byte, id uint64) []byte {
@@ -66,6 +68,14 @@ func (f *fields) next() int64 {
 	return value
 }
 
+// end fails unless the value had exactly the fields that were taken.
+func (f *fields) end() error {
+	if len(f.rest) > 0 {
+		return errMalformed
+	}
+	return f.err
+}
+
 func appendRun(b []byte, r Run) []byte {
 	return appendFields(b, r.Last-r.First, r.First-r.Records.First, r.Records.Last-r.Last,
 		int64(r.File), r.Offset, int64(r.Bytes), r.End, r.MaxTime, r.Last-r.LAC)
@@ -81,7 +91,7 @@ func decodeRun(key, value []byte) (r Run, err error) {
 	r.Records = decide.Span{First: r.First - f.next(), Last: r.Last + f.next()}
 	r.File, r.Offset, r.Bytes = uint32(f.next()), f.next(), uint32(f.next())
 	r.End, r.MaxTime, r.LAC = f.next(), f.next(), r.Last-f.next()
-	return r, f.err
+	return r, f.end()
 }
 
 func appendLedger(b []byte, l Ledger, damage *decide.Damage) []byte {
@@ -110,6 +120,9 @@ func decodeLedger(value []byte) (l Ledger, damage *decide.Damage, err error) {
 	f := fields{rest: value}
 	l.AuthorizedAt = uint64(f.next())
 	flags := f.next()
+	if flags&^(flagFenced|flagVetted) != 0 {
+		return l, nil, errMalformed
+	}
 	l.Fenced, l.Vetted = flags&flagFenced != 0, flags&flagVetted != 0
 	l.Last, l.LAC, l.NoteFile = f.next(), f.next(), uint32(f.next())
 	if spans := f.next(); spans > 0 {
@@ -121,7 +134,7 @@ func decodeLedger(value []byte) (l Ledger, damage *decide.Damage, err error) {
 			damage.Files = append(damage.Files, uint32(f.next()))
 		}
 	}
-	return l, damage, f.err
+	return l, damage, f.end()
 }
 
 func appendFile(b []byte, f decide.File) []byte {
@@ -131,7 +144,7 @@ func appendFile(b []byte, f decide.File) []byte {
 func decodeFile(number uint32, value []byte) (decide.File, error) {
 	f := fields{rest: value}
 	file := decide.File{Number: number, Salt: uint64(f.next()), Size: f.next(), Live: f.next(), Items: f.next(), Joints: f.next()}
-	return file, f.err
+	return file, f.end()
 }
 
 func appendProgress(b []byte, p Progress) []byte {
@@ -141,8 +154,8 @@ func appendProgress(b []byte, p Progress) []byte {
 func decodeProgress(value []byte) (Progress, error) {
 	f := fields{rest: value}
 	if found := f.next(); found > version {
-		return Progress{}, logfile.NewerFormat(uint64(found), version)
+		return Progress{}, entry.NewerFormat(uint64(found), version)
 	}
 	p := Progress{Bookie: uint64(f.next()), File: uint32(f.next()), Offset: f.next(), HighestLedger: uint64(f.next()), Sweeps: uint64(f.next())}
-	return p, f.err
+	return p, f.end()
 }

@@ -157,19 +157,27 @@ func (s *store) Load() (Contents, error) {
 	if err = errors.Join(err, closer.Close()); err != nil {
 		return c, err
 	}
-	records, err := s.db.NewIter(&pebble.IterOptions{UpperBound: []byte{progressTag}})
+	records, err := s.db.NewIter(nil)
 	if err != nil {
 		return c, err
 	}
 	runs := s.cursor(s.db, 0)
-	for ok := records.First(); ok && err == nil; ok = records.Next() {
-		err = c.load(records.Key(), records.Value(), runs)
+	for ok := records.First(); ok && err == nil; {
+		if key := records.Key(); len(key) > 0 && key[0] == runTag {
+			ok = records.SeekGE([]byte{runTag + 1})
+		} else {
+			err = c.load(key, records.Value(), runs)
+			ok = records.Next()
+		}
 	}
 	return c, errors.Join(err, records.Close(), runs.Close())
 }
 
 func (c *Contents) load(key, value []byte, runs *cursor) (err error) {
-	if len(key) != idKeyBytes {
+	if len(key) == 1 && key[0] == progressTag {
+		return nil
+	}
+	if len(key) != idKeyBytes || key[0] != fileTag && key[0] != ledgerTag {
 		return errMalformed
 	}
 	id := binary.BigEndian.Uint64(key[1:])

@@ -1,10 +1,14 @@
 package logdir
 
 import (
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/quiremq/quire/internal/disk"
+	"github.com/quiremq/quire/internal/entry"
+	"github.com/quiremq/quire/internal/ledger/bookie/internal/logfile"
 )
 
 // maxReaders are kept open. A ledger's runs lie in many files, and opening one costs as much as reading a run.
@@ -17,6 +21,8 @@ type readers struct {
 	open map[readerKey]*Reader
 	// unshares counts the calls. A file that was being opened during one is not kept.
 	unshares uint64
+	// readable has the log's files that are known to have a version that this build reads.
+	readable sync.Map
 }
 
 type readerKey struct {
@@ -31,6 +37,22 @@ type Reader struct {
 	holders atomic.Int32
 }
 
+// OpenToRead opens a log file in disk.ReadOnly or disk.Direct mode, unless it has a newer format.
+// A start reads only the files after the checkpoint, so the others are checked here, once.
+func (d *Dir) OpenToRead(number uint32, mode disk.Mode) (disk.File, error) {
+	file, err := d.OpenFile(number, mode)
+	if _, checked := d.readers.readable.Load(number); checked || err != nil {
+		return file, err
+	}
+	// After any other error the records may still be good, and their checksums decide.
+	if _, err := logfile.ReadHeader(file); errors.Is(err, entry.ErrNewerFormat) {
+		return nil, errors.Join(fmt.Errorf("%s: %w", d.Path(number), err), file.Close())
+	} else if err == nil {
+		d.readers.readable.Store(number, struct{}{})
+	}
+	return file, nil
+}
+
 // Share returns a log file for reading, in disk.ReadOnly or disk.Direct mode. Release it.
 func (d *Dir) Share(number uint32, mode disk.Mode) (*Reader, error) {
 	key := readerKey{number, mode}
@@ -38,7 +60,7 @@ func (d *Dir) Share(number uint32, mode disk.Mode) (*Reader, error) {
 	if r != nil {
 		return r, nil
 	}
-	file, err := d.OpenFile(number, mode)
+	file, err := d.OpenToRead(number, mode)
 	if err != nil {
 		return nil, err
 	}

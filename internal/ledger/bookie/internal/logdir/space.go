@@ -43,6 +43,7 @@ func (d *Dir) account(change func(*Usage)) {
 // Retire durably takes a dead file out of the log. It is kept for reuse if it
 // has at least minSpare bytes and all spares then total at most maxSpares.
 func (d *Dir) Retire(number uint32, minSpare, maxSpares int64) error {
+	defer d.readers.readable.Delete(number)
 	defer d.Unshare(number)
 	file, err := d.OpenFile(number, disk.ReadOnly)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -178,6 +178,7 @@ func (d *Dir) create(header logfile.Header, size int64) (disk.File, int64, error
 	if err != nil {
 		return nil, 0, err
 	}
+	d.readers.readable.Store(header.Number, struct{}{})
 	// Opened anew so that errors give its real name.
 	file, err = d.OpenFile(header.Number, disk.Write|disk.Direct)
 	return file, spare.Size, err

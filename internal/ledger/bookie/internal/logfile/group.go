@@ -1,6 +1,8 @@
 package logfile
 
 import (
+	"errors"
+	"fmt"
 	"math"
 
 	"github.com/quiremq/quire/internal/disk"
@@ -138,24 +140,33 @@ func putItem(b []byte, it *Item) {
 	}
 }
 
-// decodeItems returns false unless b is the frame's list and its runs fit the group.
-func (f frame) decodeItems(b []byte) ([]Item, bool) {
+// errBadItems says that a copy of a group's list is damaged.
+var errBadItems = errors.New("the list of items is damaged")
+
+// decodeItems returns errBadItems unless b is the frame's list and its runs fit the group.
+func (f frame) decodeItems(b []byte) ([]Item, error) {
 	if checksum(b) != f.itemsChecksum {
-		return nil, false
+		return nil, errBadItems
 	}
 	items := make([]Item, 0, len(b)/itemBytes)
 	offset := f.offset + frameBytes + f.itemListBytes
 	for ; len(b) > 0; b = b[itemBytes:] {
+		if flags := b[32]; flags&^(flagFenced|flagVetted) != 0 {
+			return nil, fmt.Errorf("the group at byte %d has an item with the unknown flags %#x: %w", f.offset, flags, entry.ErrNewerFormat)
+		}
 		it := Item{
 			Ledger:   le.Uint64(b),
 			Standing: Standing{AuthorizedAt: le.Uint64(b[8:]), Fenced: b[32]&flagFenced != 0, Vetted: b[32]&flagVetted != 0},
 			First:    int64(le.Uint64(b[16:])), Count: le.Uint32(b[24:]), Bytes: le.Uint32(b[28:]), Offset: offset,
 		}
 		if int64(it.Count)*RecordOverhead > int64(it.Bytes) || it.First < 0 || it.First > math.MaxInt64-int64(it.Count) {
-			return nil, false
+			return nil, errBadItems
 		}
 		offset += int64(it.Bytes)
 		items = append(items, it)
 	}
-	return items, offset <= f.offset+f.size-frameBytes-f.itemListBytes
+	if offset > f.offset+f.size-frameBytes-f.itemListBytes {
+		return nil, errBadItems
+	}
+	return items, nil
 }

@@ -12,11 +12,11 @@ package logfile
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 
 	"github.com/quiremq/quire/internal/disk"
+	"github.com/quiremq/quire/internal/entry"
 )
 
 const (
@@ -31,8 +31,6 @@ const (
 var (
 	// ErrNoHeader says that neither copy of a header is intact.
 	ErrNoHeader = errors.New("both copies of the header are damaged")
-	// ErrNewerFormat says that a later release wrote the data.
-	ErrNewerFormat = errors.New("run the release of Quire that wrote it, or a later one")
 
 	le         = binary.LittleEndian
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -51,20 +49,15 @@ func SealBlock(block []byte, magic string) {
 	le.PutUint32(block, checksum(block[4:disk.BlockBytes]))
 }
 
-// OpenBlock returns the body of a sealed block, ErrNoHeader or ErrNewerFormat.
+// OpenBlock returns the body of a sealed block, ErrNoHeader or entry.ErrNewerFormat.
 func OpenBlock(block []byte, magic string) ([]byte, error) {
 	if len(block) < disk.BlockBytes || string(block[4:12]) != magic || le.Uint32(block) != checksum(block[4:disk.BlockBytes]) {
 		return nil, ErrNoHeader
 	}
 	if version := le.Uint32(block[12:]); version > Version {
-		return nil, NewerFormat(uint64(version), Version)
+		return nil, entry.NewerFormat(uint64(version), Version)
 	}
 	return block[16:disk.BlockBytes], nil
-}
-
-// NewerFormat returns an ErrNewerFormat that names both versions.
-func NewerFormat(found, known uint64) error {
-	return fmt.Errorf("format version %d is newer than this build's %d: %w", found, known, ErrNewerFormat)
 }
 
 // Header opens a file, as the body of each of two sealed blocks:

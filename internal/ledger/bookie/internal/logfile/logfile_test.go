@@ -127,6 +127,25 @@ func TestRecordPassesOnlyAsItselfInItsPlace(t *testing.T) {
 	}
 }
 
+func scanHeaders(file []byte) error {
+	scan := Scan{File: bytes.NewReader(file), Salt: testSalt, Size: int64(len(file))}
+	return scan.Headers(func(*Group) error { return nil })
+}
+
+func TestAnUnknownFlagIsNeitherIgnoredNorCutOffAsATornWrite(t *testing.T) {
+	file := appendGroup(nil, testSalt)
+	file[frameBytes+itemBytes-1] |= 4
+	le.PutUint32(file[4:], checksum(file[frameBytes:frameBytes+itemBytes]))
+	le.PutUint32(file, checksum(file[4:frameBytes]))
+	scan := Scan{File: bytes.NewReader(file), Salt: testSalt, Size: int64(len(file))}
+	_, replayed := scan.Replay(0, func(*Group) error { return nil })
+	for _, err := range []error{replayed, scanHeaders(file)} {
+		if !errors.Is(err, entry.ErrNewerFormat) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 // FuzzScan patches a valid file, and may mend the checksums of its first
 // frame, so that the fuzzer gets behind them.
 func FuzzScan(f *testing.F) {
@@ -141,6 +160,9 @@ func FuzzScan(f *testing.F) {
 			le.PutUint32(file, checksum(file[4:frameBytes]))
 		}
 		file = file[:len(file)-int(cut)%len(file)]
+		if mend && errors.Is(scanHeaders(file), entry.ErrNewerFormat) {
+			return // The patch has set a flag.
+		}
 		for _, synced := range []int64{0, int64(len(file))} {
 			if s := replay(t, file, testSalt, synced); s.intact > 4 {
 				t.Fatalf("%d intact entries in a file of 4", s.intact)

@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"errors"
 	"io"
 
 	"github.com/quiremq/quire/internal/buffer"
@@ -92,11 +93,13 @@ func (s *Scan) next(from int64) (*Group, error) {
 			if err != nil {
 				return nil, err
 			}
-			if items, ok := f.decodeItems(list); ok {
+			if items, err := f.decodeItems(list); err == nil {
 				return &Group{
 					Offset: f.offset, Size: f.size, HighestLedger: f.highestLedger,
 					Items: items, AfterGap: f.offset > from,
 				}, nil
+			} else if !errors.Is(err, errBadItems) {
+				return nil, err
 			}
 		}
 		// Without its items the group is part of a gap, but its frame still
