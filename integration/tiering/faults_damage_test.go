@@ -115,7 +115,7 @@ func TestAnObjectThatIsLostBeforeTheEvictionCostsNoRecord(t *testing.T) {
 		w.replaceObjectFile(path, harm(content))
 		w.alter(name, evictAtOnce)
 		w.awaitEvicted(name, 2)
-		w.awaitLogged("an object is missing or has another size")
+		w.awaitLogged("an object is missing or has changed")
 	}
 	w.nodes[0].Restart()
 	for name := range harms {

@@ -59,8 +59,9 @@ type offloader struct {
 	// rate is the limiter's, which each round sets.
 	rate              atomic.Int64
 	rolling, evicting atomic.Bool
-	// thinned has when each object was first seen to have lost a ledger, and again most of them. Only rounds touch it.
-	thinned map[uint64]thinning
+	// thinned has when each object was first seen to have lost a ledger, and again most of them. Only rounds touch these.
+	thinned  map[uint64]thinning
+	probedAt time.Time
 
 	mu sync.Mutex
 	// uploads has the tokens of those under way, and busy their ledgers.
@@ -68,7 +69,7 @@ type offloader struct {
 	busy    map[uint64]bool
 	// unread has the ledgers that could not be read.
 	unread map[uint64]retry
-	// missing has the objects that have vanished while the bookies still held ledgers of theirs.
+	// missing has the objects that have vanished or changed while the bookies still held ledgers of theirs.
 	missing   map[uint64]bool
 	failure   error
 	failures  int
@@ -112,6 +113,7 @@ func (o *offloader) round(ctx context.Context) {
 	plan := o.plan(o.meta.View(), time.Now())
 	o.rate.Store(plan.rate())
 	o.startUploads(ctx, plan)
+	o.probe(plan)
 	o.stats.Store(new(plan.stats))
 	o.startAlone(&o.evicting, len(plan.evictions), func() error { return o.evict(ctx, plan.evictions) })
 	o.startAlone(&o.rolling, len(plan.rolls), func() error { return o.roll(ctx, plan.rolls) })

@@ -41,6 +41,8 @@ type offloadPlan struct {
 	rolls     []lastLedger
 	stats     TierStats
 	hurried   bool
+	// doubted are the uploaded ledgers that the bookies cannot serve, and that their object may not either.
+	doubted map[*metapb.Ledger]struct{}
 
 	// These can move early, to make room.
 	spare    []*metapb.Ledger
@@ -59,7 +61,10 @@ type sizedLedger struct {
 }
 
 func (o *offloader) plan(view *raftmeta.View, now time.Time) *offloadPlan {
-	p := &offloadPlan{view: view, now: now, limits: o.cfg.Limits(), thinnedBefore: o.thinned, thinned: map[uint64]thinning{}, unreadable: o.repairs.troubled()}
+	p := &offloadPlan{
+		view: view, now: now, limits: o.cfg.Limits(), doubted: map[*metapb.Ledger]struct{}{},
+		thinnedBefore: o.thinned, thinned: map[uint64]thinning{}, unreadable: o.repairs.troubled(),
+	}
 	o.mu.Lock()
 	maps.DeleteFunc(o.missing, func(id uint64, _ bool) bool { return view.ObjectReleased(id) })
 	p.missing = maps.Clone(o.missing)
@@ -118,6 +123,9 @@ func (p *offloadPlan) add(c *tier.Chain, policy TierPolicy) {
 			continue
 		}
 		p.stats.RemoteBytes += l.End.Bytes
+		if p.unreadable[l.Id] || l.Evicted() && p.missing[l.Offload.Object] {
+			p.doubted[l] = struct{}{}
+		}
 		// One that an accepted loss has made the last cannot be placed until another follows it.
 		if again := p.missing[l.Offload.Object] && !l.Evicted() || p.wastes(p.view.Object(l.Offload.Object)); again && i+1 < len(c.Ledgers) {
 			p.uploads = append(p.uploads, candidate(l))

@@ -164,8 +164,11 @@ func TestAnObjectThatReadsBackWrongIsNotCommitted(t *testing.T) {
 
 func TestAnObjectThatIsHarmedBeforeTheEvictionIsUploadedAgain(t *testing.T) {
 	for name, harm := range map[string]func([]byte) []byte{
-		"missing": func([]byte) []byte { return nil },
-		"cut off": func(content []byte) []byte { return content[:len(content)/2] },
+		"missing":          func([]byte) []byte { return nil },
+		"cut off":          func(content []byte) []byte { return content[:len(content)/2] },
+		"zeroed":           func(content []byte) []byte { return make([]byte, len(content)) },
+		"another's header": func(content []byte) []byte { content[15]++; return content },
+		"other ledgers":    func(content []byte) []byte { clear(content[16:]); return content },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newTieredCluster(t, 1)
@@ -363,5 +366,47 @@ func TestAFailureIsForgottenWhenNothingIsLeftToDo(t *testing.T) {
 	plan := c.plan()
 	if c.o.startUploads(t.Context(), plan); plan.stats.Failure != "" {
 		t.Errorf("an idle broker reports: %s", plan.stats.Failure)
+	}
+}
+
+func TestAnObjectThatIsListedButNotServedReleasesNoBookie(t *testing.T) {
+	c := newTieredCluster(t, 1)
+	c.upload(c.closed()...)
+	c.store.beforeEach(func(request, _ string) { c.store.down.Store(request == "get") })
+	expectError(t, c.o.evict(t.Context(), c.plan().evictions), errStoreDown)
+	if slices.ContainsFunc(c.ledgers(), (*metapb.Ledger).Evicted) {
+		t.Fatalf("the ledgers are %v", c.ledgers())
+	}
+}
+
+func TestALedgerThatIsLostInBothTiersIsReportedBeforeAnyoneReadsIt(t *testing.T) {
+	for name, leaveBookies := range map[string]func(*tieredCluster){
+		"damaged there": func(c *tieredCluster) {
+			c.rotRecord(c.member(0), 5)
+			c.readsWell(c.member(0), c.ledgers()[0], 6)
+			c.o.repairs.suspect(c.ledgers()[0].Id, false)
+		},
+		"evicted ahead of its object's other ledgers": func(c *tieredCluster) {
+			must(c.t, c.o.evict(c.t.Context(), c.closed()[:1]))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newTieredCluster(t, 1)
+			key := c.upload(c.closed()...)
+			leaveBookies(c)
+			content := c.store.content(key)
+			c.store.set(key, nil)
+			c.evict()
+			troublesAfterProbe := func() []Trouble {
+				c.o.probedAt = time.Time{}
+				c.o.probe(c.plan())
+				return c.k.client.Troubles()
+			}
+			eventually(t, "the loss is reported", func() bool {
+				return slices.ContainsFunc(troublesAfterProbe(), func(t Trouble) bool { return t.InObject && t.Ledger == c.ledgers()[0].Id })
+			})
+			c.store.set(key, content)
+			eventually(t, "the object counts again", func() bool { return len(troublesAfterProbe()) == 0 })
+		})
 	}
 }

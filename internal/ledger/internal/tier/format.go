@@ -7,8 +7,8 @@
 package tier
 
 import (
+	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"sort"
@@ -29,11 +29,12 @@ import (
 //	row       = size (4) | CRC-32C (4) | the last entry's id, end and max time (8 each)
 //	directory = for each ledger: offset (8), size of its blocks (8), of its index (4), CRC-32C of that (4) | count (4)
 //
-// Brokers find a ledger by the metadata. The directory lets an object be read without that.
+// Brokers find a ledger by the metadata, and go by the version in its index. The directory lets an object be read without that.
 const (
 	magic   = "QOBJ"
 	version = 1
 
+	headerBytes      = 4 + 4 + 8
 	indexHeaderBytes = 1 + 8 + 16 + 4
 	rowBytes         = 4 + 4 + 3*8
 	// blockBytes is exceeded only by a block of one entry.
@@ -81,6 +82,18 @@ type row struct {
 	lastID, end, maxTime int64
 }
 
+func appendHeader(to []byte, object uint64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(append(to, magic...), version), object)
+}
+
+// checkHeader cannot tell a newer version from a damaged one, as the header has no checksum. Ask the index first.
+func checkHeader(data []byte, object uint64) error {
+	if !bytes.Equal(data, appendHeader(nil, object)) {
+		return damaged("its header is not that of object %d in version %d", object, version)
+	}
+	return nil
+}
+
 func appendIndex(to []byte, l *metapb.Ledger, rows []row) []byte {
 	be := binary.BigEndian
 	to = be.AppendUint32(append(be.AppendUint64(append(to, version), l.Id), l.TopicId...), uint32(l.Index))
@@ -94,11 +107,11 @@ func appendIndex(to []byte, l *metapb.Ledger, rows []row) []byte {
 func parseIndex(data []byte, l *metapb.Ledger) ([]row, error) {
 	be := binary.BigEndian
 	switch {
-	case checksum(data) != l.Offload.IndexChecksum || len(data) < indexHeaderBytes:
+	case checksum(data) != l.Offload.IndexChecksum || len(data) == 0:
 		return nil, damaged("its index has the wrong checksum")
 	case data[0] != version:
-		return nil, errors.New("it was written by a newer release of Quire")
-	case be.Uint64(data[1:]) != l.Id || (len(data)-indexHeaderBytes)%rowBytes != 0:
+		return nil, entry.NewerFormat(uint64(data[0]), version)
+	case len(data) < indexHeaderBytes || be.Uint64(data[1:]) != l.Id || (len(data)-indexHeaderBytes)%rowBytes != 0:
 		return nil, damaged("its index is not that ledger's")
 	}
 	rows, offset := make([]row, (len(data)-indexHeaderBytes)/rowBytes), l.Offload.Offset

@@ -196,7 +196,7 @@ func TestAWriterReportsThatItsDestinationHasFailed(t *testing.T) {
 func TestAnIndexMustBeItsLedgersAndOfAKnownVersion(t *testing.T) {
 	s := evenSample(1, 2, 10)
 	index := objectOf(t, s)[s.Offload.Offset+s.Offload.BlockBytes:][:s.Offload.IndexBytes]
-	for at, want := range map[int]string{0: "newer release", 8: "not that ledger's", indexHeaderBytes + 3: "does not match"} {
+	for at, want := range map[int]string{0: "is newer than", 8: "not that ledger's", indexHeaderBytes + 3: "does not match"} {
 		changed := slices.Clone(index)
 		changed[at]++
 		s.Offload.IndexChecksum = checksum(changed)

@@ -60,7 +60,7 @@ func (s Sum) Verify(object io.Reader, progress func(bytes int) error) error {
 // NewWriter starts the object with an id.
 func NewWriter(to io.Writer, object uint64) *Writer {
 	w := &Writer{out: bufio.NewWriterSize(to, copyBytes), object: object}
-	w.write(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte(magic), version), object))
+	w.write(appendHeader(nil, object))
 	return w
 }
 
