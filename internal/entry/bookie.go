@@ -77,6 +77,18 @@ type Read struct {
 	Fence bool
 }
 
+// Reached reports whether the entry that the read seeks is at or before the one with this id, end and max time.
+func (r *Read) Reached(id, end, maxTime int64) bool {
+	switch r.Seek {
+	case ByPosition:
+		return end > r.Key
+	case ByTime:
+		return maxTime >= r.Key
+	default:
+		return id >= r.Key
+	}
+}
+
 // Span is the entry ids from First to Last, both included.
 type Span struct{ First, Last int64 }
 

@@ -1,5 +1,8 @@
 // Package entry is the vocabulary that ledger clients and bookies share: the
-// entry, the requests about it and their refusals.
+// entry (entry.go), and the requests about it and their refusals (bookie.go).
+//
+// An entry never changes once it is sent, so all copies of it are alike. Whoever
+// keeps one holds its Buffer.
 package entry
 
 import "github.com/quiremq/quire/internal/buffer"
@@ -60,4 +63,24 @@ func Release(entries []Entry) {
 	for i := range entries {
 		entries[i].Buffer.Release()
 	}
+}
+
+// PayloadBytes totals the entries' payloads.
+func PayloadBytes(entries []Entry) (bytes int) {
+	for i := range entries {
+		bytes += len(entries[i].Payload)
+	}
+	return bytes
+}
+
+// CopyPayloads moves the payloads into one buffer of their own size, and returns it with one hold, which is
+// the caller's. It leaves each Buffer as it was. It is for a few entries that would pin a far larger buffer.
+func CopyPayloads(entries []Entry) *buffer.Buffer {
+	dense := buffer.Get(PayloadBytes(entries))
+	free := dense.Bytes
+	for i := range entries {
+		n := copy(free, entries[i].Payload)
+		entries[i].Payload, free = free[:n:n], free[n:]
+	}
+	return dense
 }

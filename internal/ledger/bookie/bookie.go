@@ -1,22 +1,3 @@
-// Package bookie is the storage node: it keeps the entries of many ledgers in
-// one shared log, with an index that can be rebuilt from that log.
-//
-// Invariants:
-//   - An add or a fence is answered only once it is synced and readable.
-//   - A fence follows in the log every ordinary add that was admitted before
-//     it, and none is admitted after it.
-//   - "No such entry" is said only when no damage can have hidden one.
-//   - A ledger is dropped only on the word of the cluster's metadata, and a
-//     file only once a durable index has no use for it.
-//   - After a failed write or sync nothing is written again. Reads go on.
-//
-// The decisions are step functions in internal/decide; this package drives
-// them. Two lanes take turns to write groups, a committer indexes those and
-// answers their waiters, and a checker spares recovery adds a second write. A
-// watcher drops ledgers and measures the disk, a sweeper checkpoints and
-// deletes files, a rewriter empties files that are nearly dead, and a scrubber
-// looks for damage. Close ends them all.
-// docs/formats.md has the formats.
 package bookie
 
 import (
@@ -76,17 +57,8 @@ type Config struct {
 // Metadata returns the newest local view. It must be quick, and must not call the bookie.
 type Metadata func() MetadataView
 
-// MetadataView is one immutable state of the cluster's metadata.
-type MetadataView interface {
-	// Index is the Raft index of the last command in the view.
-	Index() uint64
-	ClusterID() string
-	// Released reports whether the ledger was created and is now absent, or is
-	// closed and does not name the bookie. No ledger names bookie 0.
-	Released(ledger uint64, bookie entry.BookieID) bool
-	// Uncertain reports whether commands that a restore has lost may have released the ledger.
-	Uncertain(ledger uint64) bool
-}
+// MetadataView is what a bookie asks of the metadata.
+type MetadataView = decide.View
 
 // Bookie implements entry.Bookie on a directory.
 type Bookie struct {
@@ -116,7 +88,8 @@ type Bookie struct {
 	measureMu    sync.Mutex
 	reportedFull bool
 
-	metadataChanged, sweepWanted, rewriteWanted signal
+	// These take pace.Nudge.
+	metadataChanged, sweepWanted, rewriteWanted chan struct{}
 	// busyUntil is when the log stops counting as busy, in Unix nanoseconds.
 	busyUntil atomic.Int64
 
@@ -127,22 +100,6 @@ type Bookie struct {
 }
 
 var _ entry.Bookie = (*Bookie)(nil)
-
-// signal wakes a goroutine. Calls that it has not yet seen count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() { pace.Nudge(s) }
-
-// wait returns false once ctx has ended.
-func (s signal) wait(ctx context.Context) bool {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
 
 func (c *Config) complete() error {
 	switch {
@@ -197,7 +154,7 @@ func Open(config Config) (*Bookie, error) {
 		writer:          dir.NewWriter(recovery.Last, recovery.Catalog.Progress().HighestLedger),
 		gate:            decide.NewGate(config.Cluster, identity.Bookie, identity.Floor, identity.SuspectThrough),
 		reads:           make(chan struct{}, maxReads),
-		metadataChanged: newSignal(), sweepWanted: newSignal(), rewriteWanted: newSignal(),
+		metadataChanged: make(chan struct{}, 1), sweepWanted: make(chan struct{}, 1), rewriteWanted: make(chan struct{}, 1),
 	}
 	b.catalog.EachLedger(func(id uint64, l index.Ledger, damaged bool) { b.gate.Restore(id, l.Standing, l.Last, damaged) })
 	if err := b.measure(); err != nil {
@@ -210,7 +167,7 @@ func Open(config Config) (*Bookie, error) {
 		return nil, err
 	}
 	if recovery.Replayed > 0 {
-		b.sweepWanted.raise()
+		pace.Nudge(b.sweepWanted)
 	}
 	return b, nil
 }
@@ -231,6 +188,20 @@ func (b *Bookie) start() {
 	b.feeders.Go(func() { b.runRewriter(ctx) })
 	if b.config.ScrubBytesPerSecond != nil && b.config.ScrubInterval > 0 {
 		b.feeders.Go(func() { b.runScrubber(ctx) })
+	}
+}
+
+// serve calls work after each nudge, until ctx ends or writing has.
+func (b *Bookie) serve(ctx context.Context, wanted <-chan struct{}, work func()) {
+	for {
+		select {
+		case <-wanted:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil || b.Err() != nil {
+			return
+		}
+		work()
 	}
 }
 
@@ -255,7 +226,7 @@ func (b *Bookie) CapacityBytes() int64 {
 }
 
 // MetadataChanged asks for a look at which ledgers are released. It never blocks.
-func (b *Bookie) MetadataChanged() { b.metadataChanged.raise() }
+func (b *Bookie) MetadataChanged() { pace.Nudge(b.metadataChanged) }
 
 // Err returns the failure that ended writing, or nil.
 func (b *Bookie) Err() error {
@@ -278,6 +249,20 @@ func (b *Bookie) fail(cause error) {
 	b.mu.Unlock()
 	if first {
 		b.config.Log.Error("The bookie has stopped writing; check the disk and restart", zap.Error(cause))
+	}
+}
+
+// failOn ends writing after any error but the harmless kinds of a full disk.
+func (b *Bookie) failOn(err error) {
+	if err == nil || errors.Is(err, entry.ErrFull) {
+		return
+	}
+	b.mu.Lock()
+	// A checkpoint that Close did not wait to find space for only makes the next start slower.
+	givenUp := b.closing && disk.IsFull(err)
+	b.mu.Unlock()
+	if !givenUp {
+		b.fail(err)
 	}
 }
 
@@ -314,6 +299,6 @@ func (b *Bookie) shutDown() error {
 	if err == nil {
 		err = b.catalog.Flush()
 	}
-	b.check(err)
+	b.failOn(err)
 	return errors.Join(b.Err(), b.catalog.Close())
 }

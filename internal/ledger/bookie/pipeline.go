@@ -269,7 +269,7 @@ func (b *Bookie) write(f *flight, sizing logdir.Sizing) (err error) {
 	switch {
 	case errors.Is(err, entry.ErrFull):
 		// Something else has taken the space since it was measured.
-		b.check(b.measure())
+		b.failOn(b.measure())
 	case err != nil:
 		b.fail(err)
 		err = unavailable(err)

@@ -134,7 +134,7 @@ func (b *Bookie) findWith(method reader.Method, read *entry.Read) ([]entry.Entry
 	entries, err := method(b.catalog, b.dir, read)
 	if damaged, ok := errors.AsType[*reader.DamagedError](err); ok {
 		news, err := b.catalog.MarkDamaged(read.Ledger, damaged.ID, damaged.File)
-		b.check(err)
+		b.failOn(err)
 		if news {
 			b.config.Log.Error("A stored entry is damaged", zap.String("file", b.dir.Path(damaged.File)),
 				zap.Uint64("ledger", read.Ledger), zap.Int64("entry", damaged.ID))

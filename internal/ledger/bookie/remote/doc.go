@@ -11,4 +11,7 @@
 //
 // Each connection has one goroutine that reads and one that writes. A Pool has
 // one more for each bookie, which dials, watches and dials again.
+//
+// An add goes from peer.go through link_add.go and the outbox to the wire
+// (frame.go, message.go), and session.go hands it to the bookie.
 package remote

@@ -49,10 +49,7 @@ func newOutbox() *outbox { return &outbox{wake: make(chan struct{}, 1)} }
 // buffers for as long as it needs them. Sent may be nil. Once the outbox is
 // closed, put drops the frame.
 func (o *outbox) put(k kind, tag uint64, head []byte, sent func(), entries ...entry.Entry) {
-	payloadBytes := 0
-	for i := range entries {
-		payloadBytes += len(entries[i].Payload)
-	}
+	payloadBytes := entry.PayloadBytes(entries)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	b := &o.next

@@ -4,6 +4,8 @@
 // Invariants:
 //   - No entry is served unless its block has the checksum that the index gives, and the index the one that the metadata gives.
 //   - A read waits for the store only as long as its caller has said. The download goes on without it.
+//
+// Start at format.go. writer.go makes an object, read.go reads one through the cache, and plan.go decides.
 package tier
 
 import (
@@ -12,8 +14,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
@@ -47,30 +47,6 @@ func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", entry.ErrDamaged, fmt.Sprintf(format, args...))
-}
-
-// Keys names what one cluster has in a store, and nothing of any other.
-type Keys struct{ Cluster string }
-
-// Prefix is that of all of them.
-func (k Keys) Prefix() string { return k.Cluster + "/" }
-
-// Object returns an object's.
-func (k Keys) Object(id uint64) string { return fmt.Sprintf("%s%016x", k.Prefix(), id) }
-
-// Marker returns that of the small object by which a store is known.
-func (k Keys) Marker(store uint64) string { return fmt.Sprintf("%sstore-%016x", k.Prefix(), store) }
-
-// ObjectID reports false for any key that Object does not return.
-func (k Keys) ObjectID(key string) (uint64, bool) {
-	id, err := strconv.ParseUint(strings.TrimPrefix(key, k.Prefix()), 16, 64)
-	return id, err == nil && key == k.Object(id)
-}
-
-// StoreID is the same for Marker.
-func (k Keys) StoreID(key string) (uint64, bool) {
-	id, err := strconv.ParseUint(key[strings.LastIndexByte(key, '-')+1:], 16, 64)
-	return id, err == nil && key == k.Marker(id)
 }
 
 // row describes a block.
@@ -161,26 +137,14 @@ func parseBlock(data []byte, ledger uint64, r row) (entries []entry.Entry, err e
 	return entries, nil
 }
 
-// reaches reports whether the entry that a read seeks is at or before the one with this id, end and max time.
-func reaches(read *entry.Read, id, end, maxTime int64) bool {
-	switch read.Seek {
-	case entry.ByID:
-		return id >= read.Key
-	case entry.ByPosition:
-		return end > read.Key
-	default:
-		return maxTime >= read.Key
-	}
-}
-
 // blockOf returns len(rows) if no block has what the read seeks.
 func blockOf(rows []row, read *entry.Read) int {
-	return sort.Search(len(rows), func(i int) bool { return reaches(read, rows[i].lastID, rows[i].end, rows[i].maxTime) })
+	return sort.Search(len(rows), func(i int) bool { return read.Reached(rows[i].lastID, rows[i].end, rows[i].maxTime) })
 }
 
 // choose returns those of a block's entries that a read wants.
 func choose(entries []entry.Entry, read *entry.Read) []entry.Entry {
-	entries = entries[sort.Search(len(entries), func(i int) bool { return reaches(read, entries[i].ID, entries[i].End, entries[i].MaxTime) }):]
+	entries = entries[sort.Search(len(entries), func(i int) bool { return read.Reached(entries[i].ID, entries[i].End, entries[i].MaxTime) }):]
 	n, bytes := 0, 0
 	for ; n < len(entries) && entries[n].ID <= read.Last && (n == 0 || bytes+len(entries[n].Payload) <= read.MaxBytes); n++ {
 		bytes += len(entries[n].Payload)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/quiremq/quire/internal/buffer"
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/pace"
@@ -210,22 +209,15 @@ func (c *Cache) fetchLocked(x *index, first int, bytes int64, awaited bool) {
 
 // detach copies entries that are a small part of their block, or a slow consumer would pin far more than it is charged.
 func detach(entries []entry.Entry) []entry.Entry {
-	size := 0
-	for i := range entries {
-		size += len(entries[i].Payload)
-	}
-	if len(entries) == 0 || size >= len(entries[0].Buffer.Bytes)/4 {
+	if len(entries) == 0 || entry.PayloadBytes(entries) >= len(entries[0].Buffer.Bytes)/4 {
 		return entries
 	}
-	own := buffer.Get(size)
+	own := entry.CopyPayloads(entries)
 	defer own.Release()
-	rest := own.Bytes
 	for i := range entries {
-		e := &entries[i]
-		n := copy(rest, e.Payload)
-		e.Buffer.Release()
+		entries[i].Buffer.Release()
 		own.Retain()
-		e.Payload, e.Buffer, rest = rest[:n:n], own, rest[n:]
+		entries[i].Buffer = own
 	}
 	return entries
 }

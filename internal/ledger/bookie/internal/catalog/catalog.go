@@ -31,8 +31,8 @@ type Catalog struct {
 	changedFiles map[uint32]struct{}
 }
 
-// Load reads the summary from the index.
-func Load(idx index.Index) (*Catalog, error) {
+// load reads the summary from the index.
+func load(idx index.Index) (*Catalog, error) {
 	contents, err := idx.Load()
 	return &Catalog{Index: idx, contents: contents, changedFiles: map[uint32]struct{}{}}, err
 }
@@ -107,8 +107,8 @@ func (c *Catalog) sealed() []decide.File {
 	return files
 }
 
-// Adopt enters a file that holds nothing needed, so that a sweep removes it.
-func (c *Catalog) Adopt(number uint32) {
+// adopt enters a file that holds nothing needed, so that a sweep removes it.
+func (c *Catalog) adopt(number uint32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, known := c.contents.Files[number]; !known {

@@ -99,8 +99,8 @@ func (c *Catalog) Sweep() (dead []uint32, sweeps uint64, err error) {
 	return dead, c.contents.Progress.Sweeps, c.commit(batch)
 }
 
-// CatchUp records that the index has all that the log has after so many sweeps.
-func (c *Catalog) CatchUp(sweeps uint64) error {
+// catchUp records that the index has all that the log has after so many sweeps.
+func (c *Catalog) catchUp(sweeps uint64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.contents.Progress.Sweeps >= sweeps {

@@ -67,7 +67,7 @@ func open(identity logdir.Identity, config index.Config) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := Load(idx)
+	c, err := load(idx)
 	if p := c.Progress(); err == nil && p.File != 0 && (p.Bookie != identity.Bookie || p.Sweeps < identity.Sweeps) {
 		err = errors.New("it describes another log, or an older state of this one")
 	}
@@ -100,12 +100,12 @@ func (r *replay) run(files []logdir.File) (Recovery, error) {
 	}
 	for _, f := range files {
 		if f.Number < r.from.File {
-			r.catalog.Adopt(f.Number)
+			r.catalog.adopt(f.Number)
 		} else if err := r.file(f, f == last); err != nil {
 			return Recovery{}, fmt.Errorf("%s: %w", r.dir.Path(f.Number), err)
 		}
 	}
-	if err := r.catalog.CatchUp(r.dir.Identity().Sweeps); err != nil {
+	if err := r.catalog.catchUp(r.dir.Identity().Sweeps); err != nil {
 		return Recovery{}, err
 	}
 	for _, f := range r.unreadable {

@@ -33,11 +33,15 @@ var (
 	ErrDropped = fmt.Errorf("%w: the ledger was deleted here", entry.ErrUnavailable)
 )
 
-// View is one consistent state of the cluster's metadata.
+// View is one immutable state of the cluster's metadata.
 type View interface {
+	// Index is the Raft index of the last command in the view.
 	Index() uint64
 	ClusterID() string
+	// Released reports whether the ledger was created and is now absent, or is
+	// closed and does not name the bookie. No ledger names bookie 0.
 	Released(ledger uint64, bookie entry.BookieID) bool
+	// Uncertain reports whether commands that a restore has lost may have released the ledger.
 	Uncertain(ledger uint64) bool
 }
 

@@ -136,17 +136,6 @@ func adjoins(extent []index.Run, run index.Run) bool {
 		run.Offset+int64(run.Bytes)-extent[0].Offset <= maxExtentBytes
 }
 
-func (r *read) matches(id, end, maxTime int64) bool {
-	switch r.Seek {
-	case entry.ByPosition:
-		return end > r.Key
-	case entry.ByTime:
-		return maxTime >= r.Key
-	default:
-		return id >= r.Key
-	}
-}
-
 // seek leaves the cursor at the first run that may hold a match. Positions and
 // times rise with ids, so a binary search over ids serves for both.
 func (r *read) seek() (index.Run, bool) {
@@ -154,7 +143,7 @@ func (r *read) seek() (index.Run, bool) {
 		return r.runs.From(r.Key)
 	}
 	last, ok := r.runs.Last()
-	if !ok || !r.matches(last.Last, last.End, last.MaxTime) {
+	if !ok || !r.Reached(last.Last, last.End, last.MaxTime) {
 		return index.Run{}, false
 	}
 	// No run ending below low matches, and the first ending at or above high does.
@@ -165,7 +154,7 @@ func (r *read) seek() (index.Run, bool) {
 		if !ok {
 			return index.Run{}, false
 		}
-		if r.matches(run.Last, run.End, run.MaxTime) {
+		if r.Reached(run.Last, run.End, run.MaxTime) {
 			high = min(middle, run.First)
 		} else {
 			low = run.Last + 1
@@ -269,7 +258,7 @@ func (r *read) decodeRun(run index.Run, records *logfile.Records) error {
 			return &DamagedError{ID: id, File: run.File}
 		case !intact:
 			skipped = &DamagedError{ID: id, File: run.File}
-		case !started && !r.matches(id, e.End, e.MaxTime):
+		case !started && !r.Reached(id, e.End, e.MaxTime):
 			skipped = nil
 		case skipped != nil && (r.Seek == entry.ByTime || e.First > r.Key):
 			return skipped
@@ -290,13 +279,8 @@ func hold(entries []entry.Entry, payloadBytes int, memory *buffer.Buffer) {
 		return
 	}
 	if 2*payloadBytes < len(memory.Bytes) {
-		memory = buffer.Get(payloadBytes)
+		memory = entry.CopyPayloads(entries)
 		defer memory.Release()
-		free := memory.Bytes
-		for i := range entries {
-			n := copy(free, entries[i].Payload)
-			entries[i].Payload, free = free[:n:n], free[n:]
-		}
 	}
 	for i := range entries {
 		memory.Retain()

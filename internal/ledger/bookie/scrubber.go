@@ -124,10 +124,7 @@ func (s scrubber) reread(ctx context.Context, file uint32, ledger uint64, within
 		if err != nil && !errors.Is(err, entry.ErrDamaged) {
 			return err
 		}
-		bytes := disk.BlockBytes
-		for i := range found {
-			bytes += len(found[i].Payload)
-		}
+		bytes := disk.BlockBytes + entry.PayloadBytes(found)
 		entry.Release(found)
 		within.First = held.First + max(int64(len(found)), 1)
 		if err := s.pay(ctx, int64(bytes)); err != nil || within.First > within.Last {

@@ -8,8 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/quiremq/quire/internal/disk"
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/decide"
 	"github.com/quiremq/quire/internal/ledger/bookie/internal/logdir"
 	"github.com/quiremq/quire/internal/pace"
@@ -29,20 +27,6 @@ const (
 	busyPeriod         = time.Second
 )
 
-// check ends writing after any error but the harmless kinds of a full disk.
-func (b *Bookie) check(err error) {
-	if err == nil || errors.Is(err, entry.ErrFull) {
-		return
-	}
-	b.mu.Lock()
-	// A checkpoint that Close did not wait to find space for only makes the next start slower.
-	givenUp := b.closing && disk.IsFull(err)
-	b.mu.Unlock()
-	if !givenUp {
-		b.fail(err)
-	}
-}
-
 // watcher is what the watcher remembers from round to round.
 type watcher struct {
 	*Bookie
@@ -60,9 +44,9 @@ func (b *Bookie) runWatcher(ctx context.Context) {
 	defer ticker.Stop()
 	// The pause comes first, so that cleaning does not compete with a node's start.
 	for pace.Sleep(ctx, lookInterval) && b.Err() == nil {
-		b.check(errors.Join(b.catalog.Err(), w.dropReleased()))
+		b.failOn(errors.Join(b.catalog.Err(), w.dropReleased()))
 		if b.Err() == nil {
-			b.check(w.tend(time.Now()))
+			b.failOn(w.tend(time.Now()))
 		}
 		select {
 		case <-b.metadataChanged:
@@ -140,10 +124,10 @@ func (w *watcher) tend(now time.Time) error {
 	sealed := w.catalog.Sealed()
 	if stale || slices.ContainsFunc(sealed, func(f decide.File) bool { return f.Items == 0 }) {
 		w.lastSweep = now
-		w.sweepWanted.raise()
+		pace.Nudge(w.sweepWanted)
 	}
 	if len(sealed) > 0 {
-		w.rewriteWanted.raise()
+		pace.Nudge(w.rewriteWanted)
 	}
 	return err
 }
@@ -186,49 +170,4 @@ func (b *Bookie) measure() error {
 		b.dir.TakeBallast()
 	}
 	return nil
-}
-
-func (b *Bookie) runSweeper(ctx context.Context) {
-	for b.sweepWanted.wait(ctx) && b.Err() == nil {
-		b.check(b.sweep())
-	}
-}
-
-// sweep writes a checkpoint, and then deletes the files that it has no use for.
-func (b *Bookie) sweep() error {
-	b.mu.Lock()
-	indexed := b.indexed
-	b.checkpointing = true
-	b.mu.Unlock()
-	dead, sweeps, err := b.catalog.Sweep()
-	if err == nil {
-		err = b.catalog.Flush()
-	}
-	if err != nil {
-		return err
-	}
-	b.mu.Lock()
-	b.checkpointed, b.checkpointing = indexed, false
-	if b.indexed-b.checkpointed >= checkpointBytes {
-		b.sweepWanted.raise()
-	}
-	b.laneWake.Broadcast()
-	minSpare, maxSpares := b.gate.Space.FileBytes()/2, b.gate.Space.SpareBytes()
-	b.mu.Unlock()
-	if len(dead) == 0 {
-		return nil
-	}
-
-	if err := b.dir.UpdateIdentity(func(id *logdir.Identity) { id.Sweeps = sweeps }); err != nil {
-		return err
-	}
-	if !b.busy() {
-		maxSpares = 0
-	}
-	for _, number := range dead {
-		if err := b.dir.Retire(number, minSpare, maxSpares); err != nil {
-			return err
-		}
-	}
-	return b.measure()
 }

@@ -26,8 +26,9 @@ const (
 	chunkBytes  = 256 << 10
 	chunkWrites = 256
 	// While adds arrive and plentyBytes or half of the disk are free, the rewriter
-	// rests courtesyFactor times as long as it works.
+	// rests courtesyFactor times as long as it works, counting up to longestStint.
 	courtesyFactor = 7
+	longestStint   = 50 * time.Millisecond
 	plentyBytes    = 16 << 30
 	// restPeriod is how long a file is left alone after its rewrite has failed.
 	restPeriod = 10 * time.Second
@@ -35,7 +36,7 @@ const (
 
 func (b *Bookie) runRewriter(ctx context.Context) {
 	resting := map[uint32]time.Time{}
-	for b.rewriteWanted.wait(ctx) && b.Err() == nil {
+	b.serve(ctx, b.rewriteWanted, func() {
 		maps.DeleteFunc(resting, func(_ uint32, since time.Time) bool { return time.Since(since) > restPeriod })
 		sealed := slices.DeleteFunc(b.catalog.Sealed(), func(f decide.File) bool { return !resting[f.Number].IsZero() })
 		b.mu.Lock()
@@ -43,9 +44,9 @@ func (b *Bookie) runRewriter(ctx context.Context) {
 		b.mu.Unlock()
 		file, ok := decide.PickRewrite(sealed, &space)
 		if !ok {
-			continue
+			return
 		}
-		r := rewrite{Bookie: b, file: file, due: time.Now(), resumed: time.Now()}
+		r := rewrite{Bookie: b, file: file, clock: pace.New(int64(time.Second)), resumed: time.Now()}
 		err := r.run(ctx)
 		if !r.emptied() {
 			resting[file.Number] = time.Now()
@@ -55,10 +56,10 @@ func (b *Bookie) runRewriter(ctx context.Context) {
 		}
 		// The watcher has the sweeper delete the file, unless that cannot wait.
 		if !b.HasRoom() {
-			b.sweepWanted.raise()
+			pace.Nudge(b.sweepWanted)
 		}
-		b.rewriteWanted.raise()
-	}
+		pace.Nudge(b.rewriteWanted)
+	})
 }
 
 // rewrite copies what is still needed of one file to the end of the log, in
@@ -70,8 +71,8 @@ type rewrite struct {
 
 	chunk        []write
 	bytesInChunk int
-	// due is when the work so far has been paid for.
-	due time.Time
+	// clock is paid in nanoseconds, as the price of a byte depends on the room and the load.
+	clock *pace.Limiter
 	// resumed is the end of the last pause, and addsSeen the bookie's count then.
 	resumed  time.Time
 	addsSeen uint64
@@ -117,7 +118,7 @@ func (r *rewrite) summarize(ctx context.Context) (map[uint64]decide.Span, error)
 			}
 			spans[it.Ledger] = span
 		}
-		return r.pace(ctx, min(g.Size, logfile.ScanWindowBytes))
+		return r.pay(ctx, min(g.Size, logfile.ScanWindowBytes))
 	})
 	return spans, errors.Join(err, file.Close())
 }
@@ -197,7 +198,7 @@ func (r *rewrite) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.pace(ctx, 2*int64(bytes))
+	return r.pay(ctx, 2*int64(bytes))
 }
 
 func (r *rewrite) queueChunk(waiter entry.AddWaiter) (queued int, err error) {
@@ -233,24 +234,18 @@ func (r *rewrite) dropChunk() {
 	r.chunk, r.bytesInChunk = r.chunk[:0], 0
 }
 
-// pace waits until the rate allows for bytes more.
-func (r *rewrite) pace(ctx context.Context, bytes int64) error {
-	// Less than this is not worth a timer, and more is not saved up for a burst.
-	const grain = 5 * time.Millisecond
+// pay waits until the rate allows for bytes more.
+func (r *rewrite) pay(ctx context.Context, bytes int64) error {
 	cost := time.Duration(bytes) * time.Second / rewriteBytesPerSecond
 	if !r.HasRoom() {
 		cost /= urgentFactor
 	}
-	now := time.Now()
-	if r.inTheWay() {
-		cost = max(cost, (1+courtesyFactor)*min(now.Sub(r.resumed), 10*grain))
+	if worked := time.Since(r.resumed); r.inTheWay() {
+		cost = max(cost, (1+courtesyFactor)*min(worked, longestStint))
 	}
-	debt := max(r.due.Sub(now), -grain) + cost
-	if r.due = now.Add(debt); debt > grain {
-		pace.Sleep(ctx, debt)
-	}
+	err := r.clock.Wait(ctx, int64(cost))
 	r.resumed = time.Now()
-	return ctx.Err()
+	return err
 }
 
 // inTheWay reports whether adds have come since it was last called, and the cleaning could wait.

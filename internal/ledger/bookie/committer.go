@@ -1,5 +1,7 @@
 package bookie
 
+import "github.com/quiremq/quire/internal/pace"
+
 // runCommitter makes landed flights readable and answers their waiters. The
 // lanes never wait for it, so a slow waiter does not hold up the disk.
 func (b *Bookie) runCommitter() {
@@ -26,7 +28,7 @@ func (b *Bookie) commit(f *flight) {
 	if f.hasGroup && f.err == nil {
 		repaired, err := b.catalog.Apply(f.file, &f.group.Group)
 		if indexed = f.group.Size; err != nil {
-			b.check(err)
+			b.failOn(err)
 			f.err = unavailable(err)
 		}
 		for _, ledger := range repaired {
@@ -42,7 +44,7 @@ func (b *Bookie) commit(f *flight) {
 	}
 	b.indexed += indexed
 	if b.indexed-b.checkpointed >= checkpointBytes && !b.checkpointing {
-		b.sweepWanted.raise()
+		pace.Nudge(b.sweepWanted)
 	}
 	b.mu.Unlock()
 
