@@ -51,7 +51,7 @@ func TestATakeoverDoesNotWaitForAMemberThatHangs(t *testing.T) {
 	c := newCluster(t, 3)
 	c.takeOver(Policy{}).write(10)
 	k := c.takeOver(Policy{})
-	hung := c.bookies[k.client.readable(c.ledgers()[0], 0).holdersOf(0)[0]]
+	hung := c.bookies[k.client.newReader(c.ledgers()[0], 0).holdersOf(0)[0]]
 	hung.hangs.Store(true)
 	must(t, k.Load(t.Context()))
 	if k.count != 10 || k.client.reads.isSlow(hung.id) {
@@ -63,7 +63,7 @@ func TestAReadMovesOnFromASlowMember(t *testing.T) {
 	c := newCluster(t, 3)
 	k := c.takeOver(Policy{})
 	k.write(10)
-	order := func() []entry.BookieID { return k.client.readable(c.ledgers()[0], 0).membersOf(0, entry.None) }
+	order := func() []entry.BookieID { return k.client.newReader(c.ledgers()[0], 0).membersOf(0, entry.None) }
 	slow := c.bookies[order()[0]]
 	slow.hangs.Store(true)
 	if k.expect(0, 10); order()[0] == slow.id && !k.client.reads.isSlow(order()[1]) {
@@ -80,8 +80,8 @@ func TestReadsPreferTheLocalBookieAndOtherwiseSpread(t *testing.T) {
 	near.session.Node = local.node
 	firsts := map[entry.BookieID]bool{}
 	for _, l := range c.ledgers() {
-		firsts[k.client.readable(l, 0).membersOf(0, entry.None)[0]] = true
-		if first := near.readable(l, 0).membersOf(0, entry.None)[0]; first != local.id {
+		firsts[k.client.newReader(l, 0).membersOf(0, entry.None)[0]] = true
+		if first := near.newReader(l, 0).membersOf(0, entry.None)[0]; first != local.id {
 			t.Fatalf("bookie %x is asked before the local one", first)
 		}
 	}

@@ -16,10 +16,6 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta"
 )
 
-// reloadPause is how long a chain that failed to load repeats the error
-// instead of trying again.
-const reloadPause = 250 * time.Millisecond
-
 // State is what a chain's owner derives from its entries. The chain calls
 // Restore and Replay while it is loading, when no write is staged, and
 // Checkpoint with its lock held. None of the methods may call the chain.
@@ -89,13 +85,6 @@ func (c *Client) NewChain(id metapb.ChainID, epoch int32, state State) *Chain {
 	return &Chain{client: c, id: id, epoch: epoch, state: state}
 }
 
-// Load returns once the chain has been taken over and its state is restored.
-func (c *Chain) Load(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.awaitLoadedLocked(ctx)
-}
-
 // WithState calls f with the chain's lock held, if its state is loaded.
 func (c *Chain) WithState(f func()) {
 	c.mu.Lock()
@@ -158,31 +147,6 @@ func (c *Chain) recordIn(view *raftmeta.View) (*metapb.Chain, error) {
 	return record, nil
 }
 
-func (c *Chain) awaitLoadedLocked(ctx context.Context) error {
-	for {
-		switch {
-		case c.closed:
-			return ErrNotOwner
-		case c.loaded:
-			return nil
-		case !c.working:
-			if err := c.startLoadLocked(); err != nil {
-				return err
-			}
-		}
-		if err := c.waitLocked(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (c *Chain) startLoadLocked() error {
-	if time.Now().Before(c.retryAt) {
-		return c.failure
-	}
-	return c.startLocked(c.client.loads.spawn, c.loadLocked)
-}
-
 // startLocked runs a task that holds off writes. The task is called with the
 // lock held, and releases it around whatever blocks.
 func (c *Chain) startLocked(spawn func(func(context.Context)) bool, task func(context.Context) error) error {
@@ -216,7 +180,7 @@ func (c *Chain) failLocked(cause error) {
 		c.closed = true
 		c.client.held.remove(c)
 	}
-	c.client.repairs.poked.Store(true)
+	c.client.repairs.poke()
 }
 
 func (c *Chain) unloadLocked(cause error) {

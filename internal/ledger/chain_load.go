@@ -8,14 +8,47 @@ import (
 
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 const (
 	// loadTimeout bounds one attempt at taking a chain over.
-	loadTimeout     = 2 * time.Minute
-	replayReadBytes = 1 << 20
+	loadTimeout = 2 * time.Minute
+	// reloadPause is how long a chain that failed to load repeats the error
+	// instead of trying again.
+	reloadPause = 250 * time.Millisecond
 )
+
+// Load returns once the chain has been taken over and its state is restored.
+func (c *Chain) Load(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.awaitLoadedLocked(ctx)
+}
+
+func (c *Chain) awaitLoadedLocked(ctx context.Context) error {
+	for {
+		switch {
+		case c.closed:
+			return ErrNotOwner
+		case c.loaded:
+			return nil
+		case !c.working:
+			if err := c.startLoadLocked(); err != nil {
+				return err
+			}
+		}
+		if err := c.waitLocked(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Chain) startLoadLocked() error {
+	if time.Now().Before(c.retryAt) {
+		return c.failure
+	}
+	return c.startLocked(c.client.loads.spawn, c.loadLocked)
+}
 
 func (c *Chain) loadLocked(ctx context.Context) error {
 	var record *metapb.Chain
@@ -62,59 +95,4 @@ func (c *Chain) takeOver(ctx context.Context) (*metapb.Chain, error) {
 			return nil, fmt.Errorf("recover ledger %d: %w", last.Id, err)
 		}
 	}
-}
-
-// replay restores the last checkpoint of a chain whose ledgers are closed, and applies what follows it.
-func (c *Chain) replay(ctx context.Context, view *raftmeta.View, record *metapb.Chain, silent []entry.BookieID) error {
-	l := view.Ledger(record.LastLedger())
-	r := c.client.readable(l, l.End.LastEntry)
-	r.silent = silent
-	if c.forStateLog && breaksReplay(l.Lost, l.End) {
-		return c.replayAcrossGaps(ctx, view, record)
-	}
-	return replayLedger(ctx, r, c.state)
-}
-
-// replayLedger brings a state to the end of a closed ledger.
-func replayLedger(ctx context.Context, r reader, state State) error {
-	if breaksReplay(r.ledger.Lost, r.ledger.End) {
-		return replayAfterGaps(ctx, r, state)
-	}
-	replay := replayer{state: state}
-	return r.each(ctx, r.ledger.End.Checkpoint, replay.feed)
-}
-
-// StateAfter brings a state of the caller's to the end of one of the snapshot's
-// closed ledgers. Like a takeover, it reads a bounded amount.
-func (s *Snapshot) StateAfter(ctx context.Context, x Extent, state State) error {
-	if x.ledger.End == nil {
-		return fmt.Errorf("%w: ledger %d is not closed", ErrUnavailable, x.ledger.Id)
-	}
-	return replayLedger(ctx, s.reader(x), state)
-}
-
-// replayer feeds a state the entries from the start of a complete checkpoint on.
-type replayer struct {
-	state      State
-	checkpoint []byte
-	restored   bool
-	// lenient passes over what is left of later checkpoints.
-	lenient bool
-}
-
-func (r *replayer) feed(e *entry.Entry) (err error) {
-	switch {
-	case r.restored && e.Kind == entry.Data:
-		err = r.state.Replay(e)
-	case r.restored && (e.Kind == entry.CheckpointPart || r.lenient):
-		// The writer died in the middle of its next checkpoint, or part of that is lost.
-	case !r.restored && e.Kind == entry.CheckpointPart:
-		r.checkpoint = append(r.checkpoint, e.Payload...)
-	case !r.restored && e.Kind == entry.CheckpointEnd:
-		err = r.state.Restore(append(r.checkpoint, e.Payload...))
-		r.checkpoint, r.restored = nil, true
-	default:
-		err = fmt.Errorf("entry %d has the unexpected kind %d", e.ID, e.Kind)
-	}
-	return err
 }

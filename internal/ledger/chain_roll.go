@@ -168,3 +168,11 @@ func (c *Chain) retire(ctx context.Context, ledger uint64) error {
 		}
 	}
 }
+
+// RollPast has the newest checkpoint in a ledger that starts at position, which
+// must not be above the end, or later. It works on a full disk.
+func (c *Chain) RollPast(ctx context.Context, position int64) error {
+	rolled := &singleWrite{done: make(chan error, 1)}
+	c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: position})
+	return rolled.wait(ctx)
+}

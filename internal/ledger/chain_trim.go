@@ -3,9 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/raftmeta"
 )
@@ -55,43 +53,4 @@ func (c *Chain) trimEmpty(ctx context.Context, s *Snapshot, start int64) error {
 	}
 	_, err := c.client.propose(ctx, &metapb.Command{Kind: &metapb.Command_TrimChain{TrimChain: &metapb.TrimChain{Claim: c.id.Claim(c.epoch), Start: start}}})
 	return err
-}
-
-// RollPast has the newest checkpoint in a ledger that starts at position, which
-// must not be above the end, or later. It works on a full disk.
-func (c *Chain) RollPast(ctx context.Context, position int64) error {
-	rolled := &singleWrite{done: make(chan error, 1)}
-	c.submit(queuedWrite{Write: rolled, reserved: true, minLedgerStart: position})
-	return rolled.wait(ctx)
-}
-
-// newestCheckpoint returns the last ledger that holds a confirmed checkpoint.
-func (s *Snapshot) newestCheckpoint() (Extent, bool) {
-	for i := range slices.Backward(s.record.Ledgers) {
-		x := s.extent(i)
-		if x.ledger.End != nil || (x.ledger.Id == s.open.Ledger && s.open.Checkpoint != entry.None) {
-			return x, true
-		}
-	}
-	return Extent{}, false
-}
-
-// singleWrite is a write that its submitter waits for. Without a record it
-// appends nothing, and only waits for what is before it.
-type singleWrite struct {
-	record Record
-	done   chan error
-}
-
-func (w *singleWrite) Size() int                  { return len(w.record.Payload) }
-func (w *singleWrite) Stage(int64) (Record, bool) { return w.record, w.record.Positions > 0 }
-func (w *singleWrite) Done(err error)             { w.done <- err }
-
-func (w *singleWrite) wait(ctx context.Context) error {
-	select {
-	case err := <-w.done:
-		return err
-	case <-ctx.Done():
-		return ErrOutcomeUnknown
-	}
 }

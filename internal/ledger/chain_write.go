@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"context"
+
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger/internal/replication"
 )
@@ -127,5 +129,27 @@ func (c *Chain) settleLocked() {
 		c.unloadLocked(ErrNotOwner)
 	} else if writer.Drained() {
 		c.broadcastLocked()
+	}
+}
+
+// singleWrite is a write that its submitter waits for. Without a record it
+// appends nothing, and only waits for what is before it.
+type singleWrite struct {
+	record Record
+	done   chan error
+}
+
+func (w *singleWrite) Size() int { return len(w.record.Payload) }
+
+func (w *singleWrite) Stage(int64) (Record, bool) { return w.record, w.record.Positions > 0 }
+
+func (w *singleWrite) Done(err error) { w.done <- err }
+
+func (w *singleWrite) wait(ctx context.Context) error {
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+		return ErrOutcomeUnknown
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 )
 
@@ -40,4 +41,28 @@ func (c *Client) OpenBytes() map[uint64]int64 {
 		}
 	}
 	return sizes
+}
+
+// writerState is a chain's open ledger at one moment.
+type writerState struct {
+	ledger    *openLedger
+	record    *metapb.Ledger
+	confirmed entry.Header
+	missed    []entry.BookieID
+	openedAt  time.Time
+	// working is set, even without an open ledger, while the chain loads or rolls over.
+	working bool
+}
+
+// writing reports whether the chain is the writer of a ledger.
+func (c *Chain) writing(ledger uint64) (writerState, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.open
+	if l == nil || l.record.Id != ledger {
+		return writerState{working: c.working}, false
+	}
+	return writerState{
+		ledger: l, record: l.record, confirmed: l.writer.LastConfirmed(), missed: l.missed, openedAt: l.openedAt, working: c.working,
+	}, true
 }

@@ -1,23 +1,3 @@
-// Package ledger stores append-only logs as chains of replicated ledgers.
-//
-// A Chain is a partition's storage and a StateLog a coordinator's. Both know
-// positions and bytes, and nothing of Kafka.
-//
-// Invariants:
-//   - A write is reported done only once it is synced on an ack quorum, and
-//     writes are reported in order.
-//   - Readers see confirmed entries only, and what one has seen changes only
-//     when the owner swaps in a Draft.
-//   - After any failed add a chain drops its state, and reloads it as a new
-//     owner would: fence, recover, close, replay.
-//   - A write that could go on never waits long for Raft.
-//   - A chain's owner repairs it. Only AcceptLoss gives anything up.
-//   - Bookies drop a ledger that is not deleted only once the metadata names a
-//     verified copy of it in the object store.
-//
-// One mutex guards each chain. Loading and rolling over run on goroutines that
-// the Client owns; a chain at rest has none. docs/replication.md describes
-// placement, repair and loss, and docs/tiering.md the object store.
 package ledger
 
 import (
@@ -34,24 +14,6 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/objectstore"
 	"github.com/quiremq/quire/internal/raftmeta"
-)
-
-// Of these, only ErrOutcomeUnknown leaves open whether a write was stored.
-var (
-	// ErrNotOwner says that the chain is another broker's, is deleted, or is being closed.
-	ErrNotOwner = errors.New("not the owner")
-	// ErrOutcomeUnknown says that a write may or may not have been stored.
-	ErrOutcomeUnknown = errors.New("outcome of the write is unknown")
-	// ErrUnavailable says that bookies or the metadata could not be reached or read.
-	ErrUnavailable = errors.New("storage is unavailable")
-	// ErrNoSpace says that too few bookies have room.
-	ErrNoSpace = errors.New("storage is full")
-	// ErrBusy says that too many writes are waiting.
-	ErrBusy = errors.New("too many writes are waiting")
-	// ErrTooLarge says that a write exceeds the size of an entry.
-	ErrTooLarge = errors.New("write is too large")
-	// ErrOutOfRange says that a position lies before the chain's start or after its end.
-	ErrOutOfRange = errors.New("position is out of range")
 )
 
 const (
@@ -189,4 +151,12 @@ func (c *Client) reach(id entry.BookieID, l *metapb.Ledger) (entry.Bookie, entry
 	return bookie, entry.Target{Cluster: c.cluster, Bookie: id, AuthorizedAt: l.ChangedAt}, nil
 }
 
-func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
+// read sends one read to one bookie.
+func (c *Client) read(ctx context.Context, from entry.BookieID, l *metapb.Ledger, read entry.Read) ([]entry.Entry, error) {
+	bookie, target, err := c.reach(from, l)
+	if err != nil {
+		return nil, err
+	}
+	read.Target, read.Ledger = target, l.Id
+	return bookie.Read(ctx, read)
+}

@@ -158,7 +158,7 @@ func (k *counter) awaitAnswers() {
 func (k *counter) settle() {
 	r := k.client.repairs
 	for range 2 {
-		r.poked.Store(true)
+		r.poke()
 		eventually(k.t, "repair has scanned", func() bool { return !r.poked.Load() })
 	}
 	eventually(k.t, "repair is idle", func() bool {

@@ -4,9 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/ledger/internal/placement"
 	"github.com/quiremq/quire/internal/metapb"
 )
@@ -86,28 +84,4 @@ func (h *heldChains) reloadOffline() {
 		}
 		c.mu.Unlock()
 	}
-}
-
-// writerState is a chain's open ledger at one moment.
-type writerState struct {
-	ledger    *openLedger
-	record    *metapb.Ledger
-	confirmed entry.Header
-	missed    []entry.BookieID
-	openedAt  time.Time
-	// working is set, even without an open ledger, while the chain loads or rolls over.
-	working bool
-}
-
-// writing reports whether the chain is the writer of a ledger.
-func (c *Chain) writing(ledger uint64) (writerState, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	l := c.open
-	if l == nil || l.record.Id != ledger {
-		return writerState{working: c.working}, false
-	}
-	return writerState{
-		ledger: l, record: l.record, confirmed: l.writer.LastConfirmed(), missed: l.missed, openedAt: l.openedAt, working: c.working,
-	}, true
 }

@@ -202,7 +202,7 @@ func (a *assessment) salvage(ctx context.Context, l *metapb.Ledger, held repair.
 		damaged := false
 		for _, id := range distinct(append(held.Holders(wanted.First), bookies...)) {
 			var err error
-			found, err = a.read(ctx, id, l, entry.Read{Seek: entry.ByID, Key: wanted.First, Last: wanted.Last, MaxBytes: replayReadBytes})
+			found, err = a.read(ctx, id, l, entry.Read{Seek: entry.ByID, Key: wanted.First, Last: wanted.Last, MaxBytes: walkBytes})
 			if err == nil {
 				break
 			}
@@ -249,15 +249,4 @@ func (a *assessment) add(l *metapb.Ledger, gaps []*metapb.Gap, end *metapb.Ledge
 	loss.Down = append(loss.Down, down...)
 	loss.EndUnknown = l.End == nil && len(gaps) > 0 && gaps[len(gaps)-1].LastEntry == end.LastEntry
 	loss.StateLost = l.Id == a.record.LastLedger() && breaksReplay(gaps, end)
-}
-
-// forgive forgets a ledger's trouble, and has its copies made up.
-func (r *repairer) forgive(ledger uint64) {
-	r.mu.Lock()
-	if k, known := r.cases[ledger]; known {
-		k.trouble = ""
-		r.cases[ledger] = k
-	}
-	r.mu.Unlock()
-	r.suspect(ledger, false)
 }

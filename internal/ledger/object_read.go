@@ -23,48 +23,11 @@ var ErrPending = tier.ErrPending
 
 var errNoStore = errors.New("it is in the object store, and this broker has no --offload-url")
 
-// Hurry has the snapshot's reads wait for the object store only until a time. What they have asked for still arrives.
-func (s *Snapshot) Hurry(until time.Time) { s.hurriedTo = until }
-
-func (s *Snapshot) reader(x Extent) reader {
-	r := s.chain.client.readable(x.ledger, x.lastEntry)
-	r.hurriedTo = s.hurriedTo
-	return r
-}
-
 func (r reader) patience() time.Duration {
 	if r.hurriedTo.IsZero() {
 		return objectPatience
 	}
 	return time.Until(r.hurriedTo)
-}
-
-// Tiers returns the position after the last ledger that is only in the object
-// store, and after the last that has a copy there. Each is 0 if there is none.
-func (s *Snapshot) Tiers() (evictedEnd, uploadedEnd int64) {
-	for i := len(s.record.Ledgers) - 1; i >= 0 && evictedEnd == 0; i-- {
-		if l := s.view.Ledger(s.record.Ledgers[i]); l.Offload != nil {
-			if uploadedEnd = max(uploadedEnd, l.End.Position); l.Evicted() {
-				evictedEnd = l.End.Position
-			}
-		}
-	}
-	return evictedEnd, uploadedEnd
-}
-
-// fromEitherTier prefers the bookies. Every entry that is served, replayed or uploaded passes through it.
-func (r reader) fromEitherTier(ctx context.Context, read entry.Read, members func() []entry.BookieID, check func(*entry.Entry) bool) (found []entry.Entry, err error) {
-	if !r.ledger.Evicted() {
-		found, err = r.ask(ctx, members(), read, check)
-	}
-	if r.ledger.Evicted() || err != nil && r.ledger.Offload != nil {
-		found, err = r.fromObject(ctx, read, check)
-	}
-	if unknown := entry.CheckKinds(found); unknown != nil {
-		entry.Release(found)
-		return nil, unavailable(unknown)
-	}
-	return found, err
 }
 
 func (r reader) fromObject(ctx context.Context, read entry.Read, check func(*entry.Entry) bool) (found []entry.Entry, err error) {

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/quiremq/quire/internal/ledger/internal/tier"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/objectstore"
@@ -136,72 +134,7 @@ func (t *objectTier) putMarker(ctx context.Context, id uint64) error {
 	})
 }
 
-func stillIn(view *raftmeta.View, d tier.Damage) bool {
-	return view.Ledger(d.Ledger).GetOffload().GetObject() == d.Object
-}
-
-// damages forgets those of ledgers that have left their object.
-func (t *objectTier) damages() []tier.Damage {
-	return t.cache.Damages(func(d tier.Damage) bool { return stillIn(t.meta.View(), d) })
-}
-
-func (t *objectTier) describeDamage(l *metapb.Ledger, d tier.Damage) string {
-	return fmt.Sprintf("offsets %d to %d cannot all be read from the object %s: %v", l.FirstPosition(), l.End.Position-1, t.keys.Object(d.Object), d.Err)
-}
-
-// reportDamage first catches up, since an object that another broker has just deleted looks as if it were missing.
-func (t *objectTier) reportDamage(ctx context.Context, d tier.Damage) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_, _ = t.meta.Sync(ctx) // Without a leader, nothing is being deleted either.
-	if view := t.meta.View(); stillIn(view, d) {
-		l := view.Ledger(d.Ledger)
-		t.log.Error("an object is damaged, and is not served: restore it, or delete its records",
-			zap.String("topic", view.Topic(l.Chain().Topic).Name), zap.Int32("partition", l.Index), zap.String("reason", t.describeDamage(l, d)))
-	}
-}
-
-func (c *Client) damagedObjects(view *raftmeta.View) (troubles []Trouble) {
-	if c.objects == nil {
-		return nil
-	}
-	for _, d := range c.objects.damages() {
-		if stillIn(view, d) {
-			l := view.Ledger(d.Ledger)
-			troubles = append(troubles, Trouble{Chain: l.Chain(), Ledger: l.Id, Unreadable: true, InObject: true, Reason: c.objects.describeDamage(l, d)})
-		}
-	}
-	return troubles
-}
-
 // ObjectKey returns the name under which a cluster keeps an object in its store.
 func ObjectKey(cluster string, object uint64) string {
 	return tier.Keys{Cluster: cluster}.Object(object)
-}
-
-// TierStats describes the chains that a broker owns, counting one copy of each ledger's records.
-type TierStats struct {
-	// A ledger that is in both tiers counts in both.
-	LocalBytes, RemoteBytes int64
-	// LagBytes are due for upload, and the oldest of them have been since Lag.
-	LagBytes int64
-	Lag      time.Duration
-
-	CacheBytes     int64
-	DamagedLedgers int
-	// Failure is why the last upload failed, or empty if it did not.
-	Failure string
-}
-
-// TierStats returns them as of the last round, or zeros if there is no object store.
-func (c *Client) TierStats() TierStats {
-	if c.objects == nil {
-		return TierStats{}
-	}
-	stats, damaged := *c.objects.stats.Load(), map[uint64]bool{}
-	for _, d := range c.objects.damages() {
-		damaged[d.Ledger] = true
-	}
-	stats.CacheBytes, stats.DamagedLedgers = c.objects.cache.Bytes(), len(damaged)
-	return stats
 }

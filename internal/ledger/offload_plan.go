@@ -232,16 +232,3 @@ func (p *offloadPlan) rate() int64 {
 	paced := max(p.stats.LagBytes/int64(uploadHorizon.Seconds()), leastUploadRate)
 	return min(paced, cmp.Or(most, paced))
 }
-
-// troubled returns the ledgers of which repair has found some entry unreadable.
-func (r *repairer) troubled() map[uint64]bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	ledgers := map[uint64]bool{}
-	for id, k := range r.cases {
-		if k.trouble != "" {
-			ledgers[id] = true
-		}
-	}
-	return ledgers
-}

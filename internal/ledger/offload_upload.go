@@ -164,7 +164,7 @@ func (u *upload) write(ctx context.Context, w *tier.Writer) (tier.Sum, error) {
 	for _, c := range u.pack {
 		l := c.Ledger
 		place, err := w.Add(l, func(add func(*entry.Entry) error) error {
-			return u.readable(l, l.End.LastEntry).each(ctx, 0, func(e *entry.Entry) error {
+			return u.newReader(l, l.End.LastEntry).each(ctx, 0, func(e *entry.Entry) error {
 				return cmp.Or(add(e), u.pay(ctx, len(e.Payload)+entryOverhead))
 			})
 		})

@@ -114,7 +114,7 @@ func (l *openLedger) noteMissed(id entry.BookieID) {
 	if repairs := l.chain.client.repairs; l.closing {
 		repairs.suspect(l.record.Id, true)
 	} else {
-		repairs.poked.Store(true)
+		repairs.poke()
 	}
 }
 

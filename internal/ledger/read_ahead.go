@@ -65,7 +65,7 @@ func (s *Snapshot) ReadAhead(position int64, maxBytes int) int {
 	case x.ledger.Evicted():
 		c.prefetch(x.ledger, position, maxBytes)
 	default:
-		from := c.readable(x.ledger, x.lastEntry)
+		from := s.reader(x)
 		from.hurriedTo = time.Now() // Its reader will wait for it, and may not wait for the object store.
 		c.expect(&aheadRead{aheadKey: aheadKey{x.ledger.Id, position}, from: from, maxBytes: maxBytes})
 	}
@@ -106,7 +106,7 @@ func (c *Client) keepAhead(entries []entry.Entry) {
 	close(r.done)
 	c.ahead.mu.Lock()
 	defer c.ahead.mu.Unlock()
-	if c.ahead.reads[r.aheadKey] != nil || !c.holdLocked(r, payloadBytes(entries)) {
+	if c.ahead.reads[r.aheadKey] != nil || !c.holdLocked(r, entry.PayloadBytes(entries)) {
 		entry.Release(entries)
 		return
 	}
@@ -146,7 +146,7 @@ func (a *readAhead) work(ctx context.Context) {
 		found, _ := r.from.fromPosition(reading, r.position, r.maxBytes) // The reader will meet any failure itself.
 		cancel()
 		a.mu.Lock()
-		if cost := max(payloadBytes(found), minAheadCost); a.reads[r.aheadKey] == r && a.used+cost-r.cost <= a.limit {
+		if cost := max(entry.PayloadBytes(found), minAheadCost); a.reads[r.aheadKey] == r && a.used+cost-r.cost <= a.limit {
 			r.entries, r.cost, a.used = found, cost, a.used+cost-r.cost
 		} else {
 			entry.Release(found)

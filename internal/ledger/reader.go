@@ -12,8 +12,12 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 )
 
-// readPatience is how long a read waits for one member before it asks the next as well.
-const readPatience = 300 * time.Millisecond
+const (
+	// readPatience is how long a read waits for one member before it asks the next as well.
+	readPatience = 300 * time.Millisecond
+	// walkBytes is how much a walk through a ledger reads at a time.
+	walkBytes = 1 << 20
+)
 
 // errHole says that a bookie answered from beyond entries that it lacks.
 var errHole = errors.New("the bookie lacks the entry")
@@ -30,18 +34,8 @@ type reader struct {
 	hurriedTo time.Time
 }
 
-func (c *Client) readable(l *metapb.Ledger, last int64) reader {
+func (c *Client) newReader(l *metapb.Ledger, last int64) reader {
 	return reader{client: c, ledger: l, last: last}
-}
-
-// read sends one read to one bookie.
-func (c *Client) read(ctx context.Context, from entry.BookieID, l *metapb.Ledger, read entry.Read) ([]entry.Entry, error) {
-	bookie, target, err := c.reach(from, l)
-	if err != nil {
-		return nil, err
-	}
-	read.Target, read.Ledger = target, l.Id
-	return bookie.Read(ctx, read)
 }
 
 func (r reader) striped() bool {
@@ -89,10 +83,25 @@ func (r reader) fromID(ctx context.Context, id int64, maxBytes int) ([]entry.Ent
 	return found, err
 }
 
+// fromEitherTier prefers the bookies. Every entry that is served, replayed or uploaded passes through it.
+func (r reader) fromEitherTier(ctx context.Context, read entry.Read, members func() []entry.BookieID, check func(*entry.Entry) bool) (found []entry.Entry, err error) {
+	if !r.ledger.Evicted() {
+		found, err = r.ask(ctx, members(), read, check)
+	}
+	if r.ledger.Evicted() || err != nil && r.ledger.Offload != nil {
+		found, err = r.fromObject(ctx, read, check)
+	}
+	if unknown := entry.CheckKinds(found); unknown != nil {
+		entry.Release(found)
+		return nil, unavailable(unknown)
+	}
+	return found, err
+}
+
 // each visits the entries from the given one to the last, without those given up.
 func (r reader) each(ctx context.Context, id int64, visit func(*entry.Entry) error) error {
 	for id = r.skipLost(id); id <= r.last; id = r.skipLost(id) {
-		entries, err := r.fromID(ctx, id, replayReadBytes)
+		entries, err := r.fromID(ctx, id, walkBytes)
 		if err != nil {
 			return err
 		}

@@ -121,7 +121,7 @@ func (r *recoverer) Fence(on entry.BookieID) {
 func (r *recoverer) Read(from entry.BookieID, id int64) {
 	r.calls.Go(func() {
 		found, err := r.client.read(r.ctx, from, r.ledger, entry.Read{
-			Seek: entry.ByID, Key: id, Last: math.MaxInt64, MaxBytes: replayReadBytes, Fence: true,
+			Seek: entry.ByID, Key: id, Last: math.MaxInt64, MaxBytes: walkBytes, Fence: true,
 		})
 		r.mu.Lock()
 		r.held = append(r.held, found...)

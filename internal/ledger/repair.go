@@ -32,12 +32,13 @@ const (
 // finds the work, workers that exist only while there is some do it, and an
 // auditor goes slowly round all ledgers. None keeps anything that the next
 // owner could not find out again.
+//
+// An open ledger is repaired by closing it, and a closed one by a mending.
 type repairer struct {
 	*Client
 	policy func(*metapb.Topic) Policy // nil if repair is off
 	rate   *pace.Limiter
 
-	// poked asks for a scan although neither metadata nor bookies have changed.
 	poked atomic.Bool
 	// era counts the changes in what the bookies are fit for.
 	era atomic.Uint64
@@ -99,10 +100,37 @@ func (r *repairer) suspect(ledger uint64, missed bool) {
 	defer r.mu.Unlock()
 	k := r.cases[ledger]
 	if !k.again {
-		r.poked.Store(true)
+		r.poke()
 	}
 	k.again, k.missed = true, k.missed || missed
 	r.cases[ledger] = k
+}
+
+// poke asks for a scan although neither metadata nor bookies have changed.
+func (r *repairer) poke() { r.poked.Store(true) }
+
+// forgive forgets a ledger's trouble, and has its copies made up.
+func (r *repairer) forgive(ledger uint64) {
+	r.mu.Lock()
+	if k, known := r.cases[ledger]; known {
+		k.trouble = ""
+		r.cases[ledger] = k
+	}
+	r.mu.Unlock()
+	r.suspect(ledger, false)
+}
+
+// troubled returns the ledgers of which repair has found some entry unreadable.
+func (r *repairer) troubled() map[uint64]bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ledgers := map[uint64]bool{}
+	for id, k := range r.cases {
+		if k.trouble != "" {
+			ledgers[id] = true
+		}
+	}
+	return ledgers
 }
 
 // assign replaces a queue's work.
@@ -137,7 +165,7 @@ func (r *repairer) attend(ctx context.Context, id uint64, closing bool) {
 	before := r.cases[id]
 	if before.busy {
 		// The other may be an audit that finds nothing to add, and then no scan would bring this work back.
-		r.poked.Store(true)
+		r.poke()
 		r.mu.Unlock()
 		return
 	}
@@ -161,7 +189,7 @@ func (r *repairer) attend(ctx context.Context, id uint64, closing bool) {
 	after.again, after.missed = after.again || meanwhile.again, after.missed || meanwhile.missed
 	if after.again || after.missed || after.tried != (circumstances{}) {
 		r.cases[id] = after
-		r.poked.Store(true)
+		r.poke()
 	} else {
 		delete(r.cases, id)
 	}

@@ -59,7 +59,7 @@ func (m *mending) countCopied(batch []entry.Entry, copies map[entry.BookieID]rep
 func (m *mending) fetch(ctx context.Context, wanted repair.Spans, next int64) (batch []entry.Entry, _ int64, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	r := m.readable(m.ledger, m.ledger.End.LastEntry)
+	r := m.newReader(m.ledger, m.ledger.End.LastEntry)
 	for room := copyBatchBytes; room > 0 && len(batch) < copyBatchEntries; {
 		span, ok := wanted.From(next)
 		if !ok {
@@ -72,16 +72,9 @@ func (m *mending) fetch(ctx context.Context, wanted repair.Spans, next int64) (b
 			entry.Release(batch)
 			return nil, 0, err
 		}
-		batch, next, room = append(batch, found...), span.First+max(int64(len(found)), 1), room-payloadBytes(found)
+		batch, next, room = append(batch, found...), span.First+max(int64(len(found)), 1), room-entry.PayloadBytes(found)
 	}
 	return batch, next, nil
-}
-
-func payloadBytes(entries []entry.Entry) (bytes int) {
-	for i := range entries {
-		bytes += len(entries[i].Payload)
-	}
-	return bytes
 }
 
 type copyOutcome struct {
@@ -151,7 +144,7 @@ func (m *mending) verify(ctx context.Context, kept map[entry.BookieID]repair.Spa
 			call, cancel := context.WithTimeout(ctx, callTimeout)
 			found, err := m.read(call, id, m.ledger, entry.Read{Seek: entry.ByID, Key: span.First, Last: span.Last, MaxBytes: copyBatchBytes})
 			cancel()
-			cost := int64(payloadBytes(found) + len(found)*entryCopyCost)
+			cost := int64(entry.PayloadBytes(found) + len(found)*entryCopyCost)
 			if entry.Release(found); err != nil && !errors.Is(err, entry.ErrDamaged) {
 				return err
 			}

@@ -4,11 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
-	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -16,50 +12,7 @@ import (
 	"github.com/quiremq/quire/internal/ledger/internal/placement"
 	"github.com/quiremq/quire/internal/ledger/internal/repair"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/pace"
 )
-
-const (
-	// callTimeout bounds one survey, and one batch of a copy.
-	callTimeout = time.Minute
-	// settleTime is how long an open ledger's slowest member gets before it counts as lacking entries.
-	settleTime = time.Second
-)
-
-// survey asks all the bookies that a ledger names what they hold. It also returns why the others did not say.
-func (c *Client) survey(ctx context.Context, l *metapb.Ledger) (repair.Survey, map[entry.BookieID]error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	survey, failures := repair.Survey{}, map[entry.BookieID]error{}
-	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for _, id := range repair.Named(l) {
-		calls.Go(func() {
-			held, err := c.holdings(ctx, id, l)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				failures[id] = err
-			} else {
-				survey[id] = held
-			}
-		})
-	}
-	calls.Wait()
-	return survey, failures
-}
-
-func (c *Client) holdings(ctx context.Context, id entry.BookieID, l *metapb.Ledger) (held repair.Spans, err error) {
-	bookie, target, err := c.reach(id, l)
-	for from := int64(0); err == nil; from = held[len(held)-1].Last + 1 {
-		var page []entry.Span
-		page, err = bookie.Holdings(ctx, target, l.Id, from)
-		if held = append(held, page...); len(page) < entry.MaxSpans {
-			break
-		}
-	}
-	return held, err
-}
 
 // mending drives one attempt at repairing a closed ledger.
 type mending struct {
@@ -144,36 +97,4 @@ func (m *mending) trouble() string {
 	}
 	return fmt.Sprintf("no good copy can be reached of %d of the entries of ledger %d (offsets %d to %d)%s",
 		count, m.ledger.Id, m.ledger.FirstPosition(), m.ledger.End.Position-1, m.absentees(m.ledger))
-}
-
-// auditOpen finds the members of an open ledger that lack confirmed entries, or no longer trust their own.
-func (c *Client) auditOpen(ctx context.Context, chain *Chain, id uint64) error {
-	state, ok := chain.writing(id)
-	if !ok {
-		return fmt.Errorf("%w: ledger %d is neither closed nor being written", ErrUnavailable, id)
-	}
-	lacking := func() []entry.BookieID {
-		held, _ := c.survey(ctx, state.record)
-		members := slices.Collect(maps.Keys(held.Lacking(state.record, repair.LayoutOf(state.record), state.confirmed.ID)))
-		// Waiting on what is known already would only hold up the ledger's close.
-		return slices.DeleteFunc(members, func(id entry.BookieID) bool { return slices.Contains(state.missed, id) })
-	}
-	var missed []entry.BookieID
-	if len(lacking()) > 0 && pace.Sleep(ctx, settleTime) {
-		missed = lacking()
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	for _, member := range state.record.LastFragment().Ensemble {
-		bookie, target, err := c.reach(member, state.record)
-		if err == nil && errors.Is(bookie.CheckUnfenced(ctx, target, id), entry.ErrDamaged) {
-			missed = append(missed, member)
-		}
-	}
-	chain.mu.Lock()
-	defer chain.mu.Unlock()
-	for _, member := range missed {
-		state.ledger.noteMissed(member)
-	}
-	return nil
 }

@@ -24,11 +24,6 @@ const (
 	reloadInterval = 5 * time.Second
 	// youngestClose keeps a member that goes on missing entries from having ledger after ledger closed.
 	youngestClose = 5 * time.Second
-
-	auditsPerSecond = 100
-	// firstAuditDelay keeps the audit out of the way of a start, and restartAuditDelay out of that of a bookie's.
-	firstAuditDelay   = time.Minute
-	restartAuditDelay = 2 * time.Second
 )
 
 // scanner finds repair's work from metadata and memory alone. While nothing changes it does not even scan.
@@ -213,32 +208,5 @@ func (c *Client) ownedLedgers(view *raftmeta.View, records *int) iter.Seq[*metap
 				}
 			}
 		}
-	}
-}
-
-// runAuditor compares the holdings of every ledger, which is how damage that a scrubber has found comes to light.
-func (r *repairer) runAuditor(ctx context.Context, interval time.Duration) {
-	rate := pace.New(auditsPerSecond)
-	next := time.NewTimer(min(interval, firstAuditDelay))
-	defer next.Stop()
-	for {
-		select {
-		case <-next.C:
-		case <-r.restarted:
-			pace.Sleep(ctx, restartAuditDelay)
-		case <-ctx.Done():
-			return
-		}
-		var ledgers []uint64
-		for l := range r.ownedLedgers(r.meta.View(), new(int)) {
-			ledgers = append(ledgers, l.Id)
-		}
-		for _, id := range ledgers {
-			if rate.Wait(ctx, 1) != nil {
-				return
-			}
-			r.attend(ctx, id, false)
-		}
-		next.Reset(interval)
 	}
 }

@@ -175,7 +175,7 @@ func TestABadCopyIsPassedOverAndMended(t *testing.T) {
 	k.write(30)
 	k.awaitAnswers()
 	k.closeLedger()
-	first := c.bookies[k.client.readable(c.ledgers()[0], 0).membersOf(0, entry.None)[0]]
+	first := c.bookies[k.client.newReader(c.ledgers()[0], 0).membersOf(0, entry.None)[0]]
 	c.rotRecord(first, 17)
 	k.expect(0, 30)
 	eventually(t, "the entry is copied", func() bool { return first.copied.Load() == 1 })

@@ -2,24 +2,14 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"sort"
 	"time"
 
 	"github.com/quiremq/quire/internal/entry"
-	"github.com/quiremq/quire/internal/ledger/internal/tier"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/raftmeta"
-)
-
-const (
-	// cheapEntryBytes is the size up to which an entry is worth reading just to see whether it fits.
-	cheapEntryBytes = 4 << 10
-	// gatherTime is how long Read goes on adding to what it has. A striped ledger of
-	// small entries takes thousands of reads to fill a reply, which its client would not wait for.
-	gatherTime = 250 * time.Millisecond
 )
 
 // Snapshot is a chain's confirmed contents at one moment.
@@ -140,77 +130,6 @@ func (s *Snapshot) extent(i int) Extent {
 	return x
 }
 
-// Read returns the Data entries from the one that covers position on, up to
-// maxBytes of payload. With atLeastOne the first may exceed that. Without it, there may
-// be none because the object store has yet to deliver. The caller releases them.
-//
-// Positions that were given up, skipped or compacted away are passed over. If they reach
-// to the end and the state is a GapFiller, a last entry whose id is entry.None
-// stands for them.
-func (s *Snapshot) Read(ctx context.Context, position int64, maxBytes int, atLeastOne bool) ([]entry.Entry, error) {
-	if position < s.Start() || position > s.end {
-		return nil, ErrOutOfRange
-	}
-	var entries []entry.Entry
-	filled, taken := maxBytes <= 0 && !atLeastOne, position
-	take := func(e *entry.Entry) bool {
-		if filled = filled || e.End > s.end || (len(e.Payload) > maxBytes && !atLeastOne); filled {
-			return false
-		}
-		position, taken, maxBytes, atLeastOne = e.End, e.End, maxBytes-len(e.Payload), false
-		return true
-	}
-	for start := time.Now(); position < s.end && !filled; {
-		// The cache has entries as they were written, which compaction may since have changed.
-		if position >= s.record.CompactedEnd {
-			room := maxBytes
-			entries = s.chain.client.cache.Read(&s.chain.tail, position, entries, take)
-			if s.chain.client.totals.fromTailCache.Add(int64(room - maxBytes)); position == s.end || filled {
-				break
-			}
-		}
-		x, next := s.extentAt(position)
-		if next > position {
-			position = next
-			continue
-		}
-		found, err := s.chain.client.ahead.take(ctx, aheadKey{x.ledger.Id, position}), error(nil)
-		wasAhead := len(found) > 0
-		if !wasAhead {
-			found, err = s.readStored(ctx, x, position, maxBytes)
-			if err != nil && len(entries) == 0 && (atLeastOne || !errors.Is(err, tier.ErrPending)) {
-				return nil, err
-			}
-		}
-		largest, room := 0, maxBytes
-		for i := range found {
-			e := &found[i]
-			if x.Compacted && len(e.Payload) == 0 && !filled {
-				position = e.End
-			} else if e.Kind == entry.Data && take(e) {
-				entries, largest = append(entries, *e), max(largest, len(e.Payload))
-				continue
-			}
-			if filled && wasAhead {
-				s.chain.client.keepAhead(found[i:])
-				break
-			}
-			e.Buffer.Release()
-		}
-		s.chain.client.totals.countStored(room-maxBytes, wasAhead, x.ledger.Evicted())
-		// Asking again for so little would most likely read an entry only to drop it.
-		nearlyFull := largest > cheapEntryBytes && maxBytes < largest || maxBytes <= 0 && !atLeastOne
-		filled = filled || err != nil || nearlyFull || len(entries) > 0 && time.Since(start) > gatherTime
-	}
-	if filler, ok := s.chain.state.(GapFiller); ok && position >= s.end && taken < s.end {
-		e := entry.Entry{Header: entry.Header{ID: entry.None, Kind: entry.Data, First: taken, End: s.end}, Payload: filler.FillGap(s.end)}
-		if take(&e) {
-			entries = append(entries, e)
-		}
-	}
-	return entries, nil
-}
-
 // Superseded reports whether some of the snapshot's ledgers have since been
 // replaced or deleted. A read that has failed may then succeed on a new snapshot.
 func (s *Snapshot) Superseded() bool {
@@ -218,42 +137,48 @@ func (s *Snapshot) Superseded() bool {
 	return slices.ContainsFunc(s.record.Ledgers, func(id uint64) bool { return view.Ledger(id) == nil })
 }
 
-// extentAt returns the ledger that has a position before the end, and that position.
-// For one that was given up, or that a restore has skipped, it returns where its gap ends.
-func (s *Snapshot) extentAt(position int64) (x Extent, next int64) {
-	i := s.indexOf(position)
-	if i == len(s.record.Ledgers) {
-		return x, s.end
-	}
-	x = s.extent(i)
-	for _, gap := range x.ledger.Lost {
-		if gap.FirstPosition <= position && position < gap.EndPosition {
-			return x, gap.EndPosition
+// newestCheckpoint returns the last ledger that holds a confirmed checkpoint.
+func (s *Snapshot) newestCheckpoint() (Extent, bool) {
+	for i := range slices.Backward(s.record.Ledgers) {
+		x := s.extent(i)
+		if x.ledger.End != nil || (x.ledger.Id == s.open.Ledger && s.open.Checkpoint != entry.None) {
+			return x, true
 		}
 	}
-	return x, max(position, x.First)
+	return Extent{}, false
 }
 
-func (s *Snapshot) readStored(ctx context.Context, x Extent, position int64, maxBytes int) ([]entry.Entry, error) {
-	found, err := s.reader(x).fromPosition(ctx, position, max(maxBytes, 0))
-	if err == nil && maxBytes > 0 && x.ledger.Evicted() {
-		s.prefetchAfter(x, position)
-	}
-	if err != nil && position < s.LatestStart() {
-		return nil, ErrOutOfRange // Trimmed since the snapshot was taken.
-	}
-	return found, err
-}
-
-// SeekTime returns a position such that no entry between from and it has a
-// timestamp at or after t. That is the position of the first entry with such a
-// timestamp, unless its ledger has another before from, and End if there is none.
-func (s *Snapshot) SeekTime(ctx context.Context, t, from int64) (int64, error) {
-	for i := range s.record.Ledgers {
-		if x := s.extent(i); x.MaxTime >= t && x.End > max(x.First, from) {
-			position, err := s.reader(x).seekTime(ctx, t)
-			return max(position, from), err
+// BytesBetween estimates the payloads from one position up to another, without a
+// read: each ledger's bytes are taken to be spread evenly over its positions.
+func (s *Snapshot) BytesBetween(from, to int64) (bytes int64) {
+	for x := range s.ExtentsFrom(from) {
+		if x.First >= to {
+			break
+		}
+		if x.End > x.First {
+			bytes += int64(float64(x.Bytes) * float64(min(to, x.End)-max(from, x.First)) / float64(x.End-x.First))
 		}
 	}
-	return s.end, nil
+	return bytes
+}
+
+// BytesOfLedgersFrom totals the payloads of the ledger that covers a position and of those after it.
+func (s *Snapshot) BytesOfLedgersFrom(position int64) (bytes int64) {
+	for x := range s.ExtentsFrom(position) {
+		bytes += x.Bytes
+	}
+	return bytes
+}
+
+// Tiers returns the position after the last ledger that is only in the object
+// store, and after the last that has a copy there. Each is 0 if there is none.
+func (s *Snapshot) Tiers() (evictedEnd, uploadedEnd int64) {
+	for i := len(s.record.Ledgers) - 1; i >= 0 && evictedEnd == 0; i-- {
+		if l := s.view.Ledger(s.record.Ledgers[i]); l.Offload != nil {
+			if uploadedEnd = max(uploadedEnd, l.End.Position); l.Evicted() {
+				evictedEnd = l.End.Position
+			}
+		}
+	}
+	return evictedEnd, uploadedEnd
 }

@@ -246,3 +246,21 @@ func (m *stateMachine) Checkpoint(int64) []byte {
 func (m *stateMachine) Policy() Policy {
 	return Policy{RollBytes: max(minStateLedgerBytes, 2*m.snapshotBytes.Load()), RollAfter: math.MaxInt64}
 }
+
+// rewriteState has a state log that is still loaded write a new snapshot, which
+// makes the ledgers that can no longer be read needless.
+func (c *Chain) rewriteState() {
+	c.mu.Lock()
+	rewrite := c.appendNothing
+	if !c.loaded {
+		rewrite = nil
+	}
+	c.mu.Unlock()
+	if rewrite == nil {
+		return
+	}
+	// A write that fails would end the log, and with it the last copy of the state.
+	if _, err := c.client.place(c.state.Policy(), true); err == nil {
+		rewrite()
+	}
+}

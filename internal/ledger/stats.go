@@ -1,6 +1,9 @@
 package ledger
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Stats describes a client's caches and its repair. The totals count from its start.
 type Stats struct {
@@ -45,4 +48,31 @@ func (t *totals) countStored(bytes int, wasAhead, evicted bool) {
 	default:
 		t.fromBookies.Add(int64(bytes))
 	}
+}
+
+// TierStats describes the chains that a broker owns, counting one copy of each ledger's records.
+type TierStats struct {
+	// A ledger that is in both tiers counts in both.
+	LocalBytes, RemoteBytes int64
+	// LagBytes are due for upload, and the oldest of them have been since Lag.
+	LagBytes int64
+	Lag      time.Duration
+
+	CacheBytes     int64
+	DamagedLedgers int
+	// Failure is why the last upload failed, or empty if it did not.
+	Failure string
+}
+
+// TierStats returns them as of the last round, or zeros if there is no object store.
+func (c *Client) TierStats() TierStats {
+	if c.objects == nil {
+		return TierStats{}
+	}
+	stats, damaged := *c.objects.stats.Load(), map[uint64]bool{}
+	for _, d := range c.objects.damages() {
+		damaged[d.Ledger] = true
+	}
+	stats.CacheBytes, stats.DamagedLedgers = c.objects.cache.Bytes(), len(damaged)
+	return stats
 }

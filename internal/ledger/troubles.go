@@ -114,3 +114,16 @@ func (c *Client) absentees(l *metapb.Ledger) string {
 	}
 	return tail.String()
 }
+
+func (c *Client) damagedObjects(view *raftmeta.View) (troubles []Trouble) {
+	if c.objects == nil {
+		return nil
+	}
+	for _, d := range c.objects.damages() {
+		if stillIn(view, d) {
+			l := view.Ledger(d.Ledger)
+			troubles = append(troubles, Trouble{Chain: l.Chain(), Ledger: l.Id, Unreadable: true, InObject: true, Reason: c.objects.describeDamage(l, d)})
+		}
+	}
+	return troubles
+}
