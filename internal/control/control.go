@@ -9,6 +9,11 @@
 //     the new owner fences the old.
 //   - A node that stops leading stops proposing what it decided as leader.
 //   - A node that is alone runs no timer.
+//
+// Start at heartbeat.go, and follow a silence through decide's liveness.go and
+// ownership.go to driver.go, which commits the move. That ends this package's part:
+// the new owner sees the move in its metadata and takes the chain over, as package
+// ledger describes. handover.go and cut_off.go are how a node asks to be relieved.
 package control
 
 import (
@@ -37,10 +42,10 @@ const (
 var (
 	// ErrRemoved says that the node was decommissioned.
 	ErrRemoved = errors.New("this node has been decommissioned")
-	// ErrForgotten says that the node, a diskless broker, was removed while it was down.
-	ErrForgotten = errors.New("the cluster removed this broker while it was out of touch: start it again")
-	// ErrReplaced says that another process has registered under the node's id.
-	ErrReplaced = errors.New("another process has taken this node's id: stop one of them, or give it another --node-id")
+	// errForgotten says that the node, a diskless broker, was removed while it was down.
+	errForgotten = errors.New("the cluster removed this broker while it was out of touch: start it again")
+	// errReplaced says that another process has registered under the node's id.
+	errReplaced = errors.New("another process has taken this node's id: stop one of them, or give it another --node-id")
 )
 
 // Config is what a Controller needs.
@@ -106,7 +111,7 @@ func Start(cfg Config) *Controller {
 // longer a member of the cluster. It should then stop.
 func (c *Controller) Done() <-chan struct{} { return c.member.Done() }
 
-// Err returns nil until Done is closed, and then ErrRemoved, ErrForgotten or ErrReplaced.
+// Err returns nil until Done is closed, and then why: ErrRemoved, or a fault to show the operator.
 func (c *Controller) Err() error { return context.Cause(c.member) }
 
 // Close ends the heartbeats and the decisions.

@@ -132,5 +132,5 @@ func TestNodeLearnsThatItIsNoLongerAMember(t *testing.T) {
 	if _, err := other.Store.Register(t.Context(), &metapb.Node{Id: other.id, Broker: true}); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the replacement", func() bool { return errors.Is(other.control.Err(), ErrReplaced) })
+	eventually(t, "the replacement", func() bool { return errors.Is(other.control.Err(), errReplaced) })
 }

@@ -65,10 +65,10 @@ func (c *Controller) acceptLocked(standing controlpb.HeartbeatResponse_Standing)
 		if c.self.GetDecommissioning() || c.self.GetBookie() != 0 || c.self.GetMeta() {
 			c.expel(ErrRemoved)
 		} else {
-			c.expel(ErrForgotten)
+			c.expel(errForgotten)
 		}
 	case controlpb.HeartbeatResponse_REPLACED:
-		c.expel(ErrReplaced)
+		c.expel(errReplaced)
 	case controlpb.HeartbeatResponse_MEMBER:
 	}
 }

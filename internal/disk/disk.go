@@ -3,6 +3,8 @@
 //
 // Nothing is durable until it is synced: a file's bytes and size by File.Sync,
 // its name by FS.SyncDir.
+//
+// This file has the interfaces, os.go the real disk, and simdisk the tests'.
 package disk
 
 import (
@@ -78,11 +80,6 @@ func IsFull(err error) bool {
 
 // RoundUp returns the least multiple of BlockBytes that is n or more.
 func RoundUp(n int64) int64 { return (n + BlockBytes - 1) &^ (BlockBytes - 1) }
-
-// IsAligned reports whether direct I/O can use b at offset.
-func IsAligned(b []byte, offset int64) bool {
-	return offset%BlockBytes == 0 && len(b)%BlockBytes == 0 && misalignment(b) == 0
-}
 
 // AlignedBuffer returns size bytes of pooled memory fit for direct I/O, with
 // arbitrary contents, and the buffer to release afterwards.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 	"syscall"
+	"unsafe"
 
 	"github.com/quiremq/quire/internal/disk"
 )
@@ -82,7 +83,7 @@ func (f *file) do(kind OpKind, b []byte, offset int64, run func() error) error {
 			return fs.ErrClosed
 		case kind != Read && f.mode&disk.Write == 0:
 			return syscall.EBADF
-		case offset < 0, len(b) > 0 && f.mode&disk.Direct != 0 && !disk.IsAligned(b, offset):
+		case offset < 0, len(b) > 0 && f.mode&disk.Direct != 0 && !isAligned(b, offset):
 			return syscall.EINVAL
 		}
 		return run()
@@ -164,4 +165,10 @@ func (f *file) Close() error {
 		return fs.ErrClosed
 	}
 	return nil
+}
+
+// isAligned reports whether direct I/O can use b at offset.
+func isAligned(b []byte, offset int64) bool {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(b))) //nolint:gosec // The address is only inspected.
+	return offset%disk.BlockBytes == 0 && len(b)%disk.BlockBytes == 0 && address%disk.BlockBytes == 0
 }
