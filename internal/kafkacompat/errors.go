@@ -53,6 +53,7 @@ var partitionCodes = codeTable{
 	{partition.ErrNamespaceFull, kerr.PolicyViolation},
 	{partition.ErrStaleMarker, kerr.TransactionCoordinatorFenced},
 	{schema.ErrSlow, kerr.KafkaStorageError},
+	{batch.ErrNewerFormat, kerr.KafkaStorageError},
 	{batch.ErrCorrupt, kerr.CorruptMessage},
 	{batch.ErrInvalid, kerr.InvalidRecord},
 	{batch.ErrTooLarge, kerr.MessageTooLarge},

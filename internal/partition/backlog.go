@@ -121,10 +121,12 @@ func readBacklog(ctx context.Context, s *ledger.Snapshot, offset int64) (Backlog
 	e := &entries[0]
 	found.first, found.next, found.in = min(e.First, offset), e.End, e.Ledger
 	found.Bytes = s.BytesOfLedgersFrom(e.First) - e.Bytes + int64(len(e.Payload))
-	if header, ok := batch.Peek(e.Payload); ok {
-		found.marker = header.Control()
+	b, err := batch.Stored(e.Payload)
+	if err != nil {
+		return found, err
 	}
-	_, timestamp, ok, err := batch.Batch(e.Payload).FirstAtOrAfter(-1, offset)
+	found.marker = b.Control()
+	_, timestamp, ok, err := b.FirstAtOrAfter(-1, offset)
 	if ok {
 		found.Timestamp = timestamp
 	}

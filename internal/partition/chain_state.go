@@ -23,8 +23,11 @@ func (s *chainState) Policy() ledger.Policy {
 }
 
 func (s *chainState) Replay(e *entry.Entry) error {
+	b, err := batch.Stored(e.Payload)
+	if err != nil {
+		return err
+	}
 	s.transactions.aborted.anchor(e.First)
-	b := batch.Batch(e.Payload)
 	(*Partition)(s).apply(b, time.Now().UnixMilli())
 	if b.Control() {
 		s.transactions.settle(e.End)

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,6 +65,9 @@ func (s *chainState) Restore(checkpoint []byte) error {
 		return fmt.Errorf("the partition's checkpoint has format %d, and this release reads %d: run a newer release",
 			stored.Version, checkpointVersion)
 	}
+	if hasUnknownFields(&stored) {
+		return errors.New("the partition's checkpoint has fields that this release does not know: run a newer release")
+	}
 	s.producers.byID, s.transactions.unstable = nil, nil
 	s.producers.weigh()
 	for _, p := range stored.Producers {
@@ -73,6 +77,14 @@ func (s *chainState) Restore(checkpoint []byte) error {
 	}
 	slices.SortFunc(s.transactions.unstable, func(a, b unstableTransaction) int { return cmp.Compare(a.first, b.first) })
 	return s.restoreAborts(stored.Aborts)
+}
+
+// hasUnknownFields finds what the next checkpoint would drop for good.
+func hasUnknownFields(stored *statepb.Checkpoint) bool {
+	unknown := func(m proto.Message) bool { return len(m.ProtoReflect().GetUnknown()) > 0 }
+	return unknown(stored) || unknown(stored.Aborts) || slices.ContainsFunc(stored.Producers, func(p *statepb.Producer) bool {
+		return unknown(p) || slices.ContainsFunc(p.Batches, func(b *statepb.Batch) bool { return unknown(b) })
+	})
 }
 
 func (s *chainState) restoreProducer(stored *statepb.Producer) error {

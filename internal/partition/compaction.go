@@ -85,12 +85,16 @@ func (p *Partition) overdue(ctx context.Context, c *compaction) (bool, error) {
 			return false, err
 		}
 		defer entry.Release(entries)
+		first, err := batch.Stored(entries[0].Payload)
+		if err != nil {
+			return false, err
+		}
 		// The time of writing stands in for a timestamp that is absent or in the future.
 		for x := range c.contents.ExtentsFrom(offset) {
 			known.datedOffset, known.datedMs = offset, x.WrittenAt.UnixMilli()
 			break
 		}
-		if timestamp := batch.Batch(entries[0].Payload).MaxTimestamp(); timestamp > 0 {
+		if timestamp := first.MaxTimestamp(); timestamp > 0 {
 			known.datedMs = min(known.datedMs, timestamp)
 		}
 	}
@@ -145,7 +149,10 @@ func (c *compaction) visitAll(ctx context.Context, entries []entry.Entry, from, 
 		if entries[i].ID == entry.None {
 			continue // It stands for a gap, and is not stored.
 		}
-		b := batch.Batch(entries[i].Payload)
+		b, err := batch.Stored(entries[i].Payload)
+		if err != nil {
+			return err
+		}
 		aborted := b.Transactional() && slices.ContainsFunc(aborts[b.ProducerID()], func(a Aborted) bool {
 			return a.First <= b.BaseOffset() && b.BaseOffset() < a.Marker
 		})

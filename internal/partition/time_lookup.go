@@ -155,7 +155,10 @@ func scan(ctx context.Context, s *ledger.Snapshot, from, end int64, visit func(b
 			return err
 		}
 		for i := 0; i < len(entries) && more && from < end && err == nil; i++ {
-			more, err = visit(entries[i].Payload)
+			var b batch.Batch
+			if b, err = batch.Stored(entries[i].Payload); err == nil {
+				more, err = visit(b)
+			}
 			from = entries[i].End
 		}
 		entry.Release(entries)

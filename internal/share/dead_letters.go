@@ -164,7 +164,8 @@ func (w *letterWriter) addCopies(ctx context.Context, l window.DeadLetters) erro
 			return err
 		}
 		for i := 0; i < len(entries) && err == nil && !w.full; i++ {
-			if b := batch.Batch(entries[i].Payload); !b.Control() {
+			var b batch.Batch
+			if b, err = batch.Stored(entries[i].Payload); err == nil && !b.Control() {
 				err = b.WalkValues(from, l.Last, int64(w.maxBytes), func(r batch.Record, value []byte) bool {
 					w.addUpTo(l, r.Offset)
 					w.add(l, r.Key, value)

@@ -146,7 +146,10 @@ func (r *reading) describe(ctx context.Context, entries []entry.Entry) ([]window
 	batches := make([]window.Batch, len(entries))
 	aborting := make(map[int64]bool)
 	for i := range entries {
-		b := batch.Batch(entries[i].Payload)
+		b, err := batch.Stored(entries[i].Payload)
+		if err != nil {
+			return nil, err
+		}
 		batches[i] = window.Batch{First: b.BaseOffset(), Last: b.BaseOffset() + int64(b.Count()) - 1, Void: b.Records() == 0}
 		for len(aborted) > 0 && aborted[0].First <= batches[i].Last {
 			aborting[aborted[0].ProducerID], aborted = true, aborted[1:]

@@ -155,6 +155,10 @@ func (d *dispatcher) batchAt(ctx context.Context, r *reading, offset int64) (e e
 	if len(entries) == 0 {
 		return e, 0, errors.Join(err, errNoBatch)
 	}
+	if _, err := batch.Stored(entries[0].Payload); err != nil {
+		entry.Release(entries)
+		return e, 0, err
+	}
 	entry.Release(entries[1:])
 	e = d.m.batches.add(&d.batches, entries[0])
 	return e, len(e.Payload), nil

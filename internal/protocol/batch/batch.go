@@ -8,7 +8,8 @@
 //   - Admit leaves the bytes of a refused batch as they were.
 //   - The memory spent on codecs is bounded for the whole process.
 //
-// A Batch is a view: its bytes belong to the caller.
+// A Batch is a view: its bytes belong to the caller. A producer's bytes become one
+// in admit.go, and a ledger's in stored.go.
 package batch
 
 import (
@@ -52,8 +53,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Batch is a view of one record batch that has passed Admit, now or before it
-// was stored.
+// Batch is a view of one record batch that has passed Admit or Stored.
 type Batch []byte
 
 // BaseOffset is the offset of the first record.

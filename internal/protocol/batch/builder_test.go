@@ -60,7 +60,7 @@ func TestPartsAreCopiedWithinTheirLimitUnderEveryCodec(t *testing.T) {
 		}
 		var got []Parts
 		for stored := range Split(slices.Concat(recoded.Bytes, recoded.Bytes[:headerSize+1])) { // The second is not whole.
-			err = stored.WalkParts(1, func(r Record, parts func(int) (Parts, error)) bool {
+			err = must(Stored(stored)).WalkParts(1, func(r Record, parts func(int) (Parts, error)) bool {
 				p, err := parts(limits[r.Offset-1])
 				got = append(got, p)
 				return err == nil && r.Timestamp == 12

@@ -17,6 +17,8 @@ const (
 	// MarkerBytes is the size of a marker.
 	MarkerBytes = headerSize + len(markerRecord)
 
+	abortKey, commitKey = "\x00\x00\x00\x00", "\x00\x00\x00\x01"
+
 	// A rewrite may lengthen the timestamp delta, so these count from the end.
 	markerTypeFromEnd  = 9
 	markerEpochFromEnd = 5
@@ -55,4 +57,17 @@ func (b Batch) Marker() (commit bool, coordinatorEpoch int32, ok bool) {
 		return false, 0, false
 	}
 	return b[len(b)-markerTypeFromEnd] == 1, b.int32At(len(b) - markerEpochFromEnd), true
+}
+
+// isKnownMarker reports whether a control batch is one record with a marker's key and value.
+func (b Batch) isKnownMarker() bool {
+	if b.Codec() != Uncompressed || b.Records() != 1 {
+		return false
+	}
+	records := recordReader{chunk: b[headerSize:]}
+	if _, err := records.next(); err != nil || records.expectEnd() != nil {
+		return false
+	}
+	key, value, headers := partsOf(b[headerSize:])
+	return (string(key) == abortKey || string(key) == commitKey) && len(value) == 6 && value[0] == 0 && value[1] == 0 && len(headers) == 0
 }

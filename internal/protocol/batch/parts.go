@@ -1,9 +1,6 @@
 package batch
 
-import (
-	"bytes"
-	"iter"
-)
+import "bytes"
 
 // PartOverheadBytes is what Parts counts for a record, and for each header, beside their bytes.
 const PartOverheadBytes = 256
@@ -80,17 +77,4 @@ func (w *walker) parts(maxBytes int) (Parts, error) {
 		p.Headers = append(p.Headers, header)
 	}
 	return p, r.err
-}
-
-// Split yields the stored batches that lie one after another, as in the reply to a Fetch.
-func Split(batches []byte) iter.Seq[Batch] {
-	return func(yield func(Batch) bool) {
-		for rest := Batch(batches); len(rest) >= headerSize; {
-			size := atLeaderEpoch + int(rest.int32At(atLength))
-			if size < headerSize || size > len(rest) || !yield(rest[:size:size]) {
-				return
-			}
-			rest = rest[size:]
-		}
-	}
 }

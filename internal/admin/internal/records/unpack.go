@@ -25,7 +25,12 @@ func (u *unpacker) unpack(fetched *kmsg.FetchResponseTopicPartition, p *partitio
 	aborts, aborting := fetched.AbortedTransactions, map[int64]bool{}
 	at, shareEnd := p.Position, max(u.room-u.share, 0)
 	hasEnough := func() bool { return len(p.Records) >= u.limit || u.room <= shareEnd }
-	for b := range batch.Split(fetched.RecordBatches) {
+	for payload := range batch.Split(fetched.RecordBatches) {
+		b, err := batch.Stored(payload)
+		if err != nil {
+			at.Failure = err.Error()
+			return
+		}
 		end, whole := b.BaseOffset()+int64(b.Count()), true
 		for ; len(aborts) > 0 && aborts[0].FirstOffset < end; aborts = aborts[1:] {
 			aborting[aborts[0].ProducerID] = true
