@@ -53,6 +53,9 @@ func (b *Broker) fetch(ctx context.Context, call *protocol.Call, req *kmsg.Fetch
 	}
 	f.leftovers.readAhead(f.bytes)
 	arrange(f.resp)
+	if f.failed {
+		b.traffic.CountErrors(f.resp)
+	}
 	return b.replyWithRecords(f.resp, f.batches, f.release)
 }
 
@@ -72,6 +75,8 @@ type fetchRead struct {
 	// objectWait is how long a pass that has records waits for the object store.
 	objectWait time.Duration
 	leftovers  leftovers
+	// failed is set if some partition has an error.
+	failed bool
 	// urgent is set if waiting is of no use: a partition failed, or has more than fits.
 	urgent bool
 	// doubtEnd has a partition with nothing new prove that it is still ours.
@@ -112,7 +117,7 @@ func (b *Broker) readFetch(ctx context.Context, call *protocol.Call, req *kmsg.F
 			// Null records make librdkafka reject the whole reply.
 			out.Partition, out.HighWatermark, out.RecordBatches = asked.Partitions[j].Partition, -1, []byte{}
 			if err := f.readPartition(ctx, ownership, topic, &asked.Partitions[j], out); err != nil {
-				out.ErrorCode, f.urgent = partitionCodeFor(err, req.Version >= 6), true
+				out.ErrorCode, f.failed, f.urgent = partitionCodeFor(err, req.Version >= 6), true, true
 				out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = hints.forError(out.ErrorCode, topic.topic, out.Partition)
 			}
 		}

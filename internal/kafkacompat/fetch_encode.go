@@ -12,6 +12,9 @@ import (
 	"github.com/quiremq/quire/internal/protocol/batch"
 )
 
+// encodedPartitionBytes is about what a partition takes of a reply, with a placeholder for its records.
+const encodedPartitionBytes = 80
+
 // recordsPlaceholder stands for a partition's records while kmsg encodes a
 // Fetch or ShareFetch reply. It is random and never sent, so no client can put it in a name.
 var recordsPlaceholder = []byte(rand.Text())
@@ -32,7 +35,7 @@ func encodeFetch(resp kmsg.Response, batches [][]entry.Entry) [][]byte {
 		count += len(partition)
 	}
 	segments := make([][]byte, 0, count)
-	rest := resp.AppendTo(nil)
+	rest := resp.AppendTo(make([]byte, 0, encodedPartitionBytes*(1+len(batches))))
 	for _, partition := range batches {
 		size := 0
 		for i := range partition {
@@ -49,7 +52,7 @@ func encodeFetch(resp kmsg.Response, batches [][]entry.Entry) [][]byte {
 	return append(segments, rest)
 }
 
-// replyWithRecords counts a fetch's reply while it can still be looked into, and encodes it.
+// replyWithRecords counts a fetch's records, and encodes its reply. The caller has counted its errors.
 func (b *Broker) replyWithRecords(resp kmsg.Response, batches [][]entry.Entry, release func()) protocol.Reply {
 	var bytes, records int64
 	for _, partition := range batches {
@@ -61,6 +64,5 @@ func (b *Broker) replyWithRecords(resp kmsg.Response, batches [][]entry.Entry, r
 		}
 	}
 	b.traffic.Fetched(bytes, records)
-	b.traffic.CountErrors(resp)
 	return protocol.Reply{Segments: encodeFetch(resp, batches), Release: release}
 }

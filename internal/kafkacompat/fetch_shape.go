@@ -12,7 +12,7 @@ import (
 // dropRepeats leaves each partition of a request once: as in Kafka, in the place
 // of its first mention and with the values of its last.
 func dropRepeats(req *kmsg.FetchRequest) {
-	if len(req.Topics) == 0 || len(req.Topics) == 1 && len(req.Topics[0].Partitions) <= 1 {
+	if !mayRepeat(req.Topics) {
 		return
 	}
 	first := make(map[fetchsession.Key]*kmsg.FetchRequestTopicPartition)
@@ -30,6 +30,31 @@ func dropRepeats(req *kmsg.FetchRequest) {
 		}
 		t.Partitions = kept
 	}
+}
+
+// mayRepeat clears most requests without a map. It errs only towards true.
+func mayRepeat(topics []kmsg.FetchRequestTopic) bool {
+	const fewTopics, indexBits = 32, 4096
+	if len(topics) > fewTopics {
+		return true
+	}
+	for i := range topics {
+		t := &topics[i]
+		for j := range i {
+			if topics[j].TopicID == t.TopicID && topics[j].Topic == t.Topic {
+				return true
+			}
+		}
+		var seen [indexBits / 64]uint64
+		for j := range t.Partitions {
+			bit := uint32(t.Partitions[j].Partition) % indexBits
+			if seen[bit/64]&(1<<(bit%64)) != 0 {
+				return true
+			}
+			seen[bit/64] |= 1 << (bit % 64)
+		}
+	}
+	return false
 }
 
 // arrange gives a reply Kafka's order: partitions that do not exist or are denied come last,

@@ -130,15 +130,12 @@ func (pr *production) start(pb *producedBatch, topic topicRef, req *kmsg.Produce
 	if topic.topic.Name == topicname.Offsets {
 		return kerr.InvalidTopicException
 	}
-	pb.logStart = record.Start
-	if namespace := pr.broker.namespace(pr.call); namespace != topic.topic.Namespace {
-		pb.Alias = topic.view.Alias(namespace, topic.topic.ID())
-	}
+	pb.logStart, pb.Alias = record.Start, topic.alias
 	s := p.Settings()
 	rules.MaxBytes, rules.RequireKeys, rules.LogAppendTime = s.MaxMessageBytes, s.Compact, s.LogAppendTime
 	rules.MaxBeforeMs, rules.MaxAfterMs = s.TimestampBeforeMaxMs, s.TimestampAfterMaxMs
 	rules.MaxExpandedRecordBytes = s.MaxDecompressedMessageBytes
-	if pb.Batch, err = pr.admitBatch(topic.topic, req.Records, rules, s.Schemas); err != nil {
+	if pb.Batch, err = pr.admitBatch(topic, req.Records, rules, s.Schemas); err != nil {
 		return pr.refuseBatch(p, &pb.Append, req.Records, err)
 	}
 	if err := pb.recode(s); err != nil {

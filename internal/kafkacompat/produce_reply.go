@@ -31,7 +31,7 @@ func (pr *production) Reply() protocol.Reply {
 	resp := kmsg.NewPtrProduceResponse()
 	resp.ThrottleMillis = throttleMillis(pr.terms, quota.Produce)
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(pr.req.Topics))
-	rest := pr.batches
+	rest, failed := pr.batches, false
 	for i := range pr.req.Topics {
 		asked, t := &pr.req.Topics[i], &resp.Topics[i]
 		t.Default()
@@ -41,6 +41,7 @@ func (pr *production) Reply() protocol.Reply {
 			out := &t.Partitions[j]
 			rest[j].describe(out, asked.Partitions[j].Partition, pr.req.Version)
 			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = pr.hints.forError(out.ErrorCode, rest[j].topic, out.Partition)
+			failed = failed || out.ErrorCode != 0
 		}
 		rest = rest[len(t.Partitions):]
 	}
@@ -49,7 +50,9 @@ func (pr *production) Reply() protocol.Reply {
 		broker.NodeID, broker.Host, broker.Port, broker.Rack = e.id, e.host, e.port, e.rack
 		resp.Brokers = append(resp.Brokers, broker)
 	}
-	pr.broker.traffic.CountErrors(resp)
+	if failed {
+		pr.broker.traffic.CountErrors(resp)
+	}
 	return protocol.Reply{Body: resp}
 }
 

@@ -5,21 +5,19 @@ import (
 	"fmt"
 
 	"github.com/quiremq/quire/internal/ledger"
-	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/settings"
 )
 
 // admitBatch checks a batch, and its records' schemas if the topic asks for that. A producer gives up a record
 // that is refused, and may have registered its schema a moment ago at another node. So only a current view refuses one as unknown.
-func (pr *production) admitBatch(topic *metapb.Topic, raw []byte, rules batch.Rules, demands settings.SchemaRules) (batch.Batch, error) {
+func (pr *production) admitBatch(topic topicRef, raw []byte, rules batch.Rules, demands settings.SchemaRules) (batch.Batch, error) {
 	if demands.Keys == settings.ValidateNothing && demands.Values == settings.ValidateNothing {
 		return batch.Admit(raw, rules)
 	}
 	b := pr.broker
-	byAlias := b.namespace(pr.call) != topic.Namespace
 	for {
-		validator := b.schemas.Validator(b.meta.View(), topic, byAlias, demands)
+		validator := b.schemas.Validator(b.meta.View(), topic.topic, topic.alias != nil, demands)
 		admitted, err := validator.Admit(pr.ctx, raw, rules)
 		switch {
 		case !validator.Missed():

@@ -23,6 +23,9 @@ const (
 // Prepare bounds the reply to a request, for a protocol.Server. It drops the repeats that
 // are too many, and returns the memory that the reply will take beyond the request's own size.
 func (b *Broker) Prepare(call *protocol.Call, request kmsg.Request) (replyBytes int) {
+	if _, produces := request.(*kmsg.ProduceRequest); produces {
+		return 0 // It keeps its own time, as several are under way at once.
+	}
 	startClock(call)
 	lists := false
 	switch req := request.(type) {

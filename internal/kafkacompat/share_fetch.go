@@ -53,6 +53,7 @@ func (b *Broker) shareFetch(ctx context.Context, call *protocol.Call, req *kmsg.
 	for _, e := range hints.named {
 		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareFetchResponseNodeEndpoint{NodeID: e.id, Host: e.host, Port: e.port, Rack: e.rack})
 	}
+	b.traffic.CountErrors(resp)
 	return b.replyWithRecords(resp, slices.Concat(byTopic...), reply.Release)
 }
 

@@ -18,6 +18,8 @@ type topicRef struct {
 	view       *raftmeta.View
 	// topic is the stored record, which for an alias has another namespace and name than the caller knows.
 	topic *metapb.Topic
+	// alias is nil if the topic is of the caller's namespace.
+	alias *metapb.Alias
 	err   error
 }
 
@@ -51,14 +53,20 @@ func (b *Broker) findTopic(call *protocol.Call, op auth.Operation, granted, byID
 	if !granted {
 		ref.err = b.authorize(call, op, auth.Topic(name))
 	}
-	switch {
-	case ref.err != nil:
-	case topic == nil:
+	if ref.err != nil {
+		return ref
+	}
+	if topic == nil {
 		ref.err = kerr.UnknownTopicOrPartition
-	case !auth.AliasAllows(ref.view.Alias(namespace, topic.ID()), op):
-		ref.err = kerr.TopicAuthorizationFailed
+		return ref
+	}
+	switch alias := ref.view.Alias(namespace, topic.ID()); {
+	case alias == nil:
+		ref.topic = topic
+	case auth.AliasAllows(alias, op):
+		ref.topic, ref.alias = ref.view.Topic(topic.ID()), alias
 	default:
-		ref.topic = ref.view.Topic(topic.ID())
+		ref.err = kerr.TopicAuthorizationFailed
 	}
 	return ref
 }
