@@ -1,244 +1,230 @@
 package differential
 
 import (
-	"bytes"
-	"encoding/binary"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-var (
-	windowStart = time.UnixMilli(1_000_000)
-	windowEnd   = time.UnixMilli(1_000_100)
+// place is where a value lies in a reply.
+type place struct {
+	// field is like "Fetch.Topics.Partitions.ErrorCode".
+	field string
+	// path is like "Fetch.Topics[orders].Partitions[0].ErrorCode", and keys has what is in its brackets.
+	path string
+	keys []string
+	// kafkaParent and quireParent are the structs that hold the value.
+	kafkaParent, quireParent reflect.Value
+}
+
+func (p place) name() string { return p.field[strings.LastIndexByte(p.field, '.')+1:] }
+
+func (p place) item(key string) place {
+	p.path, p.keys = p.path+"["+key+"]", append(slices.Clip(p.keys), key)
+	return p
+}
+
+// mismatch is a place where two replies disagree.
+type mismatch struct {
+	place
+	// subject is the script's name for the case, if it gave one.
+	subject string
+	// kafka and quire are the two values, with pointers followed, or a lack.
+	kafka, quire any
+}
+
+// lack stands for a value that is not there.
+type lack string
+
+const (
+	absent lack = "absent"
+	null   lack = "null"
+	hungUp lack = "a closed connection"
 )
 
-func comparing(key kmsg.Key) comparison {
-	return comparison{request: key.Request(), ids: newBijection(), since: windowStart, until: windowEnd}
+// order is the value of a list whose items come in another order than Kafka's.
+type order []string
+
+func (m mismatch) String() string {
+	return fmt.Sprintf("%s: Kafka %s, Quire %s", m.path, show(m.kafka), show(m.quire))
 }
 
-func wantPaths(t *testing.T, found []mismatch, want ...string) {
-	t.Helper()
-	var got []string
-	for _, m := range found {
-		got = append(got, m.path)
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got mismatches %v, want them at %q", found, want)
-	}
+// comparison compares the replies to one request.
+type comparison struct {
+	request kmsg.Request
+	subject string
+	ids     *bijection
+	// since and until bound what a broker's clock may have read.
+	since, until time.Time
+	// prefix, if set, hides the topics, groups and transactions whose names lack it.
+	prefix string
+
+	found []mismatch
 }
 
-// fill gives every list one item, and every pointer something to point at.
-func fill(v reflect.Value) {
+// compare returns where two replies differ. A nil reply is a closed connection.
+func (c comparison) compare(kafka, quire kmsg.Response) []mismatch {
+	name := kmsg.NameForKey(c.request.Key())
+	root := place{field: name, path: name}
 	switch {
-	case v.Kind() == reflect.Pointer:
-		if v.IsNil() {
-			v.Set(reflect.New(v.Type().Elem()))
-		}
-		fill(v.Elem())
-	case v.Kind() == reflect.Struct:
-		for f, value := range v.Fields() {
-			if f.IsExported() {
-				fill(value)
-			}
-		}
-	case isList(v):
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0))
+	case kafka != nil && quire != nil:
+		c.values(root, reflect.ValueOf(kafka), reflect.ValueOf(quire))
+	case kafka != nil:
+		c.report(root, kafka, hungUp)
+	case quire != nil:
+		c.report(root, hungUp, quire)
+	}
+	return c.found
+}
+
+func (c *comparison) report(at place, kafka, quire any) {
+	c.found = append(c.found, mismatch{at, c.subject, kafka, quire})
+}
+
+func (c *comparison) expect(holds bool, at place, kafka, quire reflect.Value) {
+	if !holds {
+		c.report(at, plain(kafka), plain(quire))
 	}
 }
 
-func disturb(v reflect.Value) {
+func plain(v reflect.Value) any {
+	if isNull(v) {
+		return null
+	}
+	return reflect.Indirect(v).Interface()
+}
+
+func isNull(v reflect.Value) bool {
+	return (v.Kind() == reflect.Pointer || v.Kind() == reflect.Slice) && v.IsNil()
+}
+
+func (c *comparison) values(at place, kafka, quire reflect.Value) {
+	if agrees, isProse := proseAgrees(at.name(), kafka, quire, at.kafkaParent); isProse {
+		c.expect(agrees, at, kafka, quire)
+		return
+	}
 	switch {
-	case v.CanInt():
-		v.SetInt(min(v.Int(), 0) - 1)
-	case v.CanUint():
-		v.SetUint(v.Uint() + 1)
-	case v.CanFloat():
-		v.SetFloat(v.Float() + 1)
-	case v.Kind() == reflect.Bool:
-		v.SetBool(!v.Bool())
-	case v.Kind() == reflect.String:
-		v.SetString(v.String() + "x")
-	case v.Kind() == reflect.Array:
-		disturb(v.Index(0))
+	case isList(kafka) && kafka.Len()+quire.Len() > 0:
+		c.lists(at, kafka, quire)
+	case isNull(kafka) || isNull(quire) || isList(kafka):
+		c.expect(isNull(kafka) == isNull(quire), at, kafka, quire)
+	case kafka.Kind() == reflect.Pointer:
+		c.values(at, kafka.Elem(), quire.Elem())
+	case at.name() == "RecordBatches" || at.field == sharedPartitions+".Records":
+		c.structs(at, reflect.ValueOf(decodeRecords(kafka.Bytes())), reflect.ValueOf(decodeRecords(quire.Bytes())))
+	case kafka.Kind() == reflect.Struct && at.name() != "UnknownTags":
+		c.structs(at, kafka, quire)
 	default:
-		v.SetBytes([]byte{1})
+		c.expect(c.leavesAgree(at, kafka, quire), at, kafka, quire)
 	}
 }
 
-func TestAChangeToAnyFieldOfAnyReplyIsFound(t *testing.T) {
-	for key := range kafkaVersions {
-		kafka, quire := key.Response(), key.Response()
-		fill(reflect.ValueOf(kafka))
-		fill(reflect.ValueOf(quire))
-		wantPaths(t, comparing(key).compare(kafka, quire))
-		visit("", reflect.ValueOf(quire), func(field string, v reflect.Value) {
-			original := reflect.ValueOf(v.Interface())
-			disturb(v)
-			if found := comparing(key).compare(kafka, quire); len(found) == 0 && !strings.HasSuffix(field, "ErrorMessage") {
-				t.Errorf("a change to %s in %s went unseen", field, key.Name())
+func (c *comparison) structs(at place, kafka, quire reflect.Value) {
+	for f, value := range kafka.Fields() {
+		inner := place{at.field + "." + f.Name, at.path + "." + f.Name, at.keys, kafka, quire}
+		c.values(inner, value, quire.FieldByIndex(f.Index))
+	}
+}
+
+func (c *comparison) leavesAgree(at place, kafka, quire reflect.Value) bool {
+	kafkaID, isID := idOf(at.name(), kafka)
+	if quireID, also := idOf(at.name(), quire); isID && also && !strings.HasSuffix(at.field, "ACLs.Host") {
+		return c.ids.pair(kafkaID, quireID)
+	}
+	switch {
+	case reflect.DeepEqual(kafka.Interface(), quire.Interface()):
+		return true
+	case clockFields[at.name()]:
+		return c.isNow(kafka.Int()) && c.isNow(quire.Int())
+	default:
+		return gauges[at.field] && kafka.Int() >= 0 && quire.Int() >= 0
+	}
+}
+
+func (c *comparison) isNow(millis int64) bool {
+	return c.since.UnixMilli() <= millis && millis <= c.until.UnixMilli()
+}
+
+// lists pairs items by their keys, so that one missing item is one mismatch.
+func (c *comparison) lists(at place, kafka, quire reflect.Value) {
+	kafkaKeys, kafkaItems := c.keyed(kafka, func(i id) (id, bool) { _, ok := c.ids.toQuire[i]; return i, ok })
+	quireKeys, quireItems := c.keyed(quire, func(i id) (id, bool) { paired, ok := c.ids.toKafka[i]; return paired, ok })
+	var kafkaOrder, quireOrder order
+	for _, key := range kafkaKeys {
+		if item, ok := quireItems[key]; ok {
+			kafkaOrder = append(kafkaOrder, key)
+			c.values(at.item(key), kafkaItems[key], item)
+		} else {
+			c.report(at.item(key), plain(kafkaItems[key]), absent)
+		}
+	}
+	for _, key := range quireKeys {
+		if _, ok := kafkaItems[key]; ok {
+			quireOrder = append(quireOrder, key)
+		} else {
+			c.report(at.item(key), absent, plain(quireItems[key]))
+		}
+	}
+	loose := func(key string) bool { return isLoose(at.field, kafkaItems[key]) }
+	kafkaOrder, quireOrder = slices.DeleteFunc(kafkaOrder, loose), slices.DeleteFunc(quireOrder, loose)
+	if !unordered[at.field] && !slices.Equal(kafkaOrder, quireOrder) {
+		c.report(at, kafkaOrder, quireOrder)
+	}
+}
+
+// keyed returns a list's items by key. Those with the same key are numbered.
+func (c *comparison) keyed(list reflect.Value, inKafkasTerms func(id) (id, bool)) ([]string, map[string]reflect.Value) {
+	var keys []string
+	items, seen := map[string]reflect.Value{}, map[string]int{}
+	for _, item := range list.Seq2() {
+		field, value := keyOf(item)
+		if entity := quotaEntityOf(item); entity != "" {
+			field, value = "", reflect.ValueOf(entity)
+		}
+		key := ""
+		if value.IsValid() {
+			key = fmt.Sprint(value.Interface())
+		}
+		if isName := slices.Contains([]string{"Topic", "Group", "TransactionalID", "Name", "User"}, field); isName && !strings.HasPrefix(key, c.prefix) {
+			continue
+		}
+		if own, isID := idOf(field, value); isID {
+			key = "new"
+			if paired, ok := inKafkasTerms(own); ok {
+				key = show(paired.value)
 			}
-			v.Set(original)
-		})
+		}
+		if seen[key]++; seen[key] > 1 || key == "" {
+			key = fmt.Sprintf("%s#%d", key, seen[key])
+		}
+		keys, items[key] = append(keys, key), item
 	}
+	return keys, items
 }
 
-func TestEveryRuleNamesAFieldThatExists(t *testing.T) {
-	exists := map[string]bool{}
-	var collect func(field string, t reflect.Type)
-	collect = func(field string, t reflect.Type) {
-		exists[field], exists[place{field: field}.name()] = true, true
-		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-			t = t.Elem()
-		}
-		if strings.HasSuffix(field, ".RecordBatches") {
-			t = reflect.TypeFor[recordSet]()
-		}
-		if t.Kind() == reflect.Struct {
-			for f := range t.Fields() {
-				collect(field+"."+f.Name, f.Type)
+func keyOf(item reflect.Value) (field string, value reflect.Value) {
+	if item.Kind() != reflect.Struct {
+		return "", item
+	}
+	if item.FieldByName("Principal").IsValid() || item.FieldByName("ACLs").IsValid() {
+		// No one field names an ACL, or the pattern that several have.
+		var key []string
+		for _, field := range aclKeyFields {
+			if value := item.FieldByName(field); value.IsValid() {
+				key = append(key, fmt.Sprint(value))
 			}
 		}
+		return "", reflect.ValueOf(strings.Join(key, " "))
 	}
-	for key := range kafkaVersions {
-		collect(key.Name(), reflect.TypeOf(key.Response()))
-	}
-	for _, rules := range []map[string]bool{clockFields, gauges, unordered, setOf(strings.Join(keyFields, " "))} {
-		for field := range rules {
-			if !exists[field] {
-				t.Errorf("no reply has the field %s", field)
-			}
+	for _, field := range keyFields {
+		value := reflect.Indirect(item.FieldByName(field))
+		if value.IsValid() && value.Kind() != reflect.Slice && (value.CanInt() || !value.IsZero() || field == "Key") {
+			return field, value
 		}
 	}
-}
-
-func TestIDsMustPairOneToOne(t *testing.T) {
-	c := comparing(kmsg.InitProducerID)
-	for _, step := range []struct {
-		kafka, quire int64
-		agree        bool
-	}{{5, 70, true}, {5, 70, true}, {6, 5, true}, {5, 71, false}, {7, 70, false}, {-1, -1, true}, {-1, 72, false}, {8, -1, false}, {8, 0, false}} {
-		found := c.compare(&kmsg.InitProducerIDResponse{ProducerID: step.kafka}, &kmsg.InitProducerIDResponse{ProducerID: step.quire})
-		if agree := len(found) == 0; agree != step.agree {
-			t.Errorf("%d and %d: agree is %t", step.kafka, step.quire, agree)
-		}
-	}
-}
-
-func TestRequestsGetQuiresIDs(t *testing.T) {
-	ids := newBijection()
-	ids.pair(id{producerID, int64(5)}, id{producerID, int64(70)})
-	ids.pair(id{"topic id", [16]byte{1}}, id{"topic id", [16]byte{2}})
-	p := topic{id: [16]byte{1}}.part(0)
-	req := produce(p.with(counted(1, from(5, 0, 0))), p.with(corrupted(counted(1, from(5, 0, 0)))), p.with(counted(1, from(9, 0, 0))))
-	req.Version = 13
-	before := req.AppendTo(nil)
-
-	got := ids.translate(req).(*kmsg.ProduceRequest).Topics[0]
-	if got.TopicID != [16]byte{2} || !bytes.Equal(req.AppendTo(nil), before) {
-		t.Errorf("the topic id is %x, or the original has changed", got.TopicID)
-	}
-	for i, want := range []storedBatch{{ProducerID: 70}, {ProducerID: 70, BadChecksum: true}, {ProducerID: 9}} {
-		if b := decodeRecords(got.Partitions[i].Records).Batches[0]; b.ProducerID != want.ProducerID || b.BadChecksum != want.BadChecksum {
-			t.Errorf("batch %d is %s", i, show(b))
-		}
-	}
-	if ids.pair(id{producerID, int64(9)}, id{producerID, int64(10)}) {
-		t.Error("an id that the script made up may come back as another")
-	}
-}
-
-func TestOnlyTheBrokersClocksMayDiffer(t *testing.T) {
-	at := func(millis int64) kmsg.Response {
-		return &kmsg.DescribeTransactionsResponse{TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{{StartTimestamp: millis}}}
-	}
-	c, now := comparing(kmsg.DescribeTransactions), windowStart.UnixMilli()
-	wantPaths(t, c.compare(at(now), at(now+100)))
-	for _, pair := range [][2]int64{{now, now + 101}, {now - 1, now}, {-1, now}, {5, 6}} {
-		wantPaths(t, c.compare(at(pair[0]), at(pair[1])), "DescribeTransactions.TransactionStates[0].StartTimestamp")
-	}
-}
-
-func TestListsArePairedByKey(t *testing.T) {
-	groups := func(names ...string) kmsg.Response {
-		resp := &kmsg.ListGroupsResponse{}
-		for _, name := range names {
-			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: name})
-		}
-		return resp
-	}
-	c := comparing(kmsg.ListGroups)
-	wantPaths(t, c.compare(groups("a", "b"), groups("b", "a")))
-	wantPaths(t, c.compare(groups("a", "b", "c"), groups("b", "c", "c")), "ListGroups.Groups[a]", "ListGroups.Groups[c#2]")
-	c.prefix = "ours-"
-	wantPaths(t, c.compare(groups("theirs", "ours-a"), groups("other")), "ListGroups.Groups[ours-a]")
-
-	reply := func(a, b string) kmsg.Response {
-		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Topic: a}, {Topic: b}}}
-	}
-	wantPaths(t, comparing(kmsg.Fetch).compare(reply("a", "b"), reply("b", "a")), "Fetch.Topics")
-}
-
-func TestNullIsNotEmptyAndAHangUpIsNotAReply(t *testing.T) {
-	c := comparing(kmsg.SyncGroup)
-	wantPaths(t, c.compare(&kmsg.SyncGroupResponse{Protocol: new(""), MemberAssignment: []byte{}}, &kmsg.SyncGroupResponse{}),
-		"SyncGroup.Protocol", "SyncGroup.MemberAssignment")
-	wantPaths(t, c.compare(&kmsg.SyncGroupResponse{}, nil), "SyncGroup")
-	wantPaths(t, c.compare(nil, &kmsg.SyncGroupResponse{}), "SyncGroup")
-	wantPaths(t, c.compare(nil, nil))
-}
-
-func TestMessagesCountOnlyByTheirPresence(t *testing.T) {
-	c := comparing(kmsg.DescribeCluster)
-	reply := func(code int16, message *string) kmsg.Response {
-		return &kmsg.DescribeClusterResponse{ErrorCode: code, ErrorMessage: message}
-	}
-	wantPaths(t, c.compare(reply(42, new("one")), reply(42, new("another"))))
-	wantPaths(t, c.compare(reply(42, new("one")), reply(42, nil)), "DescribeCluster.ErrorMessage")
-	wantPaths(t, c.compare(reply(0, nil), reply(0, new("trouble"))), "DescribeCluster.ErrorMessage")
-}
-
-func TestBatchesAreComparedRecordByRecord(t *testing.T) {
-	reply := func(batch []byte) kmsg.Response {
-		return &kmsg.FetchResponse{Topics: []kmsg.FetchResponseTopic{{Topic: "t", Partitions: []kmsg.FetchResponseTopicPartition{{RecordBatches: batch}}}}}
-	}
-	const set = "Fetch.Topics[t].Partitions[0].RecordBatches"
-	c, zstd := comparing(kmsg.Fetch), compressed(kgo.CodecZstd)
-	valued := func(value string, edits ...edit) []byte {
-		return batchOf([]kmsg.Record{{Value: []byte(value)}}, edits...)
-	}
-	wantPaths(t, c.compare(reply(valued("a", zstd, from(5, 0, 0))), reply(valued("a", zstd, from(70, 0, 0)))))
-	wantPaths(t, c.compare(reply(valued("a", zstd)), reply(valued("b", zstd))), set+".Batches[0].Compressed", set+".Batches[0].Records[#1].Value")
-	wantPaths(t, c.compare(reply(append(valued("a"), 0)), reply(valued("a"))), set+".CutBytes")
-	unsummed := valued("a")
-	binary.BigEndian.PutUint32(unsummed[atChecksum:], 0)
-	wantPaths(t, c.compare(reply(valued("a")), reply(unsummed)), set+".Batches[0].BadChecksum")
-}
-
-func TestTheTallyMissesWhatWasLeftOut(t *testing.T) {
-	tally := newTally([]difference{
-		{subject: "needed", matches: in("Heartbeat.ErrorCode", codes(kerr.UnknownMemberID, nil))},
-		{subject: "stale", matches: in("Heartbeat.ThrottleMillis")},
-	})
-	add := func(version, kafka, quire int16) []mismatch {
-		reply := &kmsg.HeartbeatResponse{ErrorCode: kafka}
-		return tally.add(&kmsg.HeartbeatRequest{Version: version}, reply, comparing(kmsg.Heartbeat).compare(reply, &kmsg.HeartbeatResponse{ErrorCode: quire}))
-	}
-	wantPaths(t, add(0, 0, 0))
-	wantPaths(t, add(1, kerr.UnknownMemberID.Code, 0))
-	wantPaths(t, add(1, kerr.IllegalGeneration.Code, 0), "Heartbeat.ErrorCode")
-	want := []string{
-		"Heartbeat v1 was compared only where Kafka refused it", "Heartbeat v2 was never compared",
-		`the difference "stale" never occurred in Heartbeat.ThrottleMillis`,
-	}
-	if got := tally.gaps(map[kmsg.Key]versionRange{kmsg.Heartbeat: {0, 2}}); !slices.Equal(got, want) {
-		t.Errorf("got gaps %q, want %q", got, want)
-	}
+	return "", reflect.Value{}
 }

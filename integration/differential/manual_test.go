@@ -22,7 +22,7 @@ func TestManualIsCurrent(t *testing.T) {
 	served := advertised(t, quiretest.Start(t).Addr())
 	for key := range kafkaVersions {
 		if _, ok := served[key]; ok == isUnserved(key) {
-			t.Errorf("%s must be either advertised or in unserved.go", key.Name())
+			t.Errorf("%s must be either advertised or in unserved_test.go", key.Name())
 		}
 	}
 	file, err := os.ReadFile(manualPath)
