@@ -38,6 +38,19 @@ generate:
 		$$(find . -name '*.proto' | cut -c 3- | sort)
 	go generate ./...
 
+# Adds what is new in the public surface to promises/, and never removes a line: see docs/promises.md.
+.PHONY: promises promises-anew
+promises:
+	RECORD_PROMISES=1 go test -vet=off -count 1 -run '^TestPromised|^TestRunningNodes$$/promises' \
+		$$(grep -rl --include='*_test.go' 'promise\.Check(' cmd deploy integration internal | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
+
+# Writes the lists from nothing, which is allowed only before the first release.
+promises-anew:
+	@test ! -e promises/RELEASES || { echo "what is in promises/ has been released: use make promises, which only adds"; exit 1; }
+	rm -f promises/*.txt
+	mkdir -p promises
+	$(MAKE) promises
+
 # Runs each fuzz target in turn: make fuzz FUZZTIME=10m
 fuzz:
 	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \

@@ -53,7 +53,7 @@ func (f newTopicFlags) measure(t terminal, w bench.Workload) error {
 	if err != nil {
 		return err
 	}
-	return showResult(t, result, f.JSON)
+	return showResult(t, result, jsonFlag{f.JSON})
 }
 
 type benchProduce struct {

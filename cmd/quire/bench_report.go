@@ -33,8 +33,8 @@ func rates(unit string, operations, bytes float64) string {
 	return text
 }
 
-func showResult(t terminal, r bench.Result, asJSON bool) error {
-	return t.plainResult(jsonFlag{asJSON}, r, fmt.Sprintf("%s %s in %.2f s: %s\n%s%s", humanize.Comma(r.Operations), r.Unit, r.Seconds,
+func showResult(t terminal, r bench.Result, format resultFormat) error {
+	return t.plainResult(format, r, fmt.Sprintf("%s %s in %.2f s: %s\n%s%s", humanize.Comma(r.Operations), r.Unit, r.Seconds,
 		rates(r.Unit, r.OperationsPerSecond, r.BytesPerSecond), histogram("Until acknowledged", r.Latency), histogram("Until consumed", r.EndToEnd)))
 }
 

@@ -46,7 +46,7 @@ func obtain[Req, Resp any](ctx context.Context, c *collector, what string,
 // keep stores a reply, if there was one.
 func (c *collector) keep(reply proto.Message, steps ...string) {
 	if reply.ProtoReflect().IsValid() {
-		addJSON(c.archive, messageJSON{reply}, steps...)
+		addJSON(c.archive, asJSON(reply), steps...)
 	}
 }
 
@@ -186,9 +186,9 @@ func troubledFirst(topics []topicPlace, status *adminpb.StatusResponse) {
 
 // bundledTopic is the file of a topic or a coordinator. What could not be had is left out.
 type bundledTopic struct {
-	Topic     *messageJSON    `json:"topic,omitempty"`
-	Ledgers   *bundle.Ledgers `json:"ledgers,omitempty"`
-	Unhealthy []messageJSON   `json:"unhealthy_ledgers,omitempty"`
+	Topic     *messageJSON[*adminpb.Topic]   `json:"topic,omitempty"`
+	Ledgers   *bundle.Ledgers                `json:"ledgers,omitempty"`
+	Unhealthy []messageJSON[*adminpb.Ledger] `json:"unhealthy_ledgers,omitempty"`
 }
 
 func (c *collector) collectTopic(ctx context.Context, at topicPlace) {
@@ -198,7 +198,7 @@ func (c *collector) collectTopic(ctx context.Context, at topicPlace) {
 		for _, setting := range topic.Settings {
 			setting.Help = "" // It is the same for every topic.
 		}
-		file.Topic = &messageJSON{topic}
+		file.Topic = new(asJSON(topic))
 	}
 	if file.Topic != nil || file.Ledgers != nil {
 		addJSON(c.archive, file, "namespaces", at.namespace, "topics", at.name+".json")
@@ -229,7 +229,7 @@ func (c *collector) summarizeLedgers(ctx context.Context, of string, request *ad
 		request.FirstPartition = page.GetNextPartition()
 	}
 	for _, l := range summary.Unhealthy {
-		file.Unhealthy = append(file.Unhealthy, messageJSON{l})
+		file.Unhealthy = append(file.Unhealthy, asJSON(l))
 	}
 	file.Ledgers = summary
 	return file

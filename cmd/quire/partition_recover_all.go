@@ -28,9 +28,9 @@ func (c *partitionRecoverAll) validate() error { return c.Loss.check() }
 
 // partitionLoss is one that has been previewed.
 type partitionLoss struct {
-	Partition messageJSON `json:"partition"`
-	Loss      messageJSON `json:"loss"`
-	Accepted  bool        `json:"accepted"`
+	Partition messageJSON[*adminpb.Partition] `json:"partition"`
+	Loss      messageJSON[*adminpb.Loss]      `json:"loss"`
+	Accepted  bool                            `json:"accepted"`
 
 	target partitionArgs
 	loss   *adminpb.Loss
@@ -88,7 +88,7 @@ func (c *partitionRecoverAll) preview(t terminal) (losses []partitionLoss, unass
 				t.warn(fmt.Sprintf("%s is left out: %v", target.name(), err))
 				unassessed = incomplete
 			} else if reply.Loss != nil {
-				losses = append(losses, partitionLoss{Partition: messageJSON{target.message()}, Loss: messageJSON{reply.Loss}, target: target, loss: reply.Loss})
+				losses = append(losses, partitionLoss{Partition: asJSON(target.message()), Loss: asJSON(reply.Loss), target: target, loss: reply.Loss})
 			}
 		}
 	}

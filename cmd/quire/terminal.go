@@ -43,7 +43,7 @@ func (f apiFlags) wantsJSON() bool { return f.JSON }
 
 // result prints a message as JSON if the flags ask for that, and otherwise the text.
 func (t terminal) result(format resultFormat, message proto.Message, text string) error {
-	return t.plainResult(format, messageJSON{message}, text)
+	return t.plainResult(format, asJSON(message), text)
 }
 
 // plainResult is result for a value that is no Protobuf message. It escapes for a pipe too, which may end at a terminal.
@@ -60,10 +60,12 @@ func (t terminal) plainResult(format resultFormat, value any, text string) error
 }
 
 // messageJSON lets encoding/json space a message, as Protobuf's own spacing is deliberately unstable.
-type messageJSON struct{ message proto.Message }
+type messageJSON[M proto.Message] struct{ message M }
+
+func asJSON[M proto.Message](message M) messageJSON[M] { return messageJSON[M]{message} }
 
 // MarshalJSON uses the API's names, and leaves no field out for being zero.
-func (m messageJSON) MarshalJSON() ([]byte, error) {
+func (m messageJSON[M]) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(m.message)
 }
 

@@ -21,7 +21,7 @@ func TestRunningNodes(t *testing.T) {
 		{"bad changes are refused", badChangesAreRefused},
 		{"the log level changes on a node of any role", theLogLevelChanges},
 		{"a diagnosis has no secret", aDiagnosisHasNoSecret},
-		{"the manual has what is served", theManualHasWhatIsServed},
+		{"the manual and the promises have what is served", theManualHasWhatIsServed},
 		{"series do not grow with groups and clients", seriesAreBounded},
 		{"a node answers without a leader", aNodeAnswersWithoutALeader},
 	} {

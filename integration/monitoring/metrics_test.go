@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"connectrpc.com/connect"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,6 +17,7 @@ import (
 	"github.com/quiremq/quire/integration/internal/monitored"
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/label"
+	"github.com/quiremq/quire/internal/promise"
 )
 
 func trafficIsCounted(c monitored.Cluster) {
@@ -82,11 +84,7 @@ func theManualHasWhatIsServed(c monitored.Cluster) {
 	})
 	for name, family := range served {
 		for _, series := range family.Metric {
-			var labels []string
-			for _, l := range series.Label {
-				labels = append(labels, l.GetName())
-			}
-			if got := fmt.Sprint(strings.ToLower(family.GetType().String()), labels); strings.HasPrefix(name, "quire_") && got != manual[name] {
+			if got := fmt.Sprint(strings.ToLower(family.GetType().String()), labelNames(series)); strings.HasPrefix(name, "quire_") && got != manual[name] {
 				c.Errorf("%s is served as %s, and docs/monitoring.md has %q", name, got, manual[name])
 				break
 			}
@@ -100,6 +98,24 @@ func theManualHasWhatIsServed(c monitored.Cluster) {
 	if served.Sum("go_goroutines") == 0 || served.Sum("quire_read_bytes_total", "object_store")+served.Sum("quire_objectstore_bytes_total", "read") == 0 {
 		c.Error("Go's own metrics, or the reads from the object store, are missing")
 	}
+	promise.Check(c, "metrics", metricFacts(served))
+}
+
+// metricFacts has all of a metric's labels in one fact, as a further label splits the series that queries match.
+func metricFacts(served monitored.Metrics) (facts promise.Facts) {
+	for name, family := range served {
+		if strings.HasPrefix(name, "quire_") {
+			facts.Add("%s{%s} is a %s", name, strings.Join(labelNames(family.Metric[0]), ","), strings.ToLower(family.GetType().String()))
+		}
+	}
+	return facts
+}
+
+func labelNames(series *dto.Metric) (names []string) {
+	for _, l := range series.Label {
+		names = append(names, l.GetName())
+	}
+	return names
 }
 
 func seriesAreBounded(c monitored.Cluster) {

@@ -24,6 +24,8 @@ var inCurlyQuotes = regexp.MustCompile(`^[“‘„].*[”’“]$`)
 type configFile string
 
 func readFile(path string, flags map[string]*kong.Flag) (source, error) {
+	flags = maps.Clone(flags)
+	delete(flags, fileFlag) // A file names no other.
 	file := configFile(path)
 	root, err := file.parse()
 	if err != nil || isNull(root) {

@@ -62,11 +62,16 @@ func (c *Config) ownFlags(parsed *kong.Context) []*kong.Flag {
 	})
 }
 
-func (c *Config) gather(parsed *kong.Context, environ []string) (places, error) {
+func (c *Config) flagsByName(parsed *kong.Context) map[string]*kong.Flag {
 	flags := make(map[string]*kong.Flag)
 	for _, flag := range c.ownFlags(parsed) {
 		flags[flag.Name] = flag
 	}
+	return flags
+}
+
+func (c *Config) gather(parsed *kong.Context, environ []string) (places, error) {
+	flags := c.flagsByName(parsed)
 	decided := places{flags: map[string]string{}, settings: map[string]string{}}
 	for _, step := range parsed.Path {
 		if step.Flag != nil {
@@ -87,7 +92,6 @@ func (c *Config) gather(parsed *kong.Context, environ []string) (places, error) 
 	if c.File == "" {
 		return decided, nil
 	}
-	delete(flags, fileFlag)
 	file, err := readFile(c.File, flags)
 	if err != nil {
 		return decided, err
