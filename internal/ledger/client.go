@@ -70,6 +70,8 @@ type Client struct {
 	ahead   readAhead
 	repairs *repairer
 	totals  totals
+	// newerFormat logs the first such refusal, as a consumer is given only a code.
+	newerFormat sync.Once
 	// objects is nil without an object store.
 	objects *objectTier
 

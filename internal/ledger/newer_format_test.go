@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/quiremq/quire/internal/entry"
 )
 
@@ -30,14 +33,21 @@ func TestAnEntryOfUnknownKindIsNeverPassedOver(t *testing.T) {
 		b.Bookie = newerBookie{b.Bookie, 1}
 	}
 	k := c.takeOver(Policy{})
+	core, logged := observer.New(zap.ErrorLevel)
+	k.client.log = zap.New(core)
 	k.write(3)
 	s, err := k.Snapshot(t.Context())
 	must(t, err)
 	// A read that does pass over it may go round and round.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	_, err = s.Read(ctx, 1, 1<<20, true)
-	expectError(t, err, entry.ErrNewerFormat)
+	for range 2 {
+		_, err = s.Read(ctx, 1, 1<<20, true)
+		expectError(t, err, entry.ErrNewerFormat)
+	}
+	if logged.Len() != 1 {
+		t.Errorf("logged %v", logged.All())
+	}
 
 	k = c.takeOver(Policy{})
 	expectError(t, k.Load(ctx), entry.ErrNewerFormat)

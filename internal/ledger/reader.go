@@ -8,6 +8,8 @@ import (
 	"sort"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 )
@@ -93,7 +95,10 @@ func (r reader) fromEitherTier(ctx context.Context, read entry.Read, members fun
 	}
 	if unknown := entry.CheckKinds(found); unknown != nil {
 		entry.Release(found)
-		return nil, unavailable(unknown)
+		found, err = nil, unavailable(unknown)
+	}
+	if errors.Is(err, entry.ErrNewerFormat) {
+		r.client.newerFormat.Do(func() { r.client.log.Error("a ledger cannot be read by this release", zap.Error(err)) })
 	}
 	return found, err
 }

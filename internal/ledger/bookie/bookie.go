@@ -87,6 +87,8 @@ type Bookie struct {
 	// measureMu keeps an older measurement from replacing a newer one.
 	measureMu    sync.Mutex
 	reportedFull bool
+	// newerFormat logs the first such refusal, as a reader may go on to another bookie.
+	newerFormat sync.Once
 
 	// These take pace.Nudge.
 	metadataChanged, sweepWanted, rewriteWanted chan struct{}

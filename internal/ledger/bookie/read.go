@@ -141,6 +141,9 @@ func (b *Bookie) findWith(method reader.Method, read *entry.Read) ([]entry.Entry
 		}
 		b.publishDamage(read.Ledger)
 	} else if err != nil {
+		if errors.Is(err, entry.ErrNewerFormat) {
+			b.newerFormat.Do(func() { b.config.Log.Error("A log file cannot be read by this release", zap.Error(err)) })
+		}
 		err = unavailable(err)
 	}
 	if len(entries) > 0 {
