@@ -76,7 +76,7 @@ func renderStatus(s *adminpb.StatusResponse) string {
 	if s.Tiers != nil {
 		facts = append(facts, []string{"Tiers", describeTiers(s.Tiers)})
 	}
-	summary := table(facts)
+	summary := table(append(facts, releaseRows(s)...))
 	if warnings := s.Tiers.GetWarnings(); len(warnings) > 0 {
 		summary += "\n\nWarning: " + harmless(strings.Join(warnings, ".\nWarning: ")) + "."
 	}

@@ -113,7 +113,7 @@ func hasFlag(verb *kong.Node, name string) bool {
 
 func TestEveryVerbHasTheCommonFlags(t *testing.T) {
 	withoutResult := []string{"serve", "completion"}
-	destructive := []string{"delete", "unshare", "recover", "recover-all", "discard-leftovers", "restore"}
+	destructive := []string{"delete", "unshare", "recover", "recover-all", "discard-leftovers", "restore", "finalize"}
 	for _, verb := range newGrammar(t).Model.Leaves(true) {
 		if !hasFlag(verb, "json") && !slices.Contains(withoutResult, verb.Path()) {
 			t.Errorf("%s has no --json", verb.FullPath())

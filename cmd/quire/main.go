@@ -37,7 +37,8 @@ type commandLine struct {
 		Settings clusterSettings `cmd:"" help:"Show the broker settings that change without a restart."`
 		Set      clusterSet      `cmd:"" help:"Change broker settings, such as the repair rate, without a restart."`
 		Unset    clusterUnset    `cmd:"" help:"Take changed broker settings back."`
-	} `cmd:"" help:"Look at a cluster, and change its settings."`
+		Upgrade  upgradeVerbs    `cmd:"" help:"End a change of release."`
+	} `cmd:"" help:"Look at a cluster, change its settings, and end an upgrade."`
 	Node struct {
 		Drain        nodeDrain        `cmd:"" help:"Move a node's partitions away, and give it no new ones."`
 		Undrain      nodeUndrain      `cmd:"" help:"Undo a drain, or call off a decommission."`

@@ -66,6 +66,7 @@ func httpCases() []httpCase {
 		{route: "DrainNode", request: `{"id": 1}`, allowed: operator, tooLow: boss, refused: http.StatusBadRequest},
 		{route: "DecommissionNode", request: `{"id": 1}`, allowed: operator, tooLow: boss, refused: http.StatusBadRequest},
 		{route: "UndrainNode", request: `{"id": 1}`, allowed: operator, tooLow: boss, audit: "undrain node"},
+		{route: "FinalizeUpgrade", request: `{"level": 1}`, allowed: operator, tooLow: boss, audit: "finalize upgrade"},
 		{route: "DiscardLeftovers", request: `{}`, allowed: root, tooLow: operator, refused: http.StatusBadRequest},
 		{route: "GET /api/metadata/backup", allowed: root, tooLow: operator, audit: "back up metadata"},
 

@@ -30,6 +30,7 @@ var rules = map[string]rule{
 	api.AdminServiceUndrainNodeProcedure:      {onBrokers(auth.Alter), "undrain node"},
 	api.AdminServiceDecommissionNodeProcedure: {onBrokers(auth.Alter), "decommission node"},
 	api.AdminServiceDiscardLeftoversProcedure: {withRole(metapb.User_SUPERUSER), "discard leftovers"},
+	api.AdminServiceFinalizeUpgradeProcedure:  {onBrokers(auth.Alter), "finalize upgrade"},
 
 	api.AdminServiceWhoAmIProcedure:         {check: withRole(metapb.User_MEMBER)},
 	api.AdminServiceGetTrafficProcedure:     {check: onBrokers(auth.Describe)},

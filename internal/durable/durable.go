@@ -50,8 +50,13 @@ func Replace(path string, write func(draft string) error) error {
 	if err := Sync(draft); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, path); err != nil {
+	return Rename(draft, path)
+}
+
+// Rename gives a file or directory another name in the same directory, and syncs that.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return Sync(filepath.Dir(path))
+	return Sync(filepath.Dir(to))
 }

@@ -151,7 +151,9 @@ type Cluster struct {
 	// Names a marker in the object store, by which a broker tells that store from any other. 0 if there is none.
 	ObjectStore uint64 `protobuf:"fixed64,10,opt,name=object_store,json=objectStore,proto3" json:"object_store,omitempty"`
 	// Unset in generation 0.
-	Restore       *Restore `protobuf:"bytes,11,opt,name=restore,proto3" json:"restore,omitempty"`
+	Restore *Restore `protobuf:"bytes,11,opt,name=restore,proto3" json:"restore,omitempty"`
+	// The newest set of commands and formats that may be used. Only FinalizeUpgrade changes it.
+	Level         uint32 `protobuf:"varint,12,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +263,13 @@ func (x *Cluster) GetRestore() *Restore {
 		return x.Restore
 	}
 	return nil
+}
+
+func (x *Cluster) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 // Restore is how the present generation of the metadata began.
@@ -549,7 +558,10 @@ type Node struct {
 	// It is draining, and its copies move away.
 	Decommissioning bool `protobuf:"varint,14,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
 	// Its broker reaches too few bookies to write, and takes no chain. A new session clears this.
-	CutOff        bool `protobuf:"varint,15,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	CutOff bool `protobuf:"varint,15,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	// The version of its build, and the newest level that this knows.
+	Release       string `protobuf:"bytes,16,opt,name=release,proto3" json:"release,omitempty"`
+	Level         uint32 `protobuf:"varint,17,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +699,20 @@ func (x *Node) GetCutOff() bool {
 		return x.CutOff
 	}
 	return false
+}
+
+func (x *Node) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *Node) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 // Listener is an address that clients are told to use.
@@ -1867,7 +1893,7 @@ var File_internal_metapb_state_proto protoreflect.FileDescriptor
 const file_internal_metapb_state_proto_rawDesc = "" +
 	"\n" +
 	"\x1binternal/metapb/state.proto\x12\n" +
-	"quire.meta\x1a\x1cinternal/metapb/access.proto\"\xcc\x03\n" +
+	"quire.meta\x1a\x1cinternal/metapb/access.proto\"\xe2\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x0enext_ledger_id\x18\x02 \x01(\x04R\fnextLedgerId\x12(\n" +
@@ -1882,7 +1908,8 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\atenancy\x18\t \x01(\v2\x13.quire.meta.TenancyR\atenancy\x12!\n" +
 	"\fobject_store\x18\n" +
 	" \x01(\x06R\vobjectStore\x12-\n" +
-	"\arestore\x18\v \x01(\v2\x13.quire.meta.RestoreR\arestore\"p\n" +
+	"\arestore\x18\v \x01(\v2\x13.quire.meta.RestoreR\arestore\x12\x14\n" +
+	"\x05level\x18\f \x01(\rR\x05level\"p\n" +
 	"\aRestore\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x04R\x06origin\x12\x13\n" +
 	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\x12\x1e\n" +
@@ -1910,7 +1937,7 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
@@ -1927,7 +1954,9 @@ const file_internal_metapb_state_proto_rawDesc = "" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12\x1a\n" +
 	"\bdraining\x18\r \x01(\bR\bdraining\x12(\n" +
 	"\x0fdecommissioning\x18\x0e \x01(\bR\x0fdecommissioning\x12\x17\n" +
-	"\acut_off\x18\x0f \x01(\bR\x06cutOff\"F\n" +
+	"\acut_off\x18\x0f \x01(\bR\x06cutOff\x12\x18\n" +
+	"\arelease\x18\x10 \x01(\tR\arelease\x12\x14\n" +
+	"\x05level\x18\x11 \x01(\rR\x05level\"F\n" +
 	"\bListener\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,14 +23,7 @@ const (
 // awaitCatchUp checks in the background until the node has caught up, and then never again:
 // what befalls other nodes later must not make this one look unready.
 func (n *Node) awaitCatchUp(catchUp *admin.CatchUp) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var checking sync.WaitGroup
-	checking.Go(func() { n.checkUntilCaughtUp(ctx, catchUp) })
-	n.onStop("the wait to catch up", func(context.Context) error {
-		cancel()
-		checking.Wait()
-		return nil
-	})
+	n.runUntilStop("the wait to catch up", func(ctx context.Context) { n.checkUntilCaughtUp(ctx, catchUp) })
 }
 
 func (n *Node) checkUntilCaughtUp(ctx context.Context, catchUp *admin.CatchUp) {

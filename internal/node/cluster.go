@@ -144,12 +144,12 @@ func (n *Node) startControl(p *parts) *control.Controller {
 		Timeout: p.settings.Values().NodeTimeout, Settle: p.settings.Values().RebalanceDelay, Reaches: reaches,
 		KeepOwners: !p.settings.Values().RestorePreferredOwners,
 	})
-	n.runUntilStop("the controller", func(stop <-chan struct{}) {
+	n.runUntilStop("the controller", func(ctx context.Context) {
 		defer controller.Close()
 		select {
 		case <-controller.Done():
 			n.fail(controller.Err())
-		case <-stop:
+		case <-ctx.Done():
 		}
 	})
 	return controller

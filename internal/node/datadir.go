@@ -15,6 +15,7 @@ import (
 	"github.com/quiremq/quire/internal/durable"
 	"github.com/quiremq/quire/internal/ledger/bookie"
 	"github.com/quiremq/quire/internal/raftmeta"
+	"github.com/quiremq/quire/internal/version"
 )
 
 const (
@@ -25,7 +26,9 @@ const (
 // identity is the content of identity.json. Its version stands for the layout
 // of the whole data directory.
 type identity struct {
-	Version int    `json:"version"`
+	Version int `json:"version"`
+	// Level is the highest that the cluster has been at. Anything in the directory may be of that level.
+	Level   uint32 `json:"level"`
 	Cluster string `json:"cluster_id"`
 	Node    int32  `json:"node_id"`
 	// Origin is that of the newest generation of the metadata that the node has registered with.
@@ -122,6 +125,10 @@ func (d *dataDir) readIdentity() error {
 		return fmt.Errorf("the data directory %s has format %d, from a newer release of Quire, and this one reads up to %d: run that release or a later one",
 			d.path, d.identity.Version, identityVersion)
 	}
+	if d.identity.Level > version.Level {
+		return fmt.Errorf("the data directory %s is at level %d, from a newer release of Quire, and this one (%s) knows level %d: run that release or a later one",
+			d.path, d.identity.Level, version.String(), version.Level)
+	}
 	if err != nil || d.identity.Version < 1 || d.identity.Cluster == "" || d.identity.Node < 0 {
 		return fmt.Errorf("%s is damaged: delete it, and it will be rebuilt from the metadata", d.identityPath())
 	}
@@ -169,13 +176,15 @@ func (d *dataDir) checkAge(view *raftmeta.View, store *bookie.Bookie) error {
 	return nil
 }
 
-// keepIdentity records who the node has registered as, unless that is on record.
-func (d *dataDir) keepIdentity(in raftmeta.Lineage, node int32) error {
-	if d.identity.lineage() == in {
+// keepIdentity records who the node has registered as, and where, unless that is on record.
+func (d *dataDir) keepIdentity(view *raftmeta.View, node int32) error {
+	in := view.Lineage()
+	// A restore can take the metadata back to an earlier level, but not the bookie.
+	next := identity{Version: identityVersion, Level: max(d.identity.Level, view.Level()), Cluster: in.Cluster, Origin: in.Origin, Node: node}
+	if next == d.identity {
 		return nil
 	}
-	d.identity = identity{Version: identityVersion, Cluster: in.Cluster, Origin: in.Origin, Node: node}
-	content, err := json.MarshalIndent(d.identity, "", "  ")
+	content, err := json.MarshalIndent(next, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -183,5 +192,6 @@ func (d *dataDir) keepIdentity(in raftmeta.Lineage, node int32) error {
 	if err != nil {
 		return d.unusable(err)
 	}
+	d.identity = next
 	return nil
 }

@@ -106,12 +106,12 @@ func limitHeap(ctx context.Context, explicit config.Size, machine int64) {
 }
 
 // trimBuffers gives back the memory of large buffers once a load has passed.
-func trimBuffers(stop <-chan struct{}) {
+func trimBuffers(ctx context.Context) {
 	for tick := time.Tick(trimInterval); ; {
 		select {
 		case <-tick:
 			buffer.Trim()
-		case <-stop:
+		case <-ctx.Done():
 			return
 		}
 	}

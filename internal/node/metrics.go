@@ -27,12 +27,5 @@ func (n *Node) startMonitor(p *parts, api admin.Config) {
 		}
 	}
 	p.monitor.Watch(n.health.metrics, watched)
-	n.runUntilStop("the monitor", func(stop <-chan struct{}) {
-		ctx, cancel := context.WithCancel(context.Background())
-		go func() {
-			<-stop
-			cancel()
-		}()
-		p.monitor.Run(ctx)
-	})
+	n.runUntilStop("the monitor", p.monitor.Run)
 }

@@ -146,12 +146,12 @@ func (n *Node) onStop(what string, step func(context.Context) error) {
 }
 
 // runUntilStop runs task on a goroutine that a stop ends and waits for.
-func (n *Node) runUntilStop(what string, task func(stop <-chan struct{})) {
-	stop := make(chan struct{})
+func (n *Node) runUntilStop(what string, task func(context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { task(stop) })
+	running.Go(func() { task(ctx) })
 	n.onStop(what, func(context.Context) error {
-		close(stop)
+		stop()
 		running.Wait()
 		return nil
 	})

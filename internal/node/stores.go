@@ -58,17 +58,17 @@ func (n *Node) openStores(ctx context.Context, p *parts, options *Options) (err 
 
 // watch fails the node when a store fails, and tells the bookie of metadata changes.
 func (n *Node) watch(p *parts) {
-	n.runUntilStop("the metadata's watcher", func(stop <-chan struct{}) {
+	n.runUntilStop("the metadata's watcher", func(ctx context.Context) {
 		select {
 		case <-p.meta.Done():
 			n.fail(p.meta.Err())
-		case <-stop:
+		case <-ctx.Done():
 		}
 	})
 	if p.bookie == nil {
 		return
 	}
-	n.runUntilStop("the bookie's watcher", func(stop <-chan struct{}) {
+	n.runUntilStop("the bookie's watcher", func(ctx context.Context) {
 		ticker := time.NewTicker(bookieCheckInterval)
 		defer ticker.Stop()
 		for changed := p.meta.Changed(); ; {
@@ -82,7 +82,7 @@ func (n *Node) watch(p *parts) {
 					n.fail(fmt.Errorf("the bookie can no longer write (%w): check the disk, then start again", err))
 					return
 				}
-			case <-stop:
+			case <-ctx.Done():
 				return
 			}
 		}

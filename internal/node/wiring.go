@@ -121,10 +121,19 @@ func (n *Node) register(ctx context.Context, p *parts) error {
 	}
 	p.settings.Follow(p.session.Node, func() *metapb.BrokerSettings { return p.meta.View().BrokerSettings() })
 	p.settings.FollowObjectStore(func() bool { return p.cfg.OffloadURL != "" || p.meta.View().ObjectStore() != 0 })
+	view := p.meta.View()
+	if err := p.keepIdentity(view); err != nil {
+		return err
+	}
+	n.followUpgrade(p, view.Level())
+	return nil
+}
+
+func (p *parts) keepIdentity(view *raftmeta.View) error {
 	if p.dir == nil {
 		return nil
 	}
-	return p.dir.keepIdentity(p.meta.View().Lineage(), p.session.Node)
+	return p.dir.keepIdentity(view, p.session.Node)
 }
 
 // nodeID returns the id to register under, which may be for the cluster to give.

@@ -20,7 +20,13 @@ func (m *Manager) slowestCursors(ctx context.Context) (map[ID]Cursor, error) {
 	var topics []metapb.TopicID
 	for record := range view.Chains() {
 		if id := record.ID().Topic; !seen[id] && len(record.Ledgers) > 0 && view.Owns(m.cfg.Session, record) {
-			if seen[id] = true; m.cfg.Settings.Topic(view.Topic(id)).RetainUntilConsumed {
+			seen[id] = true
+			topic := m.cfg.Settings.Topic(view.Topic(id))
+			if topic.HeldFor != "" {
+				m.cfg.Log.Warn("keeping all of a topic's records, as one of its settings is from a newer release: unset it, or upgrade this node",
+					zap.String("topic", view.Topic(id).Name), zap.String("setting", topic.HeldFor))
+			}
+			if topic.RetainUntilConsumed {
 				topics = append(topics, id)
 			}
 		}

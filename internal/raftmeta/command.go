@@ -3,12 +3,14 @@ package raftmeta
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 
+	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/version"
 )
 
 // A command in the Raft log:
@@ -63,22 +65,15 @@ func decodeCommand(data []byte) (*metapb.Command, error) {
 // isKnown reports whether this release understands all of a command. A replica
 // that ignored one field would drift apart from those that obey it.
 func isKnown(command *metapb.Command) bool {
-	return command.GetKind() != nil && !hasUnknownFields(command.ProtoReflect())
+	return command.GetKind() != nil && levelOf(command.ProtoReflect()) <= version.Level
 }
 
-func hasUnknownFields(message protoreflect.Message) bool {
-	found := len(message.GetUnknown()) > 0
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch {
-		case field.Message() == nil || field.IsMap(): // Maps hold no messages.
-		case field.IsList():
-			for i := range value.List().Len() {
-				found = found || hasUnknownFields(value.List().Get(i).Message())
-			}
-		default:
-			found = found || hasUnknownFields(value.Message())
-		}
-		return !found
-	})
-	return found
+// replay applies the command in an entry of the log. Its error is no refusal: it means that nothing more may be applied.
+func (s *state) replay(entry *raft.Log) (outcome, error) {
+	command, err := decodeCommand(entry.Data)
+	if err != nil {
+		return outcome{}, fmt.Errorf("at Raft index %d, %w", entry.Index, err)
+	}
+	result, refusal := s.apply(entry.Index, command)
+	return outcome{result, refusal}, checkLevel(s.cluster)
 }

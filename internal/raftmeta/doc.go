@@ -9,6 +9,7 @@
 //   - A ledger never reopens, and no ledger or producer id is given out twice.
 //   - A View and the records in it never change. Callers must not modify them.
 //   - A replica that meets a command it cannot read applies nothing after it.
+//   - No command enters the log before the cluster has reached its level.
 //   - A server's id is random and lives on its disk. Once a server belongs to a
 //     cluster it never founds or joins another.
 //   - Only the leader changes Raft's configuration, one server at a time, and
@@ -17,4 +18,9 @@
 //
 // Raft's apply goroutine owns the one mutable state, and publishes a
 // copy-on-write View of it after each batch of commands.
+//
+// The state machine starts in state.go. Its commands are in state_*.go, and what
+// can be read of it in view*.go. The Raft server starts in store.go, and a
+// command's way to it in propose.go. forming.go and membership.go decide who
+// belongs to the cluster, and restore.go is the way back from a lost quorum.
 package raftmeta

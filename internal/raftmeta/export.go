@@ -64,11 +64,9 @@ func replayAll(log raft.LogStore, snapshots raft.SnapshotStore) (*state, error) 
 		if entry.Type != raft.LogCommand {
 			continue
 		}
-		command, err := decodeCommand(entry.Data)
-		if err != nil {
-			return nil, fmt.Errorf("at Raft index %d, %w", index, err)
+		if _, err := s.replay(&entry); err != nil {
+			return nil, err
 		}
-		_, _ = s.apply(index, command) // A refusal changes nothing.
 	}
 	return s, err
 }
@@ -86,8 +84,8 @@ func newestSnapshot(snapshots raft.SnapshotStore) (*state, uint64, error) {
 		}
 		var s *state
 		s, err = readSnapshot(from)
-		if from.Close(); err == nil {
-			return s, meta.Index, nil
+		if from.Close(); err == nil || errors.Is(err, ErrNewerFormat) {
+			return s, meta.Index, err
 		}
 	}
 	return nil, 0, err

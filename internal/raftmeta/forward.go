@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/hashicorp/raft"
 
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb/peerpbconnect"
 )
@@ -105,10 +106,10 @@ func (p peerService) Propose(ctx context.Context, req *connect.Request[peerpb.Pr
 func (p peerService) proposeFor(ctx context.Context, data []byte) (*outcome, error) {
 	command, err := decodeCommand(data)
 	if err != nil || len(data) > maxCommandBytes {
-		return &outcome{result: Result{View: p.store.View()}, err: refuse(ErrInvalid, "the leader cannot read it: upgrade the meta nodes first")}, nil
+		return &outcome{result: Result{View: p.store.View()}, err: refuse(ErrInvalid, "the leader cannot read it: finish the upgrade first")}, nil
 	}
 	if command.GetRegisterNode() != nil {
-		defer p.reconsider.raise()
+		defer pace.Nudge(p.reconsider)
 	}
 	return p.store.applyHere(ctx, data)
 }

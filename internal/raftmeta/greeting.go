@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb"
 	"github.com/quiremq/quire/internal/rpc"
 )
@@ -68,7 +69,7 @@ func (p *peers) hear(g *peerpb.Greeting) bool {
 		}
 	}
 	if len(moved) > 0 {
-		p.lookAround.raise()
+		pace.Nudge(p.lookAround)
 	}
 	return len(moved) > 0
 }

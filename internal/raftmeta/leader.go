@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
+
+	"github.com/quiremq/quire/internal/pace"
 )
 
 // ElectedMessage is logged at info by the winner of each election, unless it is alone.
@@ -66,8 +68,8 @@ func (s *Store) beginReign() {
 		previous.end()
 	}
 	if s.peers != nil {
-		s.peers.lookAround.raise()
-		s.peers.reconsider.raise()
+		pace.Nudge(s.peers.lookAround)
+		pace.Nudge(s.peers.reconsider)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb"
 )
 
@@ -43,7 +44,7 @@ func (p *peers) attendTo(id raft.ServerID, missesLeader bool) {
 		if len(p.applicants) < maxApplicants && !slices.Contains(p.applicants, id) {
 			p.applicants = append(p.applicants, id)
 		}
-		p.reconsider.raise()
+		pace.Nudge(p.reconsider)
 	} else if missesLeader {
 		if p.store.rollCall().silence(id) > leaderTimeout {
 			p.store.transport.Reconnect(id)
@@ -122,7 +123,7 @@ func (p *peers) reconfigure(ctx context.Context, decide func(rollCall) (change, 
 		return false, err
 	}
 	s.logger.Info(string(c.action), zap.String("server", string(c.server)), zap.String("address", p.addressOf(c.server)))
-	p.lookAround.raise()
+	pace.Nudge(p.lookAround)
 	return true, nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/raftmeta/internal/directory"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb"
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb/peerpbconnect"
@@ -78,7 +77,7 @@ type peers struct {
 	// saved is the membership on disk. Once serving, only keepInTouch uses it.
 	saved *peerpb.Membership
 	// lookAround has keepInTouch run now, and reconsider the leader's reconcile.
-	lookAround, reconsider signal
+	lookAround, reconsider chan struct{}
 	// changing is held for each change of Raft's configuration.
 	changing chan struct{}
 
@@ -93,11 +92,6 @@ type peers struct {
 	applicants []raft.ServerID
 }
 
-// signal wakes one goroutine, and remembers one call while it is busy.
-type signal chan struct{}
-
-func (s signal) raise() { pace.Nudge(s) }
-
 func newPeers(s *Store, peering Peering, stored storage) *peers {
 	p := &peers{
 		Peering:    peering,
@@ -107,8 +101,8 @@ func newPeers(s *Store, peering Peering, stored storage) *peers {
 		directory:  directory.New(string(s.id), peering.Address, stored.membership.Servers),
 		warnings:   sampled(s.logger),
 		saved:      stored.membership,
-		lookAround: make(signal, 1),
-		reconsider: make(signal, 1),
+		lookAround: make(chan struct{}, 1),
+		reconsider: make(chan struct{}, 1),
 		changing:   make(chan struct{}, 1),
 	}
 	if !stored.created {

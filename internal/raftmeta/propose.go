@@ -24,6 +24,9 @@ const (
 // Concurrent proposals share writes, syncs and calls to the leader.
 func (s *Store) Propose(ctx context.Context, command *metapb.Command) (Result, error) {
 	data, err := encodeCommand(command)
+	if err == nil {
+		err = s.admitLevel(ctx, levelOf(command.ProtoReflect()))
+	}
 	if err != nil {
 		return Result{View: s.View()}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/version"
 )
 
 const promotionWait = 5 * time.Second
@@ -32,6 +33,7 @@ func (s *Store) Register(ctx context.Context, node *metapb.Node) (Session, error
 		return Session{}, checkNode(node)
 	}
 	node = proto.CloneOf(node)
+	node.Release, node.Level = version.String(), version.Level
 	for node.Session == 0 {
 		id := randomID()
 		node.Session = binary.BigEndian.Uint64(id[8:])

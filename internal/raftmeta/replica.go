@@ -3,7 +3,6 @@ package raftmeta
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -78,13 +77,12 @@ func (r *replica) applyCommand(log *raft.Log) outcome {
 	if r.halted != nil {
 		return outcome{err: r.halted}
 	}
-	command, err := decodeCommand(log.Data)
+	answer, err := r.state.replay(log)
 	if err != nil {
-		r.halt(fmt.Errorf("at Raft index %d, %w", log.Index, err))
-		return outcome{err: r.halted}
+		r.halt(err)
+		return outcome{err: err}
 	}
-	result, err := r.state.apply(log.Index, command)
-	return outcome{result, err}
+	return answer
 }
 
 // Snapshot implements raft.FSM. A halted replica takes none: Raft would count

@@ -134,6 +134,16 @@ func readDatedSnapshot(from io.Reader, what string) (_ *state, takenAtMs int64, 
 		return nil, 0, newerFormat(what)
 	}
 	var header metapb.SnapshotHeader
+	if err := r.record(&header); err != nil {
+		return nil, 0, damaged(what, err)
+	}
+	if header.Cluster == nil {
+		return nil, 0, damaged(what, errors.New("it names no cluster"))
+	}
+	// A later level may have fields and sections that this build would drop, or take for damage.
+	if err := checkLevel(header.Cluster); err != nil {
+		return nil, 0, fmt.Errorf("in %s, %w", what, err)
+	}
 	s, err := r.state(&header)
 	if err != nil {
 		return nil, 0, damaged(what, err)
@@ -149,12 +159,6 @@ type snapshotReader struct {
 }
 
 func (r *snapshotReader) state(header *metapb.SnapshotHeader) (*state, error) {
-	if err := r.record(header); err != nil {
-		return nil, err
-	}
-	if header.Cluster == nil {
-		return nil, errors.New("it names no cluster")
-	}
 	s := newState()
 	s.index, s.ownersIndex, s.cluster = header.Index, header.Index, header.Cluster
 	readRecords(r, header.Nodes, func(node *metapb.Node) { s.nodes.set(node.Id, node) })

@@ -122,6 +122,8 @@ func (s *state) dispatch(command *metapb.Command) (result Result, err error) {
 		err = s.changeRegistry(c.ChangeRegistry)
 	case *metapb.Command_DiscardLeftovers:
 		err = s.discardLeftovers(c.DiscardLeftovers)
+	case *metapb.Command_FinalizeUpgrade:
+		err = s.finalizeUpgrade(c.FinalizeUpgrade)
 	default:
 		err = s.dispatchTiering(command)
 	}
@@ -133,7 +135,7 @@ func (s *state) initCluster(c *metapb.InitCluster) error {
 		return refuse(ErrInvalid, "a cluster id is 16 bytes in unpadded URL-safe base64")
 	}
 	if s.cluster.Id == "" {
-		s.cluster = &metapb.Cluster{Id: c.Id, NextLedgerId: 1}
+		s.cluster = &metapb.Cluster{Id: c.Id, NextLedgerId: 1, Level: c.Level}
 	}
 	return nil
 }
@@ -157,7 +159,7 @@ func copyCluster(c *metapb.Cluster) *metapb.Cluster {
 	return &metapb.Cluster{
 		Id: c.Id, NextLedgerId: c.NextLedgerId, NextProducerId: c.NextProducerId, DeletedTopics: c.DeletedTopics,
 		Replicated: c.Replicated, LastGivenNodeId: c.LastGivenNodeId, RetiredServers: c.RetiredServers,
-		BrokerSettings: c.BrokerSettings, Tenancy: c.Tenancy, ObjectStore: c.ObjectStore, Restore: c.Restore,
+		BrokerSettings: c.BrokerSettings, Tenancy: c.Tenancy, ObjectStore: c.ObjectStore, Restore: c.Restore, Level: c.Level,
 	}
 }
 

@@ -23,6 +23,9 @@ func (s *state) registerNode(c *metapb.RegisterNode) error {
 	if err := checkNode(c.Node); err != nil {
 		return err
 	}
+	if c.Node.Level < s.Level() {
+		return refuse(ErrInvalid, "the cluster is at level %d, which %s does not know: run a newer release", s.Level(), c.Node.Release)
+	}
 	node := proto.CloneOf(c.Node)
 	if node.Id == AnyNodeID {
 		node.Id = s.idForSession(node.Session)

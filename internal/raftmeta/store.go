@@ -19,6 +19,7 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta/internal/peerpb"
 	"github.com/quiremq/quire/internal/raftmeta/internal/raftlog"
 	"github.com/quiremq/quire/internal/raftmeta/internal/transport"
+	"github.com/quiremq/quire/internal/version"
 )
 
 const (
@@ -218,7 +219,8 @@ func (s *Store) catchUp(ctx context.Context, membership *peerpb.Membership) erro
 		return err
 	}
 	// The command is ordered after all that is committed, whether or not it is the first of its kind.
-	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_InitCluster{InitCluster: &metapb.InitCluster{Id: membership.Cluster}}})
+	begin := &metapb.InitCluster{Id: membership.Cluster, Level: version.Level}
+	_, err := s.Propose(ctx, &metapb.Command{Kind: &metapb.Command_InitCluster{InitCluster: begin}})
 	return err
 }
 

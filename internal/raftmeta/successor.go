@@ -43,7 +43,7 @@ func writeSuccessor(dir string, membership *peerpb.Membership, first *View) erro
 	if err := setAside(successorOf(dir), dir); err != nil {
 		return err
 	}
-	return rename(draft, successorOf(dir))
+	return durable.Rename(draft, successorOf(dir))
 }
 
 func writeFirstSnapshot(stored storage, first *View) error {
@@ -68,23 +68,16 @@ func installSuccessor(dir string) error {
 	if err := setAside(dir, dir); err != nil {
 		return err
 	}
-	return rename(successorOf(dir), dir)
+	return durable.Rename(successorOf(dir), dir)
 }
 
 // setAside moves a directory, if it exists, to a new name beside dir.
 func setAside(path, dir string) error {
-	err := rename(path, fmt.Sprintf("%s.replaced-%s-%.4s", filepath.Clean(dir), time.Now().UTC().Format("20060102T150405Z"), rand.Text()))
+	err := durable.Rename(path, fmt.Sprintf("%s.replaced-%s-%.4s", filepath.Clean(dir), time.Now().UTC().Format("20060102T150405Z"), rand.Text()))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	return err
-}
-
-func rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	return durable.Sync(filepath.Dir(to))
 }
 
 // SupersededError says that the cluster's metadata has been restored. The next Open of a directory

@@ -21,8 +21,11 @@ import (
 // A text is its length in one byte and then its bytes.
 const (
 	magic = "QUIRE"
-	// protocolVersion covers the handshake and what every channel carries.
-	protocolVersion  = 1
+	// A version covers the rest of the handshake and what every channel carries.
+	// Each end sends its newest, and both speak the lower.
+	oldestVersion = 1
+	newestVersion = 1
+
 	handshakeTimeout = 5 * time.Second
 )
 
@@ -92,7 +95,7 @@ func (c *conn) answer(v verdict, cluster string) error {
 
 // exchangePreambles lets each end say for itself why the two do not fit.
 func exchangePreambles(peer io.ReadWriter, offer protection) (agreed protection, err error) {
-	ours := append([]byte(magic), protocolVersion, byte(offer))
+	ours := append([]byte(magic), newestVersion, byte(offer))
 	if _, err := peer.Write(ours); err != nil {
 		return 0, err
 	}
@@ -103,8 +106,8 @@ func exchangePreambles(peer io.ReadWriter, offer protection) (agreed protection,
 	switch version := theirs[len(magic)]; {
 	case string(theirs[:len(magic)]) != magic:
 		return 0, fmt.Errorf("%w: it is not Quire, or not its cluster port", ErrProtocol)
-	case version != protocolVersion:
-		return 0, fmt.Errorf("%w: it speaks version %d and this node version %d; upgrade the older one", ErrProtocol, version, protocolVersion)
+	case version < oldestVersion:
+		return 0, fmt.Errorf("%w: it speaks version %d, and this node none below %d", ErrProtocol, version, oldestVersion)
 	}
 	return agree(offer, protection(theirs[len(magic)+1]))
 }

@@ -199,7 +199,7 @@ func TestOnlyLoopbackGoesWithoutASecret(t *testing.T) {
 }
 
 func TestOtherProtocolsAreNamed(t *testing.T) {
-	for greeting, want := range map[string]string{"QUIRE\x02\x00": "version 2", "HTTP/1.1 400": "not Quire"} {
+	for greeting, want := range map[string]string{"QUIRE\x00\x00": "version 0", "HTTP/1.1 400": "not Quire"} {
 		address := fakePort(t, func(c net.Conn) {
 			_, _ = io.WriteString(c, greeting)
 			_, _ = io.Copy(io.Discard, c)
@@ -209,6 +209,16 @@ func TestOtherProtocolsAreNamed(t *testing.T) {
 			t.Errorf("greeted with %q: %v", greeting, err)
 		}
 	}
+}
+
+func TestANewerPeerIsSpokenToInOurVersion(t *testing.T) {
+	address := fakePort(t, func(c net.Conn) {
+		_, _ = c.Write(appendText(append([]byte(magic), newestVersion+1, 0, byte(admitted)), "a"))
+		_, _ = io.Copy(io.Discard, c)
+	})
+	c, err := newDialer(t, "", "a").Dial(t.Context(), address, Control, "")
+	must(t, err)
+	c.Close()
 }
 
 func TestIdleStrangersAreBoundedAndLockNobodyOut(t *testing.T) {

@@ -31,6 +31,9 @@ func newLayers(static map[string]value, stored *metapb.BrokerSettings, node int3
 			s.apply(&l.topic, l.topicDefault(s))
 		}
 	}
+	if foreign := cmp.Or(leftOut(stored.Of(node), l.own), leftOut(stored.GetDefaults(), l.cluster)); foreign != "" {
+		l.topic.hold(foreign)
+	}
 	l.group = l.groupWith(nil)
 	return l
 }

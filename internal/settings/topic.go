@@ -53,6 +53,9 @@ type Topic struct {
 	MinInSyncReplicas int
 	// EnsembleSize counts only where it is above the write quorum.
 	EnsembleSize int
+
+	// HeldFor names a stored setting that this release cannot read. While there is one, no record is removed.
+	HeldFor string
 }
 
 // Validation is how far a broker checks a record's key or value against the schema registry.
@@ -91,10 +94,13 @@ func (b *Broker) Topic(record *metapb.Topic) *Topic {
 	t := l.topic
 	for _, values := range [...]map[string]string{given.inherited, given.own} {
 		for name, text := range values {
-			if s, ok := topicSettings[name]; ok && s.apply != nil {
-				if v, ok := s.domain.parse(text); ok {
-					s.apply(&t, v)
-				}
+			s := topicSettings[name]
+			if s == nil {
+				t.HeldFor = name
+			} else if v, ok := s.domain.parse(text); !ok {
+				t.HeldFor = name
+			} else if s.apply != nil {
+				s.apply(&t, v)
 			}
 		}
 	}
@@ -103,6 +109,9 @@ func (b *Broker) Topic(record *metapb.Topic) *Topic {
 	t.MaxCompactionLagMs = max(t.MaxCompactionLagMs, t.MinCompactionLagMs)
 	// A default that changes, or a setting that is left out, must not delete what a topic has in the object store.
 	t.Tiering.DeleteOnDisable = t.Tiering.DeleteOnDisable && given.sets(deleteOnDisable) && given.sets(RemoteStorage) && !t.Tiering.Enabled
+	if t.HeldFor != "" {
+		t.hold(t.HeldFor)
+	}
 	return &t
 }
 

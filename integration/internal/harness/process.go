@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,7 +56,7 @@ type Process struct {
 	*Command
 	tb                   testing.TB
 	args                 []string
-	dataDir              string
+	binary, dataDir      string
 	kafka, http, cluster string
 	ready                Ready
 }
@@ -72,7 +73,7 @@ func StartProcess(tb testing.TB, args ...string) *Process {
 // NewProcess is StartProcess up to, but without, running the node.
 func NewProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
-	p := &Process{tb: tb, args: slices.Concat([]string{"serve"}, args), dataDir: tb.TempDir()}
+	p := &Process{tb: tb, binary: Binary(tb), args: slices.Concat([]string{"serve"}, args), dataDir: tb.TempDir()}
 	p.ChangeAddresses()
 	return p
 }
@@ -85,10 +86,13 @@ func (p *Process) ChangeAddresses() {
 // AddArgs adds to the flags of the node's next run.
 func (p *Process) AddArgs(args ...string) { p.args = append(p.args, args...) }
 
+// UseBinary has the node's next run be another build of quire.
+func (p *Process) UseBinary(path string) { p.binary = path }
+
 // Launch runs a node that is not running, and does not wait for it.
 func (p *Process) Launch() {
 	p.tb.Helper()
-	p.Command = Launch(p.tb, p.variables(), p.args...)
+	p.Command = launch(p.tb, exec.Command(p.binary, p.args...), p.variables(), p.args)
 }
 
 // LaunchVerb runs another verb that takes the node's options.

@@ -82,6 +82,7 @@ type StatusResponse struct {
 	Tiers *Tiers `protobuf:"bytes,13,opt,name=tiers,proto3" json:"tiers,omitempty"`
 	// Unset if the metadata was never restored.
 	Restore       *Restore `protobuf:"bytes,14,opt,name=restore,proto3" json:"restore,omitempty"`
+	Level         uint32   `protobuf:"varint,15,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -214,6 +215,58 @@ func (x *StatusResponse) GetRestore() *Restore {
 	return nil
 }
 
+func (x *StatusResponse) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+// Level is a set of commands and stored formats. A cluster uses none above its own.
+type Level struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         uint32                 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Level) Reset() {
+	*x = Level{}
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Level) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Level) ProtoMessage() {}
+
+func (x *Level) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Level.ProtoReflect.Descriptor instead.
+func (*Level) Descriptor() ([]byte, []int) {
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Level) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 // Tiers counts one copy of each record in each tier.
 type Tiers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -234,7 +287,7 @@ type Tiers struct {
 
 func (x *Tiers) Reset() {
 	*x = Tiers{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[2]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +299,7 @@ func (x *Tiers) String() string {
 func (*Tiers) ProtoMessage() {}
 
 func (x *Tiers) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[2]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +312,7 @@ func (x *Tiers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tiers.ProtoReflect.Descriptor instead.
 func (*Tiers) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{2}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tiers) GetLocalBytes() int64 {
@@ -327,17 +380,20 @@ type Node struct {
 	// The ledgers that name its bookie.
 	Ledgers int32 `protobuf:"varint,10,opt,name=ledgers,proto3" json:"ledgers,omitempty"`
 	// ok, full or failed. Empty without a bookie, or an answer.
-	Disk          string   `protobuf:"bytes,11,opt,name=disk,proto3" json:"disk,omitempty"`
-	FreeBytes     int64    `protobuf:"varint,12,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
-	SafeToStop    bool     `protobuf:"varint,13,opt,name=safe_to_stop,json=safeToStop,proto3" json:"safe_to_stop,omitempty"`
-	WhyNotSafe    []string `protobuf:"bytes,14,rep,name=why_not_safe,json=whyNotSafe,proto3" json:"why_not_safe,omitempty"`
+	Disk       string   `protobuf:"bytes,11,opt,name=disk,proto3" json:"disk,omitempty"`
+	FreeBytes  int64    `protobuf:"varint,12,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
+	SafeToStop bool     `protobuf:"varint,13,opt,name=safe_to_stop,json=safeToStop,proto3" json:"safe_to_stop,omitempty"`
+	WhyNotSafe []string `protobuf:"bytes,14,rep,name=why_not_safe,json=whyNotSafe,proto3" json:"why_not_safe,omitempty"`
+	// What it ran when it last started, and the newest level that this knows.
+	Release       string `protobuf:"bytes,15,opt,name=release,proto3" json:"release,omitempty"`
+	Level         uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[3]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +405,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[3]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +418,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{3}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Node) GetId() int32 {
@@ -463,6 +519,20 @@ func (x *Node) GetWhyNotSafe() []string {
 	return nil
 }
 
+func (x *Node) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *Node) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 type Problems struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partitions and shards affected, whether listed or not.
@@ -476,7 +546,7 @@ type Problems struct {
 
 func (x *Problems) Reset() {
 	*x = Problems{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[4]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +558,7 @@ func (x *Problems) String() string {
 func (*Problems) ProtoMessage() {}
 
 func (x *Problems) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[4]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +571,7 @@ func (x *Problems) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problems.ProtoReflect.Descriptor instead.
 func (*Problems) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{4}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Problems) GetCount() int32 {
@@ -541,7 +611,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[5]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +623,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[5]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +636,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{5}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Problem) GetTopic() string {
@@ -616,7 +686,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[6]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +698,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[6]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +711,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{6}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Partition) GetTopic() string {
@@ -684,7 +754,7 @@ type MovePartitionRequest struct {
 
 func (x *MovePartitionRequest) Reset() {
 	*x = MovePartitionRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[7]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +766,7 @@ func (x *MovePartitionRequest) String() string {
 func (*MovePartitionRequest) ProtoMessage() {}
 
 func (x *MovePartitionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[7]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +779,7 @@ func (x *MovePartitionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovePartitionRequest.ProtoReflect.Descriptor instead.
 func (*MovePartitionRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{7}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MovePartitionRequest) GetPartition() *Partition {
@@ -745,7 +815,7 @@ type MovePartitionResponse struct {
 
 func (x *MovePartitionResponse) Reset() {
 	*x = MovePartitionResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[8]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +827,7 @@ func (x *MovePartitionResponse) String() string {
 func (*MovePartitionResponse) ProtoMessage() {}
 
 func (x *MovePartitionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[8]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +840,7 @@ func (x *MovePartitionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovePartitionResponse.ProtoReflect.Descriptor instead.
 func (*MovePartitionResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{8}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MovePartitionResponse) GetFrom() int32 {
@@ -812,7 +882,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[9]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +894,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[9]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +907,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{9}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Range) GetFirst() int64 {
@@ -865,7 +935,7 @@ type RecoverPartitionRequest struct {
 
 func (x *RecoverPartitionRequest) Reset() {
 	*x = RecoverPartitionRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[10]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +947,7 @@ func (x *RecoverPartitionRequest) String() string {
 func (*RecoverPartitionRequest) ProtoMessage() {}
 
 func (x *RecoverPartitionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[10]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +960,7 @@ func (x *RecoverPartitionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverPartitionRequest.ProtoReflect.Descriptor instead.
 func (*RecoverPartitionRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{10}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RecoverPartitionRequest) GetPartition() *Partition {
@@ -918,7 +988,7 @@ type RecoverPartitionResponse struct {
 
 func (x *RecoverPartitionResponse) Reset() {
 	*x = RecoverPartitionResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[11]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1000,7 @@ func (x *RecoverPartitionResponse) String() string {
 func (*RecoverPartitionResponse) ProtoMessage() {}
 
 func (x *RecoverPartitionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[11]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1013,7 @@ func (x *RecoverPartitionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverPartitionResponse.ProtoReflect.Descriptor instead.
 func (*RecoverPartitionResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{11}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RecoverPartitionResponse) GetLoss() *Loss {
@@ -976,7 +1046,7 @@ type Loss struct {
 
 func (x *Loss) Reset() {
 	*x = Loss{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[12]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1058,7 @@ func (x *Loss) String() string {
 func (*Loss) ProtoMessage() {}
 
 func (x *Loss) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[12]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1071,7 @@ func (x *Loss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loss.ProtoReflect.Descriptor instead.
 func (*Loss) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{12}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Loss) GetRanges() []*Range {
@@ -1041,7 +1111,7 @@ type NodeRequest struct {
 
 func (x *NodeRequest) Reset() {
 	*x = NodeRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[13]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1123,7 @@ func (x *NodeRequest) String() string {
 func (*NodeRequest) ProtoMessage() {}
 
 func (x *NodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[13]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1136,7 @@ func (x *NodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRequest.ProtoReflect.Descriptor instead.
 func (*NodeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{13}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeRequest) GetId() int32 {
@@ -1096,7 +1166,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[14]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1178,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[14]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1191,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{14}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Progress) GetId() int32 {
@@ -1192,7 +1262,7 @@ type OffloadRequest struct {
 
 func (x *OffloadRequest) Reset() {
 	*x = OffloadRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[15]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1274,7 @@ func (x *OffloadRequest) String() string {
 func (*OffloadRequest) ProtoMessage() {}
 
 func (x *OffloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[15]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1287,7 @@ func (x *OffloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OffloadRequest.ProtoReflect.Descriptor instead.
 func (*OffloadRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{15}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OffloadRequest) GetNamespace() string {
@@ -1262,7 +1332,7 @@ type Offload struct {
 
 func (x *Offload) Reset() {
 	*x = Offload{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[16]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1344,7 @@ func (x *Offload) String() string {
 func (*Offload) ProtoMessage() {}
 
 func (x *Offload) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[16]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1357,7 @@ func (x *Offload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offload.ProtoReflect.Descriptor instead.
 func (*Offload) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{16}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Offload) GetNamespace() string {
@@ -1368,7 +1438,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[17]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1450,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[17]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1463,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{17}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{18}
 }
 
 type ReportResponse struct {
@@ -1410,7 +1480,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[18]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1492,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[18]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1505,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{18}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReportResponse) GetSession() uint64 {
@@ -1486,7 +1556,7 @@ type BacklogRequest struct {
 
 func (x *BacklogRequest) Reset() {
 	*x = BacklogRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[19]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1568,7 @@ func (x *BacklogRequest) String() string {
 func (*BacklogRequest) ProtoMessage() {}
 
 func (x *BacklogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[19]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1581,7 @@ func (x *BacklogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BacklogRequest.ProtoReflect.Descriptor instead.
 func (*BacklogRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{19}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BacklogRequest) GetBookie() uint64 {
@@ -1545,7 +1615,7 @@ type BacklogResponse struct {
 
 func (x *BacklogResponse) Reset() {
 	*x = BacklogResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1627,7 @@ func (x *BacklogResponse) String() string {
 func (*BacklogResponse) ProtoMessage() {}
 
 func (x *BacklogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[20]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1640,7 @@ func (x *BacklogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BacklogResponse.ProtoReflect.Descriptor instead.
 func (*BacklogResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{20}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BacklogResponse) GetSession() uint64 {
@@ -1602,7 +1672,7 @@ type TierReport struct {
 
 func (x *TierReport) Reset() {
 	*x = TierReport{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1684,7 @@ func (x *TierReport) String() string {
 func (*TierReport) ProtoMessage() {}
 
 func (x *TierReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[21]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1697,7 @@ func (x *TierReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierReport.ProtoReflect.Descriptor instead.
 func (*TierReport) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{21}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TierReport) GetLocalBytes() int64 {
@@ -1679,7 +1749,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[22]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1761,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[22]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1774,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{22}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Trouble) GetTopicId() []byte {
@@ -1754,7 +1824,7 @@ type OwnerRequest struct {
 
 func (x *OwnerRequest) Reset() {
 	*x = OwnerRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[23]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1836,7 @@ func (x *OwnerRequest) String() string {
 func (*OwnerRequest) ProtoMessage() {}
 
 func (x *OwnerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[23]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1849,7 @@ func (x *OwnerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnerRequest.ProtoReflect.Descriptor instead.
 func (*OwnerRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{23}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *OwnerRequest) GetTopicId() []byte {
@@ -1811,7 +1881,7 @@ type ServeResponse struct {
 
 func (x *ServeResponse) Reset() {
 	*x = ServeResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[24]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +1893,7 @@ func (x *ServeResponse) String() string {
 func (*ServeResponse) ProtoMessage() {}
 
 func (x *ServeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[24]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +1906,7 @@ func (x *ServeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServeResponse.ProtoReflect.Descriptor instead.
 func (*ServeResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{24}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{25}
 }
 
 type OwnerRecoverRequest struct {
@@ -1849,7 +1919,7 @@ type OwnerRecoverRequest struct {
 
 func (x *OwnerRecoverRequest) Reset() {
 	*x = OwnerRecoverRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[25]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1861,7 +1931,7 @@ func (x *OwnerRecoverRequest) String() string {
 func (*OwnerRecoverRequest) ProtoMessage() {}
 
 func (x *OwnerRecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[25]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +1944,7 @@ func (x *OwnerRecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnerRecoverRequest.ProtoReflect.Descriptor instead.
 func (*OwnerRecoverRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{25}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *OwnerRecoverRequest) GetChain() *OwnerRequest {
@@ -1899,7 +1969,7 @@ type OpenBytesRequest struct {
 
 func (x *OpenBytesRequest) Reset() {
 	*x = OpenBytesRequest{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[26]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +1981,7 @@ func (x *OpenBytesRequest) String() string {
 func (*OpenBytesRequest) ProtoMessage() {}
 
 func (x *OpenBytesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[26]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +1994,7 @@ func (x *OpenBytesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenBytesRequest.ProtoReflect.Descriptor instead.
 func (*OpenBytesRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{26}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{27}
 }
 
 type OpenBytesResponse struct {
@@ -1937,7 +2007,7 @@ type OpenBytesResponse struct {
 
 func (x *OpenBytesResponse) Reset() {
 	*x = OpenBytesResponse{}
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[27]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2019,7 @@ func (x *OpenBytesResponse) String() string {
 func (*OpenBytesResponse) ProtoMessage() {}
 
 func (x *OpenBytesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[27]
+	mi := &file_internal_admin_adminpb_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2032,7 @@ func (x *OpenBytesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenBytesResponse.ProtoReflect.Descriptor instead.
 func (*OpenBytesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{27}
+	return file_internal_admin_adminpb_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *OpenBytesResponse) GetLedgers() map[uint64]int64 {
@@ -1977,7 +2047,7 @@ var File_internal_admin_adminpb_admin_proto protoreflect.FileDescriptor
 const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\n" +
 	"\"internal/admin/adminpb/admin.proto\x12\x0equire.admin.v1\x1a#internal/admin/adminpb/access.proto\x1a%internal/admin/adminpb/metadata.proto\x1a!internal/admin/adminpb/node.proto\x1a#internal/admin/adminpb/record.proto\x1a)internal/admin/adminpb/subscription.proto\x1a\"internal/admin/adminpb/topic.proto\"\x0f\n" +
-	"\rStatusRequest\"\xba\x04\n" +
+	"\rStatusRequest\"\xd0\x04\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1f\n" +
 	"\vanswered_by\x18\x02 \x01(\x05R\n" +
@@ -1997,8 +2067,11 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\vsingle_copy\x18\f \x01(\v2\x18.quire.admin.v1.ProblemsR\n" +
 	"singleCopy\x12+\n" +
 	"\x05tiers\x18\r \x01(\v2\x15.quire.admin.v1.TiersR\x05tiers\x121\n" +
-	"\arestore\x18\x0e \x01(\v2\x17.quire.admin.v1.RestoreR\arestoreB\t\n" +
-	"\a_leader\"\xde\x01\n" +
+	"\arestore\x18\x0e \x01(\v2\x17.quire.admin.v1.RestoreR\arestore\x12\x14\n" +
+	"\x05level\x18\x0f \x01(\rR\x05levelB\t\n" +
+	"\a_leader\"\x1d\n" +
+	"\x05Level\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"\xde\x01\n" +
 	"\x05Tiers\x12\x1f\n" +
 	"\vlocal_bytes\x18\x01 \x01(\x03R\n" +
 	"localBytes\x12!\n" +
@@ -2007,7 +2080,7 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\tlag_bytes\x18\x04 \x01(\x03R\blagBytes\x12\x15\n" +
 	"\x06lag_ms\x18\x05 \x01(\x03R\x05lagMs\x12'\n" +
 	"\x0fdamaged_ledgers\x18\x06 \x01(\x05R\x0edamagedLedgers\x12\x1a\n" +
-	"\bwarnings\x18\a \x03(\tR\bwarnings\"\xf3\x02\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\"\xa3\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2026,7 +2099,9 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\fsafe_to_stop\x18\r \x01(\bR\n" +
 	"safeToStop\x12 \n" +
 	"\fwhy_not_safe\x18\x0e \x03(\tR\n" +
-	"whyNotSafe\"g\n" +
+	"whyNotSafe\x12\x18\n" +
+	"\arelease\x18\x0f \x01(\tR\arelease\x12\x14\n" +
+	"\x05level\x18\x10 \x01(\rR\x05level\"g\n" +
 	"\bProblems\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12+\n" +
 	"\x04list\x18\x02 \x03(\v2\x17.quire.admin.v1.ProblemR\x04list\x12\x18\n" +
@@ -2140,7 +2215,7 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\aledgers\x18\x01 \x03(\v2..quire.admin.v1.OpenBytesResponse.LedgersEntryR\aledgers\x1a:\n" +
 	"\fLedgersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xcf \n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\x90!\n" +
 	"\fAdminService\x12G\n" +
 	"\x06Status\x12\x1d.quire.admin.v1.StatusRequest\x1a\x1e.quire.admin.v1.StatusResponse\x12\\\n" +
 	"\rMovePartition\x12$.quire.admin.v1.MovePartitionRequest\x1a%.quire.admin.v1.MovePartitionResponse\x12e\n" +
@@ -2151,7 +2226,8 @@ const file_internal_admin_adminpb_admin_proto_rawDesc = "" +
 	"\fNodeProgress\x12\x1b.quire.admin.v1.NodeRequest\x1a\x18.quire.admin.v1.Progress\x12G\n" +
 	"\fOffloadTopic\x12\x1e.quire.admin.v1.OffloadRequest\x1a\x17.quire.admin.v1.Offload\x12J\n" +
 	"\x0fOffloadProgress\x12\x1e.quire.admin.v1.OffloadRequest\x1a\x17.quire.admin.v1.Offload\x12T\n" +
-	"\x10DiscardLeftovers\x12'.quire.admin.v1.DiscardLeftoversRequest\x1a\x17.quire.admin.v1.Restore\x12=\n" +
+	"\x10DiscardLeftovers\x12'.quire.admin.v1.DiscardLeftoversRequest\x1a\x17.quire.admin.v1.Restore\x12?\n" +
+	"\x0fFinalizeUpgrade\x12\x15.quire.admin.v1.Level\x1a\x15.quire.admin.v1.Level\x12=\n" +
 	"\x06WhoAmI\x12\x1d.quire.admin.v1.WhoAmIRequest\x1a\x14.quire.admin.v1.Self\x12E\n" +
 	"\n" +
 	"GetTraffic\x12\x1e.quire.admin.v1.TrafficRequest\x1a\x17.quire.admin.v1.Traffic\x12L\n" +
@@ -2228,250 +2304,253 @@ func file_internal_admin_adminpb_admin_proto_rawDescGZIP() []byte {
 	return file_internal_admin_adminpb_admin_proto_rawDescData
 }
 
-var file_internal_admin_adminpb_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_internal_admin_adminpb_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_internal_admin_adminpb_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),              // 0: quire.admin.v1.StatusRequest
 	(*StatusResponse)(nil),             // 1: quire.admin.v1.StatusResponse
-	(*Tiers)(nil),                      // 2: quire.admin.v1.Tiers
-	(*Node)(nil),                       // 3: quire.admin.v1.Node
-	(*Problems)(nil),                   // 4: quire.admin.v1.Problems
-	(*Problem)(nil),                    // 5: quire.admin.v1.Problem
-	(*Partition)(nil),                  // 6: quire.admin.v1.Partition
-	(*MovePartitionRequest)(nil),       // 7: quire.admin.v1.MovePartitionRequest
-	(*MovePartitionResponse)(nil),      // 8: quire.admin.v1.MovePartitionResponse
-	(*Range)(nil),                      // 9: quire.admin.v1.Range
-	(*RecoverPartitionRequest)(nil),    // 10: quire.admin.v1.RecoverPartitionRequest
-	(*RecoverPartitionResponse)(nil),   // 11: quire.admin.v1.RecoverPartitionResponse
-	(*Loss)(nil),                       // 12: quire.admin.v1.Loss
-	(*NodeRequest)(nil),                // 13: quire.admin.v1.NodeRequest
-	(*Progress)(nil),                   // 14: quire.admin.v1.Progress
-	(*OffloadRequest)(nil),             // 15: quire.admin.v1.OffloadRequest
-	(*Offload)(nil),                    // 16: quire.admin.v1.Offload
-	(*ReportRequest)(nil),              // 17: quire.admin.v1.ReportRequest
-	(*ReportResponse)(nil),             // 18: quire.admin.v1.ReportResponse
-	(*BacklogRequest)(nil),             // 19: quire.admin.v1.BacklogRequest
-	(*BacklogResponse)(nil),            // 20: quire.admin.v1.BacklogResponse
-	(*TierReport)(nil),                 // 21: quire.admin.v1.TierReport
-	(*Trouble)(nil),                    // 22: quire.admin.v1.Trouble
-	(*OwnerRequest)(nil),               // 23: quire.admin.v1.OwnerRequest
-	(*ServeResponse)(nil),              // 24: quire.admin.v1.ServeResponse
-	(*OwnerRecoverRequest)(nil),        // 25: quire.admin.v1.OwnerRecoverRequest
-	(*OpenBytesRequest)(nil),           // 26: quire.admin.v1.OpenBytesRequest
-	(*OpenBytesResponse)(nil),          // 27: quire.admin.v1.OpenBytesResponse
-	nil,                                // 28: quire.admin.v1.OpenBytesResponse.LedgersEntry
-	(*Restore)(nil),                    // 29: quire.admin.v1.Restore
-	(*DiscardLeftoversRequest)(nil),    // 30: quire.admin.v1.DiscardLeftoversRequest
-	(*WhoAmIRequest)(nil),              // 31: quire.admin.v1.WhoAmIRequest
-	(*TrafficRequest)(nil),             // 32: quire.admin.v1.TrafficRequest
-	(*SettingsRequest)(nil),            // 33: quire.admin.v1.SettingsRequest
-	(*ChangeSettingsRequest)(nil),      // 34: quire.admin.v1.ChangeSettingsRequest
-	(*LogLevelRequest)(nil),            // 35: quire.admin.v1.LogLevelRequest
-	(*DiagnoseRequest)(nil),            // 36: quire.admin.v1.DiagnoseRequest
-	(*ListTopicsRequest)(nil),          // 37: quire.admin.v1.ListTopicsRequest
-	(*TopicName)(nil),                  // 38: quire.admin.v1.TopicName
-	(*CreateTopicRequest)(nil),         // 39: quire.admin.v1.CreateTopicRequest
-	(*AlterTopicRequest)(nil),          // 40: quire.admin.v1.AlterTopicRequest
-	(*ListLedgersRequest)(nil),         // 41: quire.admin.v1.ListLedgersRequest
-	(*LedgerName)(nil),                 // 42: quire.admin.v1.LedgerName
-	(*ReadRecordsRequest)(nil),         // 43: quire.admin.v1.ReadRecordsRequest
-	(*WriteRecordsRequest)(nil),        // 44: quire.admin.v1.WriteRecordsRequest
-	(*ListSubscriptionsRequest)(nil),   // 45: quire.admin.v1.ListSubscriptionsRequest
-	(*SubscriptionName)(nil),           // 46: quire.admin.v1.SubscriptionName
-	(*CreateSubscriptionRequest)(nil),  // 47: quire.admin.v1.CreateSubscriptionRequest
-	(*SeekSubscriptionRequest)(nil),    // 48: quire.admin.v1.SeekSubscriptionRequest
-	(*SetSubscriptionTypeRequest)(nil), // 49: quire.admin.v1.SetSubscriptionTypeRequest
-	(*ListTenantsRequest)(nil),         // 50: quire.admin.v1.ListTenantsRequest
-	(*TenantRequest)(nil),              // 51: quire.admin.v1.TenantRequest
-	(*TenantName)(nil),                 // 52: quire.admin.v1.TenantName
-	(*ListNamespacesRequest)(nil),      // 53: quire.admin.v1.ListNamespacesRequest
-	(*InNamespace)(nil),                // 54: quire.admin.v1.InNamespace
-	(*CreateNamespaceRequest)(nil),     // 55: quire.admin.v1.CreateNamespaceRequest
-	(*UpdateNamespaceRequest)(nil),     // 56: quire.admin.v1.UpdateNamespaceRequest
-	(*Share)(nil),                      // 57: quire.admin.v1.Share
-	(*UnshareTopicRequest)(nil),        // 58: quire.admin.v1.UnshareTopicRequest
-	(*UserRequest)(nil),                // 59: quire.admin.v1.UserRequest
-	(*UserName)(nil),                   // 60: quire.admin.v1.UserName
-	(*ListIdentityRulesRequest)(nil),   // 61: quire.admin.v1.ListIdentityRulesRequest
-	(*AddIdentityRuleRequest)(nil),     // 62: quire.admin.v1.AddIdentityRuleRequest
-	(*DeleteIdentityRuleRequest)(nil),  // 63: quire.admin.v1.DeleteIdentityRuleRequest
-	(*ListAclsRequest)(nil),            // 64: quire.admin.v1.ListAclsRequest
-	(*AclList)(nil),                    // 65: quire.admin.v1.AclList
-	(*OpenLedgersRequest)(nil),         // 66: quire.admin.v1.OpenLedgersRequest
-	(*GivenSettingsRequest)(nil),       // 67: quire.admin.v1.GivenSettingsRequest
-	(*Self)(nil),                       // 68: quire.admin.v1.Self
-	(*Traffic)(nil),                    // 69: quire.admin.v1.Traffic
-	(*SettingList)(nil),                // 70: quire.admin.v1.SettingList
-	(*LogLevels)(nil),                  // 71: quire.admin.v1.LogLevels
-	(*Diagnosis)(nil),                  // 72: quire.admin.v1.Diagnosis
-	(*TopicList)(nil),                  // 73: quire.admin.v1.TopicList
-	(*Topic)(nil),                      // 74: quire.admin.v1.Topic
-	(*LedgerList)(nil),                 // 75: quire.admin.v1.LedgerList
-	(*Ledger)(nil),                     // 76: quire.admin.v1.Ledger
-	(*RecordPage)(nil),                 // 77: quire.admin.v1.RecordPage
-	(*WriteRecordsResponse)(nil),       // 78: quire.admin.v1.WriteRecordsResponse
-	(*SubscriptionList)(nil),           // 79: quire.admin.v1.SubscriptionList
-	(*SubscriptionDetails)(nil),        // 80: quire.admin.v1.SubscriptionDetails
-	(*SeekSubscriptionResponse)(nil),   // 81: quire.admin.v1.SeekSubscriptionResponse
-	(*TenantList)(nil),                 // 82: quire.admin.v1.TenantList
-	(*Tenant)(nil),                     // 83: quire.admin.v1.Tenant
-	(*NamespaceList)(nil),              // 84: quire.admin.v1.NamespaceList
-	(*Namespace)(nil),                  // 85: quire.admin.v1.Namespace
-	(*UserList)(nil),                   // 86: quire.admin.v1.UserList
-	(*User)(nil),                       // 87: quire.admin.v1.User
-	(*IdentityRuleList)(nil),           // 88: quire.admin.v1.IdentityRuleList
-	(*NodeTraffic)(nil),                // 89: quire.admin.v1.NodeTraffic
-	(*NodeLogLevel)(nil),               // 90: quire.admin.v1.NodeLogLevel
-	(*OpenLedgersResponse)(nil),        // 91: quire.admin.v1.OpenLedgersResponse
-	(*GivenSettingsResponse)(nil),      // 92: quire.admin.v1.GivenSettingsResponse
+	(*Level)(nil),                      // 2: quire.admin.v1.Level
+	(*Tiers)(nil),                      // 3: quire.admin.v1.Tiers
+	(*Node)(nil),                       // 4: quire.admin.v1.Node
+	(*Problems)(nil),                   // 5: quire.admin.v1.Problems
+	(*Problem)(nil),                    // 6: quire.admin.v1.Problem
+	(*Partition)(nil),                  // 7: quire.admin.v1.Partition
+	(*MovePartitionRequest)(nil),       // 8: quire.admin.v1.MovePartitionRequest
+	(*MovePartitionResponse)(nil),      // 9: quire.admin.v1.MovePartitionResponse
+	(*Range)(nil),                      // 10: quire.admin.v1.Range
+	(*RecoverPartitionRequest)(nil),    // 11: quire.admin.v1.RecoverPartitionRequest
+	(*RecoverPartitionResponse)(nil),   // 12: quire.admin.v1.RecoverPartitionResponse
+	(*Loss)(nil),                       // 13: quire.admin.v1.Loss
+	(*NodeRequest)(nil),                // 14: quire.admin.v1.NodeRequest
+	(*Progress)(nil),                   // 15: quire.admin.v1.Progress
+	(*OffloadRequest)(nil),             // 16: quire.admin.v1.OffloadRequest
+	(*Offload)(nil),                    // 17: quire.admin.v1.Offload
+	(*ReportRequest)(nil),              // 18: quire.admin.v1.ReportRequest
+	(*ReportResponse)(nil),             // 19: quire.admin.v1.ReportResponse
+	(*BacklogRequest)(nil),             // 20: quire.admin.v1.BacklogRequest
+	(*BacklogResponse)(nil),            // 21: quire.admin.v1.BacklogResponse
+	(*TierReport)(nil),                 // 22: quire.admin.v1.TierReport
+	(*Trouble)(nil),                    // 23: quire.admin.v1.Trouble
+	(*OwnerRequest)(nil),               // 24: quire.admin.v1.OwnerRequest
+	(*ServeResponse)(nil),              // 25: quire.admin.v1.ServeResponse
+	(*OwnerRecoverRequest)(nil),        // 26: quire.admin.v1.OwnerRecoverRequest
+	(*OpenBytesRequest)(nil),           // 27: quire.admin.v1.OpenBytesRequest
+	(*OpenBytesResponse)(nil),          // 28: quire.admin.v1.OpenBytesResponse
+	nil,                                // 29: quire.admin.v1.OpenBytesResponse.LedgersEntry
+	(*Restore)(nil),                    // 30: quire.admin.v1.Restore
+	(*DiscardLeftoversRequest)(nil),    // 31: quire.admin.v1.DiscardLeftoversRequest
+	(*WhoAmIRequest)(nil),              // 32: quire.admin.v1.WhoAmIRequest
+	(*TrafficRequest)(nil),             // 33: quire.admin.v1.TrafficRequest
+	(*SettingsRequest)(nil),            // 34: quire.admin.v1.SettingsRequest
+	(*ChangeSettingsRequest)(nil),      // 35: quire.admin.v1.ChangeSettingsRequest
+	(*LogLevelRequest)(nil),            // 36: quire.admin.v1.LogLevelRequest
+	(*DiagnoseRequest)(nil),            // 37: quire.admin.v1.DiagnoseRequest
+	(*ListTopicsRequest)(nil),          // 38: quire.admin.v1.ListTopicsRequest
+	(*TopicName)(nil),                  // 39: quire.admin.v1.TopicName
+	(*CreateTopicRequest)(nil),         // 40: quire.admin.v1.CreateTopicRequest
+	(*AlterTopicRequest)(nil),          // 41: quire.admin.v1.AlterTopicRequest
+	(*ListLedgersRequest)(nil),         // 42: quire.admin.v1.ListLedgersRequest
+	(*LedgerName)(nil),                 // 43: quire.admin.v1.LedgerName
+	(*ReadRecordsRequest)(nil),         // 44: quire.admin.v1.ReadRecordsRequest
+	(*WriteRecordsRequest)(nil),        // 45: quire.admin.v1.WriteRecordsRequest
+	(*ListSubscriptionsRequest)(nil),   // 46: quire.admin.v1.ListSubscriptionsRequest
+	(*SubscriptionName)(nil),           // 47: quire.admin.v1.SubscriptionName
+	(*CreateSubscriptionRequest)(nil),  // 48: quire.admin.v1.CreateSubscriptionRequest
+	(*SeekSubscriptionRequest)(nil),    // 49: quire.admin.v1.SeekSubscriptionRequest
+	(*SetSubscriptionTypeRequest)(nil), // 50: quire.admin.v1.SetSubscriptionTypeRequest
+	(*ListTenantsRequest)(nil),         // 51: quire.admin.v1.ListTenantsRequest
+	(*TenantRequest)(nil),              // 52: quire.admin.v1.TenantRequest
+	(*TenantName)(nil),                 // 53: quire.admin.v1.TenantName
+	(*ListNamespacesRequest)(nil),      // 54: quire.admin.v1.ListNamespacesRequest
+	(*InNamespace)(nil),                // 55: quire.admin.v1.InNamespace
+	(*CreateNamespaceRequest)(nil),     // 56: quire.admin.v1.CreateNamespaceRequest
+	(*UpdateNamespaceRequest)(nil),     // 57: quire.admin.v1.UpdateNamespaceRequest
+	(*Share)(nil),                      // 58: quire.admin.v1.Share
+	(*UnshareTopicRequest)(nil),        // 59: quire.admin.v1.UnshareTopicRequest
+	(*UserRequest)(nil),                // 60: quire.admin.v1.UserRequest
+	(*UserName)(nil),                   // 61: quire.admin.v1.UserName
+	(*ListIdentityRulesRequest)(nil),   // 62: quire.admin.v1.ListIdentityRulesRequest
+	(*AddIdentityRuleRequest)(nil),     // 63: quire.admin.v1.AddIdentityRuleRequest
+	(*DeleteIdentityRuleRequest)(nil),  // 64: quire.admin.v1.DeleteIdentityRuleRequest
+	(*ListAclsRequest)(nil),            // 65: quire.admin.v1.ListAclsRequest
+	(*AclList)(nil),                    // 66: quire.admin.v1.AclList
+	(*OpenLedgersRequest)(nil),         // 67: quire.admin.v1.OpenLedgersRequest
+	(*GivenSettingsRequest)(nil),       // 68: quire.admin.v1.GivenSettingsRequest
+	(*Self)(nil),                       // 69: quire.admin.v1.Self
+	(*Traffic)(nil),                    // 70: quire.admin.v1.Traffic
+	(*SettingList)(nil),                // 71: quire.admin.v1.SettingList
+	(*LogLevels)(nil),                  // 72: quire.admin.v1.LogLevels
+	(*Diagnosis)(nil),                  // 73: quire.admin.v1.Diagnosis
+	(*TopicList)(nil),                  // 74: quire.admin.v1.TopicList
+	(*Topic)(nil),                      // 75: quire.admin.v1.Topic
+	(*LedgerList)(nil),                 // 76: quire.admin.v1.LedgerList
+	(*Ledger)(nil),                     // 77: quire.admin.v1.Ledger
+	(*RecordPage)(nil),                 // 78: quire.admin.v1.RecordPage
+	(*WriteRecordsResponse)(nil),       // 79: quire.admin.v1.WriteRecordsResponse
+	(*SubscriptionList)(nil),           // 80: quire.admin.v1.SubscriptionList
+	(*SubscriptionDetails)(nil),        // 81: quire.admin.v1.SubscriptionDetails
+	(*SeekSubscriptionResponse)(nil),   // 82: quire.admin.v1.SeekSubscriptionResponse
+	(*TenantList)(nil),                 // 83: quire.admin.v1.TenantList
+	(*Tenant)(nil),                     // 84: quire.admin.v1.Tenant
+	(*NamespaceList)(nil),              // 85: quire.admin.v1.NamespaceList
+	(*Namespace)(nil),                  // 86: quire.admin.v1.Namespace
+	(*UserList)(nil),                   // 87: quire.admin.v1.UserList
+	(*User)(nil),                       // 88: quire.admin.v1.User
+	(*IdentityRuleList)(nil),           // 89: quire.admin.v1.IdentityRuleList
+	(*NodeTraffic)(nil),                // 90: quire.admin.v1.NodeTraffic
+	(*NodeLogLevel)(nil),               // 91: quire.admin.v1.NodeLogLevel
+	(*OpenLedgersResponse)(nil),        // 92: quire.admin.v1.OpenLedgersResponse
+	(*GivenSettingsResponse)(nil),      // 93: quire.admin.v1.GivenSettingsResponse
 }
 var file_internal_admin_adminpb_admin_proto_depIdxs = []int32{
-	3,  // 0: quire.admin.v1.StatusResponse.nodes:type_name -> quire.admin.v1.Node
-	4,  // 1: quire.admin.v1.StatusResponse.offline:type_name -> quire.admin.v1.Problems
-	4,  // 2: quire.admin.v1.StatusResponse.under_replicated:type_name -> quire.admin.v1.Problems
-	4,  // 3: quire.admin.v1.StatusResponse.single_copy:type_name -> quire.admin.v1.Problems
-	2,  // 4: quire.admin.v1.StatusResponse.tiers:type_name -> quire.admin.v1.Tiers
-	29, // 5: quire.admin.v1.StatusResponse.restore:type_name -> quire.admin.v1.Restore
-	5,  // 6: quire.admin.v1.Problems.list:type_name -> quire.admin.v1.Problem
-	6,  // 7: quire.admin.v1.MovePartitionRequest.partition:type_name -> quire.admin.v1.Partition
-	6,  // 8: quire.admin.v1.RecoverPartitionRequest.partition:type_name -> quire.admin.v1.Partition
-	12, // 9: quire.admin.v1.RecoverPartitionRequest.accept:type_name -> quire.admin.v1.Loss
-	12, // 10: quire.admin.v1.RecoverPartitionResponse.loss:type_name -> quire.admin.v1.Loss
-	9,  // 11: quire.admin.v1.Loss.ranges:type_name -> quire.admin.v1.Range
-	22, // 12: quire.admin.v1.ReportResponse.troubles:type_name -> quire.admin.v1.Trouble
-	21, // 13: quire.admin.v1.ReportResponse.tiers:type_name -> quire.admin.v1.TierReport
-	23, // 14: quire.admin.v1.OwnerRecoverRequest.chain:type_name -> quire.admin.v1.OwnerRequest
-	12, // 15: quire.admin.v1.OwnerRecoverRequest.accept:type_name -> quire.admin.v1.Loss
-	28, // 16: quire.admin.v1.OpenBytesResponse.ledgers:type_name -> quire.admin.v1.OpenBytesResponse.LedgersEntry
+	4,  // 0: quire.admin.v1.StatusResponse.nodes:type_name -> quire.admin.v1.Node
+	5,  // 1: quire.admin.v1.StatusResponse.offline:type_name -> quire.admin.v1.Problems
+	5,  // 2: quire.admin.v1.StatusResponse.under_replicated:type_name -> quire.admin.v1.Problems
+	5,  // 3: quire.admin.v1.StatusResponse.single_copy:type_name -> quire.admin.v1.Problems
+	3,  // 4: quire.admin.v1.StatusResponse.tiers:type_name -> quire.admin.v1.Tiers
+	30, // 5: quire.admin.v1.StatusResponse.restore:type_name -> quire.admin.v1.Restore
+	6,  // 6: quire.admin.v1.Problems.list:type_name -> quire.admin.v1.Problem
+	7,  // 7: quire.admin.v1.MovePartitionRequest.partition:type_name -> quire.admin.v1.Partition
+	7,  // 8: quire.admin.v1.RecoverPartitionRequest.partition:type_name -> quire.admin.v1.Partition
+	13, // 9: quire.admin.v1.RecoverPartitionRequest.accept:type_name -> quire.admin.v1.Loss
+	13, // 10: quire.admin.v1.RecoverPartitionResponse.loss:type_name -> quire.admin.v1.Loss
+	10, // 11: quire.admin.v1.Loss.ranges:type_name -> quire.admin.v1.Range
+	23, // 12: quire.admin.v1.ReportResponse.troubles:type_name -> quire.admin.v1.Trouble
+	22, // 13: quire.admin.v1.ReportResponse.tiers:type_name -> quire.admin.v1.TierReport
+	24, // 14: quire.admin.v1.OwnerRecoverRequest.chain:type_name -> quire.admin.v1.OwnerRequest
+	13, // 15: quire.admin.v1.OwnerRecoverRequest.accept:type_name -> quire.admin.v1.Loss
+	29, // 16: quire.admin.v1.OpenBytesResponse.ledgers:type_name -> quire.admin.v1.OpenBytesResponse.LedgersEntry
 	0,  // 17: quire.admin.v1.AdminService.Status:input_type -> quire.admin.v1.StatusRequest
-	7,  // 18: quire.admin.v1.AdminService.MovePartition:input_type -> quire.admin.v1.MovePartitionRequest
-	10, // 19: quire.admin.v1.AdminService.RecoverPartition:input_type -> quire.admin.v1.RecoverPartitionRequest
-	13, // 20: quire.admin.v1.AdminService.DrainNode:input_type -> quire.admin.v1.NodeRequest
-	13, // 21: quire.admin.v1.AdminService.DecommissionNode:input_type -> quire.admin.v1.NodeRequest
-	13, // 22: quire.admin.v1.AdminService.UndrainNode:input_type -> quire.admin.v1.NodeRequest
-	13, // 23: quire.admin.v1.AdminService.NodeProgress:input_type -> quire.admin.v1.NodeRequest
-	15, // 24: quire.admin.v1.AdminService.OffloadTopic:input_type -> quire.admin.v1.OffloadRequest
-	15, // 25: quire.admin.v1.AdminService.OffloadProgress:input_type -> quire.admin.v1.OffloadRequest
-	30, // 26: quire.admin.v1.AdminService.DiscardLeftovers:input_type -> quire.admin.v1.DiscardLeftoversRequest
-	31, // 27: quire.admin.v1.AdminService.WhoAmI:input_type -> quire.admin.v1.WhoAmIRequest
-	32, // 28: quire.admin.v1.AdminService.GetTraffic:input_type -> quire.admin.v1.TrafficRequest
-	33, // 29: quire.admin.v1.AdminService.ListSettings:input_type -> quire.admin.v1.SettingsRequest
-	34, // 30: quire.admin.v1.AdminService.ChangeSettings:input_type -> quire.admin.v1.ChangeSettingsRequest
-	35, // 31: quire.admin.v1.AdminService.GetLogLevel:input_type -> quire.admin.v1.LogLevelRequest
-	35, // 32: quire.admin.v1.AdminService.SetLogLevel:input_type -> quire.admin.v1.LogLevelRequest
-	36, // 33: quire.admin.v1.AdminService.Diagnose:input_type -> quire.admin.v1.DiagnoseRequest
-	37, // 34: quire.admin.v1.AdminService.ListTopics:input_type -> quire.admin.v1.ListTopicsRequest
-	38, // 35: quire.admin.v1.AdminService.DescribeTopic:input_type -> quire.admin.v1.TopicName
-	39, // 36: quire.admin.v1.AdminService.CreateTopic:input_type -> quire.admin.v1.CreateTopicRequest
-	40, // 37: quire.admin.v1.AdminService.AlterTopic:input_type -> quire.admin.v1.AlterTopicRequest
-	38, // 38: quire.admin.v1.AdminService.DeleteTopic:input_type -> quire.admin.v1.TopicName
-	41, // 39: quire.admin.v1.AdminService.ListLedgers:input_type -> quire.admin.v1.ListLedgersRequest
-	42, // 40: quire.admin.v1.AdminService.DescribeLedger:input_type -> quire.admin.v1.LedgerName
-	43, // 41: quire.admin.v1.AdminService.ReadRecords:input_type -> quire.admin.v1.ReadRecordsRequest
-	44, // 42: quire.admin.v1.AdminService.WriteRecords:input_type -> quire.admin.v1.WriteRecordsRequest
-	45, // 43: quire.admin.v1.AdminService.ListSubscriptions:input_type -> quire.admin.v1.ListSubscriptionsRequest
-	46, // 44: quire.admin.v1.AdminService.DescribeSubscription:input_type -> quire.admin.v1.SubscriptionName
-	47, // 45: quire.admin.v1.AdminService.CreateSubscription:input_type -> quire.admin.v1.CreateSubscriptionRequest
-	48, // 46: quire.admin.v1.AdminService.SeekSubscription:input_type -> quire.admin.v1.SeekSubscriptionRequest
-	49, // 47: quire.admin.v1.AdminService.SetSubscriptionType:input_type -> quire.admin.v1.SetSubscriptionTypeRequest
-	46, // 48: quire.admin.v1.AdminService.DeleteSubscription:input_type -> quire.admin.v1.SubscriptionName
-	50, // 49: quire.admin.v1.AdminService.ListTenants:input_type -> quire.admin.v1.ListTenantsRequest
-	51, // 50: quire.admin.v1.AdminService.CreateTenant:input_type -> quire.admin.v1.TenantRequest
-	51, // 51: quire.admin.v1.AdminService.UpdateTenant:input_type -> quire.admin.v1.TenantRequest
-	52, // 52: quire.admin.v1.AdminService.DeleteTenant:input_type -> quire.admin.v1.TenantName
-	53, // 53: quire.admin.v1.AdminService.ListNamespaces:input_type -> quire.admin.v1.ListNamespacesRequest
-	54, // 54: quire.admin.v1.AdminService.DescribeNamespace:input_type -> quire.admin.v1.InNamespace
-	55, // 55: quire.admin.v1.AdminService.CreateNamespace:input_type -> quire.admin.v1.CreateNamespaceRequest
-	56, // 56: quire.admin.v1.AdminService.UpdateNamespace:input_type -> quire.admin.v1.UpdateNamespaceRequest
-	54, // 57: quire.admin.v1.AdminService.DeleteNamespace:input_type -> quire.admin.v1.InNamespace
-	57, // 58: quire.admin.v1.AdminService.ShareTopic:input_type -> quire.admin.v1.Share
-	58, // 59: quire.admin.v1.AdminService.UnshareTopic:input_type -> quire.admin.v1.UnshareTopicRequest
-	54, // 60: quire.admin.v1.AdminService.ListUsers:input_type -> quire.admin.v1.InNamespace
-	59, // 61: quire.admin.v1.AdminService.CreateUser:input_type -> quire.admin.v1.UserRequest
-	59, // 62: quire.admin.v1.AdminService.UpdateUser:input_type -> quire.admin.v1.UserRequest
-	60, // 63: quire.admin.v1.AdminService.DeleteUser:input_type -> quire.admin.v1.UserName
-	61, // 64: quire.admin.v1.AdminService.ListIdentityRules:input_type -> quire.admin.v1.ListIdentityRulesRequest
-	62, // 65: quire.admin.v1.AdminService.AddIdentityRule:input_type -> quire.admin.v1.AddIdentityRuleRequest
-	63, // 66: quire.admin.v1.AdminService.DeleteIdentityRule:input_type -> quire.admin.v1.DeleteIdentityRuleRequest
-	64, // 67: quire.admin.v1.AdminService.ListAcls:input_type -> quire.admin.v1.ListAclsRequest
-	65, // 68: quire.admin.v1.AdminService.AddAcls:input_type -> quire.admin.v1.AclList
-	65, // 69: quire.admin.v1.AdminService.DeleteAcls:input_type -> quire.admin.v1.AclList
-	17, // 70: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
-	13, // 71: quire.admin.v1.PeerService.Traffic:input_type -> quire.admin.v1.NodeRequest
-	13, // 72: quire.admin.v1.PeerService.Settings:input_type -> quire.admin.v1.NodeRequest
-	35, // 73: quire.admin.v1.PeerService.LogLevel:input_type -> quire.admin.v1.LogLevelRequest
-	36, // 74: quire.admin.v1.PeerService.Diagnose:input_type -> quire.admin.v1.DiagnoseRequest
-	19, // 75: quire.admin.v1.PeerService.Backlog:input_type -> quire.admin.v1.BacklogRequest
-	23, // 76: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
-	25, // 77: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
-	26, // 78: quire.admin.v1.PeerService.OpenBytes:input_type -> quire.admin.v1.OpenBytesRequest
-	66, // 79: quire.admin.v1.PeerService.OpenLedgers:input_type -> quire.admin.v1.OpenLedgersRequest
-	67, // 80: quire.admin.v1.PeerService.GivenSettings:input_type -> quire.admin.v1.GivenSettingsRequest
-	1,  // 81: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
-	8,  // 82: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
-	11, // 83: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
-	14, // 84: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
-	14, // 85: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
-	14, // 86: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
-	14, // 87: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
-	16, // 88: quire.admin.v1.AdminService.OffloadTopic:output_type -> quire.admin.v1.Offload
-	16, // 89: quire.admin.v1.AdminService.OffloadProgress:output_type -> quire.admin.v1.Offload
-	29, // 90: quire.admin.v1.AdminService.DiscardLeftovers:output_type -> quire.admin.v1.Restore
-	68, // 91: quire.admin.v1.AdminService.WhoAmI:output_type -> quire.admin.v1.Self
-	69, // 92: quire.admin.v1.AdminService.GetTraffic:output_type -> quire.admin.v1.Traffic
-	70, // 93: quire.admin.v1.AdminService.ListSettings:output_type -> quire.admin.v1.SettingList
-	70, // 94: quire.admin.v1.AdminService.ChangeSettings:output_type -> quire.admin.v1.SettingList
-	71, // 95: quire.admin.v1.AdminService.GetLogLevel:output_type -> quire.admin.v1.LogLevels
-	71, // 96: quire.admin.v1.AdminService.SetLogLevel:output_type -> quire.admin.v1.LogLevels
-	72, // 97: quire.admin.v1.AdminService.Diagnose:output_type -> quire.admin.v1.Diagnosis
-	73, // 98: quire.admin.v1.AdminService.ListTopics:output_type -> quire.admin.v1.TopicList
-	74, // 99: quire.admin.v1.AdminService.DescribeTopic:output_type -> quire.admin.v1.Topic
-	74, // 100: quire.admin.v1.AdminService.CreateTopic:output_type -> quire.admin.v1.Topic
-	74, // 101: quire.admin.v1.AdminService.AlterTopic:output_type -> quire.admin.v1.Topic
-	38, // 102: quire.admin.v1.AdminService.DeleteTopic:output_type -> quire.admin.v1.TopicName
-	75, // 103: quire.admin.v1.AdminService.ListLedgers:output_type -> quire.admin.v1.LedgerList
-	76, // 104: quire.admin.v1.AdminService.DescribeLedger:output_type -> quire.admin.v1.Ledger
-	77, // 105: quire.admin.v1.AdminService.ReadRecords:output_type -> quire.admin.v1.RecordPage
-	78, // 106: quire.admin.v1.AdminService.WriteRecords:output_type -> quire.admin.v1.WriteRecordsResponse
-	79, // 107: quire.admin.v1.AdminService.ListSubscriptions:output_type -> quire.admin.v1.SubscriptionList
-	80, // 108: quire.admin.v1.AdminService.DescribeSubscription:output_type -> quire.admin.v1.SubscriptionDetails
-	80, // 109: quire.admin.v1.AdminService.CreateSubscription:output_type -> quire.admin.v1.SubscriptionDetails
-	81, // 110: quire.admin.v1.AdminService.SeekSubscription:output_type -> quire.admin.v1.SeekSubscriptionResponse
-	46, // 111: quire.admin.v1.AdminService.SetSubscriptionType:output_type -> quire.admin.v1.SubscriptionName
-	46, // 112: quire.admin.v1.AdminService.DeleteSubscription:output_type -> quire.admin.v1.SubscriptionName
-	82, // 113: quire.admin.v1.AdminService.ListTenants:output_type -> quire.admin.v1.TenantList
-	83, // 114: quire.admin.v1.AdminService.CreateTenant:output_type -> quire.admin.v1.Tenant
-	83, // 115: quire.admin.v1.AdminService.UpdateTenant:output_type -> quire.admin.v1.Tenant
-	52, // 116: quire.admin.v1.AdminService.DeleteTenant:output_type -> quire.admin.v1.TenantName
-	84, // 117: quire.admin.v1.AdminService.ListNamespaces:output_type -> quire.admin.v1.NamespaceList
-	85, // 118: quire.admin.v1.AdminService.DescribeNamespace:output_type -> quire.admin.v1.Namespace
-	85, // 119: quire.admin.v1.AdminService.CreateNamespace:output_type -> quire.admin.v1.Namespace
-	85, // 120: quire.admin.v1.AdminService.UpdateNamespace:output_type -> quire.admin.v1.Namespace
-	54, // 121: quire.admin.v1.AdminService.DeleteNamespace:output_type -> quire.admin.v1.InNamespace
-	57, // 122: quire.admin.v1.AdminService.ShareTopic:output_type -> quire.admin.v1.Share
-	57, // 123: quire.admin.v1.AdminService.UnshareTopic:output_type -> quire.admin.v1.Share
-	86, // 124: quire.admin.v1.AdminService.ListUsers:output_type -> quire.admin.v1.UserList
-	87, // 125: quire.admin.v1.AdminService.CreateUser:output_type -> quire.admin.v1.User
-	87, // 126: quire.admin.v1.AdminService.UpdateUser:output_type -> quire.admin.v1.User
-	87, // 127: quire.admin.v1.AdminService.DeleteUser:output_type -> quire.admin.v1.User
-	88, // 128: quire.admin.v1.AdminService.ListIdentityRules:output_type -> quire.admin.v1.IdentityRuleList
-	88, // 129: quire.admin.v1.AdminService.AddIdentityRule:output_type -> quire.admin.v1.IdentityRuleList
-	88, // 130: quire.admin.v1.AdminService.DeleteIdentityRule:output_type -> quire.admin.v1.IdentityRuleList
-	65, // 131: quire.admin.v1.AdminService.ListAcls:output_type -> quire.admin.v1.AclList
-	65, // 132: quire.admin.v1.AdminService.AddAcls:output_type -> quire.admin.v1.AclList
-	65, // 133: quire.admin.v1.AdminService.DeleteAcls:output_type -> quire.admin.v1.AclList
-	18, // 134: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
-	89, // 135: quire.admin.v1.PeerService.Traffic:output_type -> quire.admin.v1.NodeTraffic
-	70, // 136: quire.admin.v1.PeerService.Settings:output_type -> quire.admin.v1.SettingList
-	90, // 137: quire.admin.v1.PeerService.LogLevel:output_type -> quire.admin.v1.NodeLogLevel
-	72, // 138: quire.admin.v1.PeerService.Diagnose:output_type -> quire.admin.v1.Diagnosis
-	20, // 139: quire.admin.v1.PeerService.Backlog:output_type -> quire.admin.v1.BacklogResponse
-	24, // 140: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
-	11, // 141: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
-	27, // 142: quire.admin.v1.PeerService.OpenBytes:output_type -> quire.admin.v1.OpenBytesResponse
-	91, // 143: quire.admin.v1.PeerService.OpenLedgers:output_type -> quire.admin.v1.OpenLedgersResponse
-	92, // 144: quire.admin.v1.PeerService.GivenSettings:output_type -> quire.admin.v1.GivenSettingsResponse
-	81, // [81:145] is the sub-list for method output_type
-	17, // [17:81] is the sub-list for method input_type
+	8,  // 18: quire.admin.v1.AdminService.MovePartition:input_type -> quire.admin.v1.MovePartitionRequest
+	11, // 19: quire.admin.v1.AdminService.RecoverPartition:input_type -> quire.admin.v1.RecoverPartitionRequest
+	14, // 20: quire.admin.v1.AdminService.DrainNode:input_type -> quire.admin.v1.NodeRequest
+	14, // 21: quire.admin.v1.AdminService.DecommissionNode:input_type -> quire.admin.v1.NodeRequest
+	14, // 22: quire.admin.v1.AdminService.UndrainNode:input_type -> quire.admin.v1.NodeRequest
+	14, // 23: quire.admin.v1.AdminService.NodeProgress:input_type -> quire.admin.v1.NodeRequest
+	16, // 24: quire.admin.v1.AdminService.OffloadTopic:input_type -> quire.admin.v1.OffloadRequest
+	16, // 25: quire.admin.v1.AdminService.OffloadProgress:input_type -> quire.admin.v1.OffloadRequest
+	31, // 26: quire.admin.v1.AdminService.DiscardLeftovers:input_type -> quire.admin.v1.DiscardLeftoversRequest
+	2,  // 27: quire.admin.v1.AdminService.FinalizeUpgrade:input_type -> quire.admin.v1.Level
+	32, // 28: quire.admin.v1.AdminService.WhoAmI:input_type -> quire.admin.v1.WhoAmIRequest
+	33, // 29: quire.admin.v1.AdminService.GetTraffic:input_type -> quire.admin.v1.TrafficRequest
+	34, // 30: quire.admin.v1.AdminService.ListSettings:input_type -> quire.admin.v1.SettingsRequest
+	35, // 31: quire.admin.v1.AdminService.ChangeSettings:input_type -> quire.admin.v1.ChangeSettingsRequest
+	36, // 32: quire.admin.v1.AdminService.GetLogLevel:input_type -> quire.admin.v1.LogLevelRequest
+	36, // 33: quire.admin.v1.AdminService.SetLogLevel:input_type -> quire.admin.v1.LogLevelRequest
+	37, // 34: quire.admin.v1.AdminService.Diagnose:input_type -> quire.admin.v1.DiagnoseRequest
+	38, // 35: quire.admin.v1.AdminService.ListTopics:input_type -> quire.admin.v1.ListTopicsRequest
+	39, // 36: quire.admin.v1.AdminService.DescribeTopic:input_type -> quire.admin.v1.TopicName
+	40, // 37: quire.admin.v1.AdminService.CreateTopic:input_type -> quire.admin.v1.CreateTopicRequest
+	41, // 38: quire.admin.v1.AdminService.AlterTopic:input_type -> quire.admin.v1.AlterTopicRequest
+	39, // 39: quire.admin.v1.AdminService.DeleteTopic:input_type -> quire.admin.v1.TopicName
+	42, // 40: quire.admin.v1.AdminService.ListLedgers:input_type -> quire.admin.v1.ListLedgersRequest
+	43, // 41: quire.admin.v1.AdminService.DescribeLedger:input_type -> quire.admin.v1.LedgerName
+	44, // 42: quire.admin.v1.AdminService.ReadRecords:input_type -> quire.admin.v1.ReadRecordsRequest
+	45, // 43: quire.admin.v1.AdminService.WriteRecords:input_type -> quire.admin.v1.WriteRecordsRequest
+	46, // 44: quire.admin.v1.AdminService.ListSubscriptions:input_type -> quire.admin.v1.ListSubscriptionsRequest
+	47, // 45: quire.admin.v1.AdminService.DescribeSubscription:input_type -> quire.admin.v1.SubscriptionName
+	48, // 46: quire.admin.v1.AdminService.CreateSubscription:input_type -> quire.admin.v1.CreateSubscriptionRequest
+	49, // 47: quire.admin.v1.AdminService.SeekSubscription:input_type -> quire.admin.v1.SeekSubscriptionRequest
+	50, // 48: quire.admin.v1.AdminService.SetSubscriptionType:input_type -> quire.admin.v1.SetSubscriptionTypeRequest
+	47, // 49: quire.admin.v1.AdminService.DeleteSubscription:input_type -> quire.admin.v1.SubscriptionName
+	51, // 50: quire.admin.v1.AdminService.ListTenants:input_type -> quire.admin.v1.ListTenantsRequest
+	52, // 51: quire.admin.v1.AdminService.CreateTenant:input_type -> quire.admin.v1.TenantRequest
+	52, // 52: quire.admin.v1.AdminService.UpdateTenant:input_type -> quire.admin.v1.TenantRequest
+	53, // 53: quire.admin.v1.AdminService.DeleteTenant:input_type -> quire.admin.v1.TenantName
+	54, // 54: quire.admin.v1.AdminService.ListNamespaces:input_type -> quire.admin.v1.ListNamespacesRequest
+	55, // 55: quire.admin.v1.AdminService.DescribeNamespace:input_type -> quire.admin.v1.InNamespace
+	56, // 56: quire.admin.v1.AdminService.CreateNamespace:input_type -> quire.admin.v1.CreateNamespaceRequest
+	57, // 57: quire.admin.v1.AdminService.UpdateNamespace:input_type -> quire.admin.v1.UpdateNamespaceRequest
+	55, // 58: quire.admin.v1.AdminService.DeleteNamespace:input_type -> quire.admin.v1.InNamespace
+	58, // 59: quire.admin.v1.AdminService.ShareTopic:input_type -> quire.admin.v1.Share
+	59, // 60: quire.admin.v1.AdminService.UnshareTopic:input_type -> quire.admin.v1.UnshareTopicRequest
+	55, // 61: quire.admin.v1.AdminService.ListUsers:input_type -> quire.admin.v1.InNamespace
+	60, // 62: quire.admin.v1.AdminService.CreateUser:input_type -> quire.admin.v1.UserRequest
+	60, // 63: quire.admin.v1.AdminService.UpdateUser:input_type -> quire.admin.v1.UserRequest
+	61, // 64: quire.admin.v1.AdminService.DeleteUser:input_type -> quire.admin.v1.UserName
+	62, // 65: quire.admin.v1.AdminService.ListIdentityRules:input_type -> quire.admin.v1.ListIdentityRulesRequest
+	63, // 66: quire.admin.v1.AdminService.AddIdentityRule:input_type -> quire.admin.v1.AddIdentityRuleRequest
+	64, // 67: quire.admin.v1.AdminService.DeleteIdentityRule:input_type -> quire.admin.v1.DeleteIdentityRuleRequest
+	65, // 68: quire.admin.v1.AdminService.ListAcls:input_type -> quire.admin.v1.ListAclsRequest
+	66, // 69: quire.admin.v1.AdminService.AddAcls:input_type -> quire.admin.v1.AclList
+	66, // 70: quire.admin.v1.AdminService.DeleteAcls:input_type -> quire.admin.v1.AclList
+	18, // 71: quire.admin.v1.PeerService.Report:input_type -> quire.admin.v1.ReportRequest
+	14, // 72: quire.admin.v1.PeerService.Traffic:input_type -> quire.admin.v1.NodeRequest
+	14, // 73: quire.admin.v1.PeerService.Settings:input_type -> quire.admin.v1.NodeRequest
+	36, // 74: quire.admin.v1.PeerService.LogLevel:input_type -> quire.admin.v1.LogLevelRequest
+	37, // 75: quire.admin.v1.PeerService.Diagnose:input_type -> quire.admin.v1.DiagnoseRequest
+	20, // 76: quire.admin.v1.PeerService.Backlog:input_type -> quire.admin.v1.BacklogRequest
+	24, // 77: quire.admin.v1.PeerService.Serve:input_type -> quire.admin.v1.OwnerRequest
+	26, // 78: quire.admin.v1.PeerService.Recover:input_type -> quire.admin.v1.OwnerRecoverRequest
+	27, // 79: quire.admin.v1.PeerService.OpenBytes:input_type -> quire.admin.v1.OpenBytesRequest
+	67, // 80: quire.admin.v1.PeerService.OpenLedgers:input_type -> quire.admin.v1.OpenLedgersRequest
+	68, // 81: quire.admin.v1.PeerService.GivenSettings:input_type -> quire.admin.v1.GivenSettingsRequest
+	1,  // 82: quire.admin.v1.AdminService.Status:output_type -> quire.admin.v1.StatusResponse
+	9,  // 83: quire.admin.v1.AdminService.MovePartition:output_type -> quire.admin.v1.MovePartitionResponse
+	12, // 84: quire.admin.v1.AdminService.RecoverPartition:output_type -> quire.admin.v1.RecoverPartitionResponse
+	15, // 85: quire.admin.v1.AdminService.DrainNode:output_type -> quire.admin.v1.Progress
+	15, // 86: quire.admin.v1.AdminService.DecommissionNode:output_type -> quire.admin.v1.Progress
+	15, // 87: quire.admin.v1.AdminService.UndrainNode:output_type -> quire.admin.v1.Progress
+	15, // 88: quire.admin.v1.AdminService.NodeProgress:output_type -> quire.admin.v1.Progress
+	17, // 89: quire.admin.v1.AdminService.OffloadTopic:output_type -> quire.admin.v1.Offload
+	17, // 90: quire.admin.v1.AdminService.OffloadProgress:output_type -> quire.admin.v1.Offload
+	30, // 91: quire.admin.v1.AdminService.DiscardLeftovers:output_type -> quire.admin.v1.Restore
+	2,  // 92: quire.admin.v1.AdminService.FinalizeUpgrade:output_type -> quire.admin.v1.Level
+	69, // 93: quire.admin.v1.AdminService.WhoAmI:output_type -> quire.admin.v1.Self
+	70, // 94: quire.admin.v1.AdminService.GetTraffic:output_type -> quire.admin.v1.Traffic
+	71, // 95: quire.admin.v1.AdminService.ListSettings:output_type -> quire.admin.v1.SettingList
+	71, // 96: quire.admin.v1.AdminService.ChangeSettings:output_type -> quire.admin.v1.SettingList
+	72, // 97: quire.admin.v1.AdminService.GetLogLevel:output_type -> quire.admin.v1.LogLevels
+	72, // 98: quire.admin.v1.AdminService.SetLogLevel:output_type -> quire.admin.v1.LogLevels
+	73, // 99: quire.admin.v1.AdminService.Diagnose:output_type -> quire.admin.v1.Diagnosis
+	74, // 100: quire.admin.v1.AdminService.ListTopics:output_type -> quire.admin.v1.TopicList
+	75, // 101: quire.admin.v1.AdminService.DescribeTopic:output_type -> quire.admin.v1.Topic
+	75, // 102: quire.admin.v1.AdminService.CreateTopic:output_type -> quire.admin.v1.Topic
+	75, // 103: quire.admin.v1.AdminService.AlterTopic:output_type -> quire.admin.v1.Topic
+	39, // 104: quire.admin.v1.AdminService.DeleteTopic:output_type -> quire.admin.v1.TopicName
+	76, // 105: quire.admin.v1.AdminService.ListLedgers:output_type -> quire.admin.v1.LedgerList
+	77, // 106: quire.admin.v1.AdminService.DescribeLedger:output_type -> quire.admin.v1.Ledger
+	78, // 107: quire.admin.v1.AdminService.ReadRecords:output_type -> quire.admin.v1.RecordPage
+	79, // 108: quire.admin.v1.AdminService.WriteRecords:output_type -> quire.admin.v1.WriteRecordsResponse
+	80, // 109: quire.admin.v1.AdminService.ListSubscriptions:output_type -> quire.admin.v1.SubscriptionList
+	81, // 110: quire.admin.v1.AdminService.DescribeSubscription:output_type -> quire.admin.v1.SubscriptionDetails
+	81, // 111: quire.admin.v1.AdminService.CreateSubscription:output_type -> quire.admin.v1.SubscriptionDetails
+	82, // 112: quire.admin.v1.AdminService.SeekSubscription:output_type -> quire.admin.v1.SeekSubscriptionResponse
+	47, // 113: quire.admin.v1.AdminService.SetSubscriptionType:output_type -> quire.admin.v1.SubscriptionName
+	47, // 114: quire.admin.v1.AdminService.DeleteSubscription:output_type -> quire.admin.v1.SubscriptionName
+	83, // 115: quire.admin.v1.AdminService.ListTenants:output_type -> quire.admin.v1.TenantList
+	84, // 116: quire.admin.v1.AdminService.CreateTenant:output_type -> quire.admin.v1.Tenant
+	84, // 117: quire.admin.v1.AdminService.UpdateTenant:output_type -> quire.admin.v1.Tenant
+	53, // 118: quire.admin.v1.AdminService.DeleteTenant:output_type -> quire.admin.v1.TenantName
+	85, // 119: quire.admin.v1.AdminService.ListNamespaces:output_type -> quire.admin.v1.NamespaceList
+	86, // 120: quire.admin.v1.AdminService.DescribeNamespace:output_type -> quire.admin.v1.Namespace
+	86, // 121: quire.admin.v1.AdminService.CreateNamespace:output_type -> quire.admin.v1.Namespace
+	86, // 122: quire.admin.v1.AdminService.UpdateNamespace:output_type -> quire.admin.v1.Namespace
+	55, // 123: quire.admin.v1.AdminService.DeleteNamespace:output_type -> quire.admin.v1.InNamespace
+	58, // 124: quire.admin.v1.AdminService.ShareTopic:output_type -> quire.admin.v1.Share
+	58, // 125: quire.admin.v1.AdminService.UnshareTopic:output_type -> quire.admin.v1.Share
+	87, // 126: quire.admin.v1.AdminService.ListUsers:output_type -> quire.admin.v1.UserList
+	88, // 127: quire.admin.v1.AdminService.CreateUser:output_type -> quire.admin.v1.User
+	88, // 128: quire.admin.v1.AdminService.UpdateUser:output_type -> quire.admin.v1.User
+	88, // 129: quire.admin.v1.AdminService.DeleteUser:output_type -> quire.admin.v1.User
+	89, // 130: quire.admin.v1.AdminService.ListIdentityRules:output_type -> quire.admin.v1.IdentityRuleList
+	89, // 131: quire.admin.v1.AdminService.AddIdentityRule:output_type -> quire.admin.v1.IdentityRuleList
+	89, // 132: quire.admin.v1.AdminService.DeleteIdentityRule:output_type -> quire.admin.v1.IdentityRuleList
+	66, // 133: quire.admin.v1.AdminService.ListAcls:output_type -> quire.admin.v1.AclList
+	66, // 134: quire.admin.v1.AdminService.AddAcls:output_type -> quire.admin.v1.AclList
+	66, // 135: quire.admin.v1.AdminService.DeleteAcls:output_type -> quire.admin.v1.AclList
+	19, // 136: quire.admin.v1.PeerService.Report:output_type -> quire.admin.v1.ReportResponse
+	90, // 137: quire.admin.v1.PeerService.Traffic:output_type -> quire.admin.v1.NodeTraffic
+	71, // 138: quire.admin.v1.PeerService.Settings:output_type -> quire.admin.v1.SettingList
+	91, // 139: quire.admin.v1.PeerService.LogLevel:output_type -> quire.admin.v1.NodeLogLevel
+	73, // 140: quire.admin.v1.PeerService.Diagnose:output_type -> quire.admin.v1.Diagnosis
+	21, // 141: quire.admin.v1.PeerService.Backlog:output_type -> quire.admin.v1.BacklogResponse
+	25, // 142: quire.admin.v1.PeerService.Serve:output_type -> quire.admin.v1.ServeResponse
+	12, // 143: quire.admin.v1.PeerService.Recover:output_type -> quire.admin.v1.RecoverPartitionResponse
+	28, // 144: quire.admin.v1.PeerService.OpenBytes:output_type -> quire.admin.v1.OpenBytesResponse
+	92, // 145: quire.admin.v1.PeerService.OpenLedgers:output_type -> quire.admin.v1.OpenLedgersResponse
+	93, // 146: quire.admin.v1.PeerService.GivenSettings:output_type -> quire.admin.v1.GivenSettingsResponse
+	82, // [82:147] is the sub-list for method output_type
+	17, // [17:82] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
 	17, // [17:17] is the sub-list for extension extendee
 	0,  // [0:17] is the sub-list for field type_name
@@ -2495,7 +2574,7 @@ func file_internal_admin_adminpb_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_admin_adminpb_admin_proto_rawDesc), len(file_internal_admin_adminpb_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

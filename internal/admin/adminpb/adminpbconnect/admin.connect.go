@@ -65,6 +65,9 @@ const (
 	// AdminServiceDiscardLeftoversProcedure is the fully-qualified name of the AdminService's
 	// DiscardLeftovers RPC.
 	AdminServiceDiscardLeftoversProcedure = "/quire.admin.v1.AdminService/DiscardLeftovers"
+	// AdminServiceFinalizeUpgradeProcedure is the fully-qualified name of the AdminService's
+	// FinalizeUpgrade RPC.
+	AdminServiceFinalizeUpgradeProcedure = "/quire.admin.v1.AdminService/FinalizeUpgrade"
 	// AdminServiceWhoAmIProcedure is the fully-qualified name of the AdminService's WhoAmI RPC.
 	AdminServiceWhoAmIProcedure = "/quire.admin.v1.AdminService/WhoAmI"
 	// AdminServiceGetTrafficProcedure is the fully-qualified name of the AdminService's GetTraffic RPC.
@@ -226,6 +229,8 @@ type AdminServiceClient interface {
 	OffloadProgress(context.Context, *connect.Request[adminpb.OffloadRequest]) (*connect.Response[adminpb.Offload], error)
 	// DiscardLeftovers ends the keeping of ledgers and objects that a restore of the metadata began.
 	DiscardLeftovers(context.Context, *connect.Request[adminpb.DiscardLeftoversRequest]) (*connect.Response[adminpb.Restore], error)
+	// FinalizeUpgrade raises the cluster's level to the one given, and returns the one that it has then.
+	FinalizeUpgrade(context.Context, *connect.Request[adminpb.Level]) (*connect.Response[adminpb.Level], error)
 	// WhoAmI needs only a login.
 	WhoAmI(context.Context, *connect.Request[adminpb.WhoAmIRequest]) (*connect.Response[adminpb.Self], error)
 	GetTraffic(context.Context, *connect.Request[adminpb.TrafficRequest]) (*connect.Response[adminpb.Traffic], error)
@@ -346,6 +351,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceDiscardLeftoversProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("DiscardLeftovers")),
+			connect.WithClientOptions(opts...),
+		),
+		finalizeUpgrade: connect.NewClient[adminpb.Level, adminpb.Level](
+			httpClient,
+			baseURL+AdminServiceFinalizeUpgradeProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("FinalizeUpgrade")),
 			connect.WithClientOptions(opts...),
 		),
 		whoAmI: connect.NewClient[adminpb.WhoAmIRequest, adminpb.Self](
@@ -621,6 +632,7 @@ type adminServiceClient struct {
 	offloadTopic         *connect.Client[adminpb.OffloadRequest, adminpb.Offload]
 	offloadProgress      *connect.Client[adminpb.OffloadRequest, adminpb.Offload]
 	discardLeftovers     *connect.Client[adminpb.DiscardLeftoversRequest, adminpb.Restore]
+	finalizeUpgrade      *connect.Client[adminpb.Level, adminpb.Level]
 	whoAmI               *connect.Client[adminpb.WhoAmIRequest, adminpb.Self]
 	getTraffic           *connect.Client[adminpb.TrafficRequest, adminpb.Traffic]
 	listSettings         *connect.Client[adminpb.SettingsRequest, adminpb.SettingList]
@@ -714,6 +726,11 @@ func (c *adminServiceClient) OffloadProgress(ctx context.Context, req *connect.R
 // DiscardLeftovers calls quire.admin.v1.AdminService.DiscardLeftovers.
 func (c *adminServiceClient) DiscardLeftovers(ctx context.Context, req *connect.Request[adminpb.DiscardLeftoversRequest]) (*connect.Response[adminpb.Restore], error) {
 	return c.discardLeftovers.CallUnary(ctx, req)
+}
+
+// FinalizeUpgrade calls quire.admin.v1.AdminService.FinalizeUpgrade.
+func (c *adminServiceClient) FinalizeUpgrade(ctx context.Context, req *connect.Request[adminpb.Level]) (*connect.Response[adminpb.Level], error) {
+	return c.finalizeUpgrade.CallUnary(ctx, req)
 }
 
 // WhoAmI calls quire.admin.v1.AdminService.WhoAmI.
@@ -951,6 +968,8 @@ type AdminServiceHandler interface {
 	OffloadProgress(context.Context, *connect.Request[adminpb.OffloadRequest]) (*connect.Response[adminpb.Offload], error)
 	// DiscardLeftovers ends the keeping of ledgers and objects that a restore of the metadata began.
 	DiscardLeftovers(context.Context, *connect.Request[adminpb.DiscardLeftoversRequest]) (*connect.Response[adminpb.Restore], error)
+	// FinalizeUpgrade raises the cluster's level to the one given, and returns the one that it has then.
+	FinalizeUpgrade(context.Context, *connect.Request[adminpb.Level]) (*connect.Response[adminpb.Level], error)
 	// WhoAmI needs only a login.
 	WhoAmI(context.Context, *connect.Request[adminpb.WhoAmIRequest]) (*connect.Response[adminpb.Self], error)
 	GetTraffic(context.Context, *connect.Request[adminpb.TrafficRequest]) (*connect.Response[adminpb.Traffic], error)
@@ -1067,6 +1086,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceDiscardLeftoversProcedure,
 		svc.DiscardLeftovers,
 		connect.WithSchema(adminServiceMethods.ByName("DiscardLeftovers")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceFinalizeUpgradeHandler := connect.NewUnaryHandler(
+		AdminServiceFinalizeUpgradeProcedure,
+		svc.FinalizeUpgrade,
+		connect.WithSchema(adminServiceMethods.ByName("FinalizeUpgrade")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceWhoAmIHandler := connect.NewUnaryHandler(
@@ -1349,6 +1374,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceOffloadProgressHandler.ServeHTTP(w, r)
 		case AdminServiceDiscardLeftoversProcedure:
 			adminServiceDiscardLeftoversHandler.ServeHTTP(w, r)
+		case AdminServiceFinalizeUpgradeProcedure:
+			adminServiceFinalizeUpgradeHandler.ServeHTTP(w, r)
 		case AdminServiceWhoAmIProcedure:
 			adminServiceWhoAmIHandler.ServeHTTP(w, r)
 		case AdminServiceGetTrafficProcedure:
@@ -1482,6 +1509,10 @@ func (UnimplementedAdminServiceHandler) OffloadProgress(context.Context, *connec
 
 func (UnimplementedAdminServiceHandler) DiscardLeftovers(context.Context, *connect.Request[adminpb.DiscardLeftoversRequest]) (*connect.Response[adminpb.Restore], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.DiscardLeftovers is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) FinalizeUpgrade(context.Context, *connect.Request[adminpb.Level]) (*connect.Response[adminpb.Level], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("quire.admin.v1.AdminService.FinalizeUpgrade is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) WhoAmI(context.Context, *connect.Request[adminpb.WhoAmIRequest]) (*connect.Response[adminpb.Self], error) {

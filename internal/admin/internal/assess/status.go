@@ -46,7 +46,7 @@ func (c *Cluster) survey() *survey {
 		Cluster: c, live: c.liveBookies(), troubles: c.troubles(), writers: c.count(c.writable),
 		nodes: make(map[int32]*adminpb.Node), lastCopies: make(map[int32]*tally), fencers: make(map[int32]*tally),
 		status: &adminpb.StatusResponse{
-			Cluster: c.View.ClusterID(), Voters: int32(voters), VotersUp: int32(votersUp),
+			Cluster: c.View.ClusterID(), Level: c.View.Level(), Voters: int32(voters), VotersUp: int32(votersUp),
 			Offline: new(adminpb.Problems), UnderReplicated: new(adminpb.Problems), SingleCopy: new(adminpb.Problems),
 		},
 	}
@@ -68,6 +68,7 @@ func (c *Cluster) describe(node *metapb.Node) *adminpb.Node {
 	described := &adminpb.Node{
 		Id: node.Id, State: c.state(node), Address: node.Address, Rack: node.Rack, Voter: c.votes(node),
 		Draining: node.Draining, Decommissioning: node.Decommissioning, Disk: report.GetDisk(), FreeBytes: report.GetFreeBytes(),
+		Release: node.Release, Level: node.Level,
 	}
 	for i, has := range []bool{node.Broker, node.Bookie != 0, node.Meta} {
 		if has {
