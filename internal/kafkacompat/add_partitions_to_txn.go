@@ -81,11 +81,3 @@ func (b *Broker) addPartitions(ctx context.Context, call *protocol.Call, version
 	}
 	return topics
 }
-
-func setOf[T comparable](items []T) map[T]bool {
-	set := make(map[T]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
-}

@@ -7,7 +7,7 @@
 //
 // Invariants:
 //   - Until a client has logged in, no handler runs but those of the login.
-//   - A request is authorized before it can learn whether a resource exists.
+//   - A request is authorized before it can learn whether a name exists.
 //   - A write whose outcome is unknown never gets a code that means "not written".
 //
 // Nothing here is stored. A connection's login and quotas (session.go) belong to the

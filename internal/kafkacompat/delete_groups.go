@@ -13,12 +13,9 @@ import (
 // as Kafka leaves it: the codes say all.
 func (b *Broker) deleteGroups(ctx context.Context, call *protocol.Call, req *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	resp := kmsg.NewPtrDeleteGroupsResponse()
-	seen := make(map[string]bool)
-	for _, name := range req.Groups {
-		if seen[name] {
-			continue // or the group would be reported both deleted and missing
-		}
-		seen[name] = true
+	// A group that is named twice would else be reported both deleted and missing.
+	names, _ := distinct(req.Groups, func(name string) string { return name })
+	for _, name := range names {
 		err := b.authorize(call, auth.Delete, auth.Group(name))
 		if err == nil {
 			err = b.groups.Delete(ctx, b.groupID(call, name))

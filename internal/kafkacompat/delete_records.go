@@ -49,15 +49,10 @@ func (b *Broker) deleteRecords(ctx context.Context, call *protocol.Call, req *km
 	})
 
 	resp := kmsg.NewPtrDeleteRecordsResponse()
-	topicAt := make(map[string]int)
+	places := make(map[string]int)
 	for i, d := range purges {
-		at, listed := topicAt[d.topic]
-		if !listed {
-			t := kmsg.NewDeleteRecordsResponseTopic()
-			t.Topic, at = d.topic, len(resp.Topics)
-			topicAt[d.topic], resp.Topics = at, append(resp.Topics, t)
-		}
-		resp.Topics[at].Partitions = append(resp.Topics[at].Partitions, outcomes[i])
+		t := groupInto(&resp.Topics, places, d.topic, kmsg.DeleteRecordsResponseTopic{Topic: d.topic})
+		t.Partitions = append(t.Partitions, outcomes[i])
 	}
 	return resp
 }

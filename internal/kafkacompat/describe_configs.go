@@ -14,26 +14,14 @@ import (
 	"github.com/quiremq/quire/internal/settings"
 )
 
-// maxRepeatedResources bounds a reply by the number of topics that exist.
-// Otherwise each few bytes of a request could ask for kilobytes once more.
-const maxRepeatedResources = 100
-
 func (b *Broker) describeConfigs(ctx context.Context, call *protocol.Call, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	b.catchUp(ctx)
 	view, namespace := b.meta.View(), b.namespace(call)
-	seen, repeats := map[configResource]bool{}, 0
 
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	var denied []kmsg.DescribeConfigsResponseResource // As in Kafka, they come last.
 	for _, wanted := range req.Resources {
 		key := configResource{wanted.ResourceType, wanted.ResourceName}
-		if seen[key] {
-			if repeats++; repeats > maxRepeatedResources {
-				continue
-			}
-		}
-		seen[key] = true
-
 		result := kmsg.NewDescribeConfigsResponseResource()
 		result.ResourceType, result.ResourceName = wanted.ResourceType, wanted.ResourceName
 		if result.ErrorCode, result.ErrorMessage = b.denial(call, auth.DescribeConfigs, key.inACLs()).fields(); result.ErrorCode != 0 {

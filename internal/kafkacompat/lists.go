@@ -41,3 +41,11 @@ func groupInto[Topic any, Key comparable](topics *[]Topic, places map[Key]int, i
 	}
 	return &(*topics)[places[id]]
 }
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

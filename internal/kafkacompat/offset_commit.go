@@ -40,14 +40,11 @@ func (b *Broker) offsetCommit(ctx context.Context, call *protocol.Call, req *kms
 		for j, p := range t.Partitions {
 			result := &out.Partitions[j]
 			result.Partition = p.Partition
-			switch {
-			case ref.err != nil:
-				result.ErrorCode = codeFor(ref.err)
-			case p.Partition < 0 || p.Partition >= ref.topic.Partitions:
-				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
-			default:
-				commit.Cursors, codes = append(commit.Cursors, committedCursor(ref.topic, p)), append(codes, &result.ErrorCode)
+			if _, err := ref.partitionID(p.Partition); err != nil {
+				result.ErrorCode = codeFor(err)
+				continue
 			}
+			commit.Cursors, codes = append(commit.Cursors, committedCursor(ref.topic, p)), append(codes, &result.ErrorCode)
 		}
 	}
 	if len(codes) == 0 {

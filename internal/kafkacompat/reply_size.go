@@ -11,8 +11,8 @@ import (
 
 const (
 	// Kafka answers for a name as often as it is given, so that each few bytes of a request can ask
-	// for megabytes once more. A request gets this many repeats, of a whole group or the like, and of an offset.
-	maxRepeats, maxRepeatedOffsets = 4, 100
+	// for megabytes once more. A request gets this many repeats: of a whole group or the like, of an offset, and of a resource's settings.
+	maxRepeats, maxRepeatedOffsets, maxRepeatedResources = 4, 100, 100
 
 	// What a reply takes, built and encoded, for each of these.
 	describedTopicBytes     = 256
@@ -32,6 +32,10 @@ func (b *Broker) Prepare(call *protocol.Call, request kmsg.Request) (replyBytes 
 	case *kmsg.MetadataRequest:
 		return b.metadataBytes(call, req)
 	case *kmsg.DescribeConfigsRequest:
+		seen := newRepeats[configResource](maxRepeatedResources)
+		req.Resources = slices.DeleteFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
+			return seen.tooMany(configResource{r.ResourceType, r.ResourceName})
+		})
 		return len(req.Resources) * describedResourceBytes
 	case *kmsg.OffsetFetchRequest:
 		lists = trimOffsetFetch(req)
