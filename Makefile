@@ -89,6 +89,7 @@ sim:
 	GOGC=800 SIM_COUNT=$${SIM_COUNT:-100000} go test -count 1 -timeout 60m -v -run NoSeed ./internal/ledger/bookie/internal/simulation
 
 # The chaos test at length: make chaos CHAOS_SEED=7 CHAOS_COUNT=50
+# On one cluster, whose memory, goroutines, files and disks must level off: make chaos CHAOS_FOR=30m
 chaos:
 	CHAOS_COUNT=$${CHAOS_COUNT:-200} go test $(race) -count 1 -timeout 3h -v ./integration/chaos
 

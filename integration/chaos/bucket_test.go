@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/quiremq/quire/integration/internal/harness"
@@ -22,6 +23,10 @@ func newBucket(c *cluster) store {
 func (b *bucket) url(node int) string { return b.trap.URL(node) }
 
 func (b *bucket) Items() []objectstore.Item { return b.Objects.Items() }
+
+func (b *bucket) Size(ctx context.Context, key string) (int64, error) {
+	return b.Objects.Size(ctx, key)
+}
 
 // catch holds back the request, or half of the time only its reply.
 func (b *bucket) catch(method string, strike func(node int)) {

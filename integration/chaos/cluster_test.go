@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,36 +16,50 @@ import (
 	"github.com/quiremq/quire/integration/internal/harness"
 	"github.com/quiremq/quire/integration/internal/load"
 	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
 )
 
 // cluster is real processes behind a network of ours. Nodes are given by index.
 type cluster struct {
 	t      *testing.T
+	seed   uint64
 	random *rand.Rand
 	roles  []string
 	nodes  []*harness.Process
 	net    *network
+	access *access
 	load   *load.Load
 	store  store
-	tested coverage
-	// runs has every run of each node.
-	runs  [][]*harness.Command
-	diary strings.Builder
+	// spared are the nodes that are never stopped or killed.
+	spared []int
+
+	faults                   int
+	slowest, slowestSettling time.Duration
+	tested                   coverage
+	// runs has each node's runs, and diary the faults, since they were last moved to logDir.
+	runs   [][]*harness.Command
+	diary  strings.Builder
+	logDir string
 
 	mu   sync.Mutex
 	pids []int // of the latest runs
 }
 
-func startCluster(t *testing.T, roles []string, rebalanceDelay time.Duration, newStore func(*cluster) store, random *rand.Rand) *cluster {
-	c := &cluster{t: t, random: random, roles: roles, runs: make([][]*harness.Command, len(roles)), pids: make([]int, len(roles))}
+// startCluster lets the seed choose the topology and the store.
+func startCluster(t *testing.T, seed uint64, clientTLS bool, args ...string) *cluster {
+	roles := topologyOf(seed).roles
+	c := &cluster{
+		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), roles: roles, access: newAccess(t, clientTLS),
+		runs: make([][]*harness.Command, len(roles)), pids: make([]int, len(roles)),
+	}
 	c.net = newNetwork(t, c.nodeWith)
-	c.store = newStore(c)
+	c.store = stores[seed%uint64(len(stores))](c)
+	// A move gives a chain a fresh start, which could hide that it was stuck. So every other seed does without rebalancing.
+	rebalanceDelay := []time.Duration{time.Hour, time.Second}[seed%2]
 	c.nodes = harness.StartCluster(t, harness.ClusterOptions{
 		Roles: roles, Advertise: c.net.front,
 		NodeArgs: func(node int) []string { return []string{"--offload-url", c.store.url(node)} },
 		// Minutes become seconds, so that repair, scrubbing and offloading meet the faults.
-		Args: append(load.NodeArgs(),
+		Args: append(slices.Concat(load.NodeArgs(), c.access.nodeArgs, args),
 			"--set", "quire.repair.grace.ms=1000", "--set", "quire.scrub.interval.ms=3000",
 			"--set", "remote.log.manager.task.interval.ms=1", "--set", "log.retention.check.interval.ms=1000",
 			"--set", fmt.Sprint("quire.rebalance.delay.ms=", rebalanceDelay.Milliseconds()),
@@ -56,7 +68,12 @@ func startCluster(t *testing.T, roles []string, rebalanceDelay time.Duration, ne
 	for node := range c.nodes {
 		c.launched(node)
 	}
+	var err error
+	if c.logDir, err = os.MkdirTemp("", "quire-chaos-"); err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(c.keepLogs)
+	c.createTenant()
 	return c
 }
 
@@ -77,18 +94,19 @@ func (c *cluster) launched(node int) {
 }
 
 // launch runs those of the nodes that are not running, without waiting for them.
-func (c *cluster) launch(nodes ...int) {
+func (c *cluster) launch(nodes ...int) (launched []int) {
 	for _, node := range nodes {
 		if p := c.nodes[node]; p.Exited() {
 			p.Launch()
 			c.launched(node)
+			launched = append(launched, node)
 		}
 	}
+	return launched
 }
 
 func (c *cluster) start(nodes ...int) {
-	c.launch(nodes...)
-	for _, node := range nodes {
+	for _, node := range c.launch(nodes...) {
 		c.nodes[node].Await()
 	}
 }
@@ -116,6 +134,11 @@ func (c *cluster) pick(role string, except ...int) int {
 	return nodes[c.random.IntN(len(nodes))]
 }
 
+// victim is pick for a node that may be killed.
+func (c *cluster) victim(role string, except ...int) int {
+	return c.pick(role, slices.Concat(except, c.spared)...)
+}
+
 func (c *cluster) note(format string, args ...any) {
 	c.t.Helper()
 	line := time.Now().Format("15:04:05.000 ") + fmt.Sprintf(format, args...)
@@ -141,7 +164,7 @@ func (c *cluster) awaitRedundancy() {
 	var last string
 	// Each node answers from its own view, which may lag.
 	for _, p := range c.nodes {
-		client := adminpbconnect.NewAdminServiceClient(http.DefaultClient, "http://"+p.HTTPAddr()+"/api")
+		client := c.access.api(p)
 		for ; ; time.Sleep(100 * time.Millisecond) {
 			c.checkAllRunning()
 			status, err := client.Status(ctx, connect.NewRequest(&adminpb.StatusRequest{}))
@@ -156,28 +179,4 @@ func (c *cluster) awaitRedundancy() {
 			}
 		}
 	}
-}
-
-// keepLogs saves the faults and each node's log, if the test has failed or CHAOS_KEEP_LOGS is set.
-func (c *cluster) keepLogs() {
-	if !c.t.Failed() && os.Getenv("CHAOS_KEEP_LOGS") == "" {
-		return
-	}
-	dir, err := os.MkdirTemp("", "quire-chaos-")
-	if err != nil {
-		c.t.Error(err)
-		return
-	}
-	files := map[string]string{"faults.log": c.diary.String()}
-	for node, runs := range c.runs {
-		for _, run := range runs {
-			files[fmt.Sprintf("node-%d.log", node+1)] += run.Stdout() + run.Stderr()
-		}
-	}
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			c.t.Error(err)
-		}
-	}
-	c.t.Logf("the logs are kept in %s", dir)
 }

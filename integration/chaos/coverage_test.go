@@ -11,7 +11,7 @@ import (
 
 // coverage is what tiering was seen to do among the faults. It is looked at only after each, so these are lower bounds.
 type coverage struct {
-	uploaded, deleted, interrupted int
+	uploaded, deleted, interrupted, rereads int
 	// evictions counts the faults after which more records were evicted than before.
 	evictions int
 
@@ -46,7 +46,7 @@ func (c *cluster) checkCoverage(faults int) {
 		{"objects deleted", c.tested.deleted, faults / 2},
 		{"uploads interrupted", c.tested.interrupted, 1},
 		{"faults with evictions", c.tested.evictions, faults / 4},
-		{"old records read again", c.load.Rereads(), faults},
+		{"old records read again", c.tested.rereads, faults},
 	} {
 		if c.t.Logf("%s: %d", count.what, count.got); count.got < count.least && faults >= len(basicFaults) {
 			c.t.Errorf("too little was tested: want at least %d %s", count.least, count.what)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/quiremq/quire/internal/disk"
@@ -14,7 +15,7 @@ import (
 // wipe and corrupt wait for full redundancy, since no system survives the loss of a last copy.
 
 func (c *cluster) wipe() {
-	node := c.pick([]string{"bookie", "bookie", "meta"}[c.random.IntN(3)])
+	node := c.victim([]string{"bookie", "bookie", "meta"}[c.random.IntN(3)])
 	c.awaitRedundancy()
 	c.note("wiping node %d", node+1)
 	c.nodes[node].Wipe()
@@ -33,7 +34,7 @@ func (c *cluster) corrupt() {
 	damaged := c.damage(random, filepath.Join(dir, "log", "*.log"))
 	p.Signal(syscall.SIGCONT)
 	c.note("corrupted %d blocks of the log of node %d", damaged, node+1)
-	if !restart {
+	if !restart || slices.Contains(c.spared, node) {
 		return
 	}
 	// Damage to the very last write cannot be told from a torn one, so let more follow.

@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"slices"
 	"syscall"
 	"time"
 )
@@ -57,32 +58,33 @@ func (c *cluster) killNode(node int) {
 }
 
 func (c *cluster) kill() {
-	node := c.pick("")
+	node := c.victim("")
 	c.killNode(node)
 	c.linger()
 	c.start(node)
 }
 
 func (c *cluster) terminate() {
-	node := c.pick("")
+	node := c.victim("")
 	c.note("stopping node %d", node+1)
 	c.nodes[node].Terminate()
 	c.start(node)
 }
 
 func (c *cluster) killAll() {
-	for _, p := range c.nodes {
-		p.Signal(syscall.SIGKILL)
+	victims := slices.DeleteFunc(c.with(""), func(node int) bool { return slices.Contains(c.spared, node) })
+	for _, node := range victims {
+		c.nodes[node].Signal(syscall.SIGKILL)
 	}
-	for _, p := range c.nodes {
-		p.Wait()
+	for _, node := range victims {
+		c.nodes[node].Wait()
 	}
-	c.start(c.with("")...)
+	c.start(victims...)
 }
 
 func (c *cluster) killTwo() {
-	first := c.pick("broker")
-	second := c.pick("", first)
+	first := c.victim("broker")
+	second := c.victim("", first)
 	c.killNode(first)
 	c.rest(800*time.Millisecond, time.Second)
 	c.killNode(second)
@@ -90,7 +92,7 @@ func (c *cluster) killTwo() {
 }
 
 func (c *cluster) killWhileStarting() {
-	node := c.pick("")
+	node := c.victim("")
 	for range 2 {
 		c.killNode(node)
 		c.launch(node)
@@ -100,8 +102,18 @@ func (c *cluster) killWhileStarting() {
 	c.start(node)
 }
 
-func (c *cluster) freeze() {
-	node := c.pick("")
+func (c *cluster) freeze() { c.freezeNode(c.pick("")) }
+
+// strike is for a node that a fault has not chosen. It kills that, or if it is spared, freezes it for a while.
+func (c *cluster) strike(node int) {
+	if slices.Contains(c.spared, node) {
+		c.freezeNode(node)
+	} else {
+		c.killNode(node)
+	}
+}
+
+func (c *cluster) freezeNode(node int) {
 	c.note("freezing node %d", node+1)
 	c.nodes[node].Signal(syscall.SIGSTOP)
 	c.linger()
@@ -155,7 +167,7 @@ func (c *cluster) cutAll() { c.partition(func(flow) bool { return true }, c.ling
 
 func (c *cluster) killWhileCut() {
 	isolated := c.pick("")
-	killed := c.pick("", isolated)
+	killed := c.victim("", isolated)
 	c.note("isolating node %d", isolated+1)
 	c.partition(touches(isolated), func() {
 		c.linger()

@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"context"
 	"net/http"
 	"syscall"
 
@@ -14,6 +15,7 @@ type store interface {
 	Pause()
 	Resume()
 	Items() []objectstore.Item
+	Size(ctx context.Context, key string) (int64, error)
 	// url is a node's --offload-url.
 	url(node int) string
 	// catch waits until a node is in the middle of a PUT or a DELETE of an object, and has it stay there until strike returns.
@@ -38,7 +40,7 @@ func (c *cluster) freezeStore() {
 }
 
 func (c *cluster) killStoreAndNode() {
-	node := c.pick("")
+	node := c.victim("")
 	c.store.Kill()
 	c.killNode(node)
 	c.outlast(c.store.Restart)
@@ -65,7 +67,7 @@ func (c *cluster) interruptUpload(strike func(node int)) {
 
 func (c *cluster) killUploader() {
 	c.interruptUpload(func(node int) {
-		c.killNode(node)
+		c.strike(node)
 		c.linger()
 	})
 	c.start(c.with("broker")...)
@@ -90,7 +92,7 @@ func (c *cluster) killStoreInUpload() {
 func (c *cluster) killInDelete() {
 	both := c.random.IntN(2) == 0
 	c.store.catch(http.MethodDelete, func(node int) {
-		if c.killNode(node); both {
+		if c.strike(node); both {
 			c.note("killing the store")
 			c.store.Kill()
 		}

@@ -120,6 +120,9 @@ func (c *Command) Pid() int { return c.cmd.Process.Pid }
 // Stdout returns what has been written to standard output so far: the log.
 func (c *Command) Stdout() string { return c.stdout.String() }
 
+// TakeStdout is Stdout, and forgets what it returns.
+func (c *Command) TakeStdout() string { return c.stdout.take() }
+
 // AwaitLog returns the log once it has all the texts. A line may get there after the reply that it is about.
 func (c *Command) AwaitLog(texts ...string) (log string) {
 	c.tb.Helper()
@@ -185,6 +188,14 @@ func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.written.Write(p)
+}
+
+func (o *output) take() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	taken := o.written.String()
+	o.written = bytes.Buffer{}
+	return taken
 }
 
 func (o *output) String() string {

@@ -111,6 +111,10 @@ const (
 	TwoInFlight Kind = "two of a key in flight"
 	Overtaken   Kind = "overtaken record"
 
+	BadRecordStored Kind = "bad record stored"
+	SchemaLost      Kind = "lost schema"
+	SharedID        Kind = "two schemas with one id"
+
 	// Untested is no fault of the cluster's: the run did too little to show that there is none.
 	Untested Kind = "too little tested"
 )

@@ -1,12 +1,12 @@
 // Package load runs franz-go clients against nodes that are being harmed, and
 // has package history check what they were told: idempotent producers and groups
-// that consume and commit, a transactional pipeline, a compacted topic and share groups.
+// that consume and commit, a transactional pipeline, a compacted topic, share groups,
+// and clients that register schemas and send bad records.
 package load
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/quiremq/quire/integration/internal/history"
@@ -100,6 +99,9 @@ type Config struct {
 	Shares bool
 	// Tiering is nil for nodes without an object store.
 	Tiering *Tiering
+	Login   Login
+	// Guards is nil for topics that take any record.
+	Guards *Guards
 }
 
 // Load is a running load. It ends with its test.
@@ -108,6 +110,8 @@ type Load struct {
 	config Config
 	epoch  time.Time
 	topics []string
+	// partitions has the number of each topic's.
+	partitions map[string]int32
 
 	stopProducing       atomic.Bool
 	producing, watching sync.WaitGroup
@@ -118,9 +122,13 @@ type Load struct {
 	pipeline *pipeline
 	table    *table
 	shares   *shares
+	schemas  schemas
+	// release is halt for the end of the test. Once it has been called, the test no longer holds the history.
+	release func()
 
 	mu      sync.Mutex
 	history history.History
+	guards  history.Guards
 	// newest has the start of the latest acknowledged write of each kind.
 	newest map[writer]time.Duration
 	// positions has the highest offset that each group has committed, and the end that producers know of.
@@ -134,20 +142,29 @@ type writer struct {
 	partition int32
 }
 
+func newLoad(t *testing.T, config Config) *Load {
+	l := &Load{t: t, config: config, epoch: time.Now(), partitions: map[string]int32{}, newest: map[writer]time.Duration{}, positions: map[writer]int64{}}
+	l.running, l.stop = context.WithCancel(t.Context())
+	if config.Guards != nil {
+		l.openRegistries()
+	}
+	return l
+}
+
 // Start creates the topics and starts the clients.
 func Start(t *testing.T, config Config) *Load {
-	l := &Load{t: t, config: config, epoch: time.Now(), newest: map[writer]time.Duration{}, positions: map[writer]int64{}}
+	l := newLoad(t, config)
 	l.history.Partitions = make([]history.Partition, config.Partitions)
 	for i := range groups {
 		l.history.Groups = append(l.history.Groups, fmt.Sprint("group-", i))
 	}
 	l.shares = newShares(l)
-	l.createTopics()
+	l.createTopics(l.planTopics()...)
 
-	ctx, stop := context.WithCancel(t.Context())
-	l.running, l.stop = ctx, stop
+	ctx := l.running
 	l.pipeline, l.table = startPipeline(ctx, l), startTable(ctx, l)
-	t.Cleanup(l.halt)
+	l.release = sync.OnceFunc(l.halt)
+	t.Cleanup(l.release)
 	l.shares.start(ctx)
 	for id := range int32(producers) {
 		l.producing.Go(func() { l.produce(ctx, id, rand.New(rand.NewPCG(config.Seed, uint64(id)))) })
@@ -162,38 +179,10 @@ func Start(t *testing.T, config Config) *Load {
 	if config.Tiering != nil {
 		l.watching.Go(func() { l.reread(ctx, rand.New(rand.NewPCG(config.Seed, 300))) })
 	}
+	if config.Guards != nil {
+		l.startGuards(ctx)
+	}
 	return l
-}
-
-func (l *Load) createTopics() {
-	client := l.client()
-	defer client.Close()
-	if l.config.Tiering != nil {
-		l.awaitStore(client)
-	}
-	create := func(name string, partitions int32, own map[string]*string) {
-		settings := map[string]*string{}
-		maps.Copy(settings, l.config.Settings)
-		maps.Copy(settings, l.config.Tiering.settings(name))
-		maps.Copy(settings, own)
-		l.topics = append(l.topics, name)
-		if _, err := kadm.NewClient(client).CreateTopic(l.t.Context(), partitions, -1, settings, name); err != nil {
-			l.t.Fatalf("creating %s: %v", name, err)
-		}
-	}
-	// Segments are shorter than a transaction's time-out, so that open transactions span them.
-	segment := new("1000")
-	compacted := map[string]*string{
-		"cleanup.policy": new("compact"), "segment.ms": segment, "min.cleanable.dirty.ratio": new("0.1"), "delete.retention.ms": new("500"),
-	}
-	create(topic, l.config.Partitions, nil)
-	create(inputTopic, pipelinePartitions, nil)
-	create(plainOutputs, pipelinePartitions, map[string]*string{"segment.ms": segment})
-	create(keyedOutputs, pipelinePartitions, compacted)
-	create(tableTopic, tablePartitions, compacted)
-	if l.config.Shares {
-		create(jobTopic, jobPartitions, nil)
-	}
 }
 
 func (l *Load) halt() {
@@ -213,7 +202,8 @@ func (l *Load) since(start time.Duration) history.Span {
 func (l *Load) retryPause() time.Duration { return max(l.config.Pause, 10*time.Millisecond) }
 
 // options adds what all clients have.
-func (l *Load) options(opts []kgo.Opt) []kgo.Opt {
+func (l *Load) options(login Login, opts []kgo.Opt) []kgo.Opt {
+	opts = append(opts, login.Options()...)
 	opts = append(opts,
 		kgo.SeedBrokers(l.config.Brokers...),
 		// Else a node that dies during a connection's first request is taken for one that wants SASL.
@@ -229,8 +219,10 @@ func (l *Load) options(opts []kgo.Opt) []kgo.Opt {
 	return opts
 }
 
-func (l *Load) client(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(l.options(opts)...)
+func (l *Load) client(opts ...kgo.Opt) *kgo.Client { return l.clientAs(l.config.Login, opts...) }
+
+func (l *Load) clientAs(login Login, opts ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(l.options(login, opts)...)
 	if err != nil {
 		panic(err) // No option comes from outside.
 	}

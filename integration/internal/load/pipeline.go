@@ -129,13 +129,13 @@ func (p *pipeline) startReader(ctx context.Context, opts ...kgo.Opt) {
 			now := p.now()
 			for r := range fetches.RecordsAll() {
 				from := history.TopicPartition{Topic: r.Topic, Partition: r.Partition}
-				switch {
+				switch payload := p.decode(r); {
 				case string(r.Key) == lastKey:
 					open--
-				case len(r.Value) != outputBytes:
+				case len(payload) != outputBytes:
 					p.t.Errorf("%v has a damaged record at offset %d", from, r.Offset)
 				default:
-					id := history.OutputID{Transaction: int32(binary.BigEndian.Uint32(r.Value)), Index: int32(binary.BigEndian.Uint32(r.Value[4:]))}
+					id := history.OutputID{Transaction: int32(binary.BigEndian.Uint32(payload)), Index: int32(binary.BigEndian.Uint32(payload[4:]))}
 					p.locked(func() { reader[from] = append(reader[from], history.Reading{ID: id, Offset: r.Offset, At: now}) })
 				}
 			}

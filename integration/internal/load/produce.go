@@ -20,10 +20,11 @@ func value(partition int32, s history.Stamp, repeats int) []byte {
 }
 
 func (l *Load) stampOf(r *kgo.Record) (s history.Stamp) {
-	if len(r.Value) >= stampBytes {
-		s = history.Stamp{Producer: int32(r.Value[1]), Serial: int32(binary.BigEndian.Uint32(r.Value[2:]))}
+	payload := l.decode(r)
+	if len(payload) >= stampBytes {
+		s = history.Stamp{Producer: int32(payload[1]), Serial: int32(binary.BigEndian.Uint32(payload[2:]))}
 	}
-	if !bytes.Equal(r.Value, value(r.Partition, s, max(1, len(r.Value)/stampBytes))) {
+	if !bytes.Equal(payload, value(r.Partition, s, max(1, len(payload)/stampBytes))) {
 		l.t.Errorf("partition %d has a damaged record at offset %d", r.Partition, r.Offset)
 	}
 	return s
@@ -48,8 +49,11 @@ func produceSync(ctx context.Context, client *kgo.Client, records []*kgo.Record)
 	}
 }
 
-// produceAll reports whether the records were acknowledged. If not, the load has ended or the test has failed.
+// produceAll encodes the records, and reports whether they were acknowledged. If not, the load has ended or the test has failed.
 func (l *Load) produceAll(ctx context.Context, client *kgo.Client, records []*kgo.Record) bool {
+	for _, r := range records {
+		r.Value = l.encode(r.Topic, r.Value)
+	}
 	err := produceSync(ctx, client, records).FirstErr()
 	if err != nil && ctx.Err() == nil {
 		l.t.Errorf("the producer of %s got an error that it does not retry: %v", records[0].Topic, err)
@@ -80,6 +84,11 @@ func (l *Load) produce(ctx context.Context, id int32, random *rand.Rand) {
 			stamp, sent := history.Stamp{Producer: id, Serial: serials[p]}, l.now()
 			serials[p]++
 			record := &kgo.Record{Topic: topic, Partition: p, Value: value(p, stamp, 1+random.IntN(l.config.MaxValueBytes/stampBytes))}
+			if id == 0 {
+				record.Value = l.encodeNewest(record.Value)
+			} else {
+				record.Value = l.encode(topic, record.Value)
+			}
 			client.Produce(ctx, record, func(r *kgo.Record, err error) {
 				if <-windows[p]; err == nil {
 					l.acknowledged(p, history.Ack{Span: l.since(sent), Stamp: stamp, Offset: r.Offset})

@@ -79,10 +79,11 @@ func (t *table) write(ctx context.Context, random *rand.Rand) {
 }
 
 func (t *table) rowOf(r *kgo.Record) history.Row {
+	payload := t.decode(r)
 	key, err := strconv.Atoi(string(r.Key))
 	value := int(history.Tombstone)
 	if err == nil && r.Value != nil {
-		value, err = strconv.Atoi(string(r.Value))
+		value, err = strconv.Atoi(string(payload))
 	}
 	if err != nil {
 		t.t.Errorf("%s/%d has a damaged record at offset %d: %v", r.Topic, r.Partition, r.Offset, err)

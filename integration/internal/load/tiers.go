@@ -115,14 +115,3 @@ func (l *Load) readEvicted(ctx context.Context) error {
 	l.pipeline.reading.Wait()
 	return errors.Join(ctx.Err(), l.table.scan(ctx))
 }
-
-// DeleteTopics follows Verify.
-func (l *Load) DeleteTopics() {
-	l.t.Helper()
-	client := l.client()
-	defer client.Close()
-	deleted, err := kadm.NewClient(client).DeleteTopics(l.t.Context(), l.topics...)
-	if err = errors.Join(err, deleted.Error()); err != nil {
-		l.t.Fatalf("deleting the topics: %v", err)
-	}
-}

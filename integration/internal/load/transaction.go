@@ -107,6 +107,7 @@ func (t *transaction) write(ctx context.Context, from, to int) error {
 	indexes := map[*kgo.Record]int{}
 	for i := from; i < to; i++ {
 		record := outputRecord(t.group, history.OutputID{Transaction: t.number, Index: int32(i)}, t.told.Outputs[i])
+		record.Value = t.encode(record.Topic, record.Value)
 		records, indexes[record] = append(records, record), i
 	}
 	results := produceSync(ctx, t.in.Client(), records)

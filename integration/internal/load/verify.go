@@ -84,7 +84,7 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 func (l *Load) giveUp(why string) {
 	l.t.Helper()
 	l.halt()
-	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished(), l.shares.history.CheckUnfinished()))
+	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished(), l.shares.history.CheckUnfinished(), l.guards.CheckUnfinished()))
 	l.t.Logf("the workers' last setbacks:\n%s", strings.Join(l.pipeline.setbacks, "\n"))
 	l.t.Fatal(why)
 }
@@ -118,6 +118,7 @@ func (l *Load) Verify() {
 	l.await(func() bool { return len(l.pipeline.history.Gaps()) == 0 })
 	l.awaitEvery(scanPause, func() bool { return len(l.shares.history.Gaps()) == 0 })
 	l.awaitEvery(scanPause, func() bool { return l.table.history.Exercised(healed) })
+	l.awaitEvery(badRecordPause, func() bool { return len(l.guards.Gaps()) == 0 })
 	l.stopProducing.Store(true)
 	if !l.inTime(l.producing.Wait) || l.t.Failed() {
 		l.giveUp("the producers did not finish")
@@ -131,7 +132,7 @@ func (l *Load) Verify() {
 	l.pipeline.finish(l.running)
 	l.table.finish(l.running)
 	l.shares.finish(l.running)
-	l.halt()
+	l.release()
 
 	if l.config.Tiering != nil {
 		l.evictAll()
@@ -150,11 +151,15 @@ func (l *Load) Verify() {
 	if err != nil {
 		l.giveUp("reading back: " + err.Error())
 	}
-	l.report(slices.Concat(l.history.Check(), l.pipeline.history.Check(), l.table.history.Check(healed), l.shares.history.Check()))
+	l.lookUpSchemas()
+	l.report(slices.Concat(l.history.Check(), l.pipeline.history.Check(), l.table.history.Check(healed), l.shares.history.Check(), l.guards.Check()))
 	l.t.Logf("checked %d records, %d commits, %d scans of the compacted topic, and transactions: %v",
 		l.acked, l.commits, len(l.table.history[0].Scans), l.pipeline.outcomes())
 	for _, group := range l.shares.history.Groups {
 		l.t.Logf("checked the deliveries to share group %s: %s", group.Name, l.shares.summary(group))
+	}
+	if l.config.Guards != nil {
+		l.t.Logf("checked %d schemas, and the answers to %d bad records", len(l.guards.Registrations), len(l.guards.Attempts))
 	}
 }
 

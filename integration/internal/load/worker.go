@@ -106,7 +106,7 @@ func (w *worker) start(ctx context.Context) *instance {
 	for ; ctx.Err() == nil; time.Sleep(w.retryPause()) {
 		in := &instance{id: fmt.Sprint(w.name, "-", w.abandoned), timeout: min(max(4*min(w.took[0], w.took[1]), shortestTimeout), longestTimeout)}
 		w.locked(func() { w.timeout = max(w.timeout, in.timeout) })
-		session, err := kgo.NewGroupTransactSession(w.options(w.instanceOptions(ctx, in))...)
+		session, err := kgo.NewGroupTransactSession(w.options(w.config.Login, w.instanceOptions(ctx, in))...)
 		if err != nil {
 			panic(err) // No option comes from outside.
 		}
