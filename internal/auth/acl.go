@@ -155,3 +155,15 @@ func CheckACL(acl *metapb.Acl) error {
 	}
 	return nil
 }
+
+// DescribeACL spells an ACL on one line.
+func DescribeACL(acl *metapb.Acl) string {
+	verdict, pattern := "ALLOW", "LITERAL"
+	if acl.Deny {
+		verdict = "DENY"
+	}
+	if acl.Prefixed {
+		pattern = "PREFIXED"
+	}
+	return strings.Join([]string{verdict, acl.Principal, "from", acl.Host, acl.Operation.String(), "on", acl.ResourceType.String(), pattern, acl.Resource}, " ")
+}

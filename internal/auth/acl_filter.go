@@ -48,15 +48,3 @@ func (f *ACLFilter) takesPattern(acl *metapb.Acl) bool {
 }
 
 func unsetOr[T comparable](wanted *T, value T) bool { return wanted == nil || *wanted == value }
-
-// DescribeACL spells an ACL on one line.
-func DescribeACL(acl *metapb.Acl) string {
-	verdict, pattern := "ALLOW", "LITERAL"
-	if acl.Deny {
-		verdict = "DENY"
-	}
-	if acl.Prefixed {
-		pattern = "PREFIXED"
-	}
-	return strings.Join([]string{verdict, acl.Principal, "from", acl.Host, acl.Operation.String(), "on", acl.ResourceType.String(), pattern, acl.Resource}, " ")
-}

@@ -6,6 +6,8 @@
 //     namespace's ACLs count. What none of them allows is denied.
 //   - Nobody, whatever the role, may do more with a shared topic than its alias allows.
 //   - Every decision is made from the present view, so a change counts from the next request.
+//
+// Start with Guard.Permits, below. acl.go matches the ACLs.
 package auth
 
 import (

@@ -212,7 +212,7 @@ func TestALoginIsSpelledOneWay(t *testing.T) {
 			t.Errorf("%s is %#v, spelled %s", login, got, got)
 		}
 	}
-	for _, name := range []string{"", "*", "ANONYMOUS", "a/b/c", "line\nbreak", "\xff", strings.Repeat("n", MaxUserNameBytes+1)} {
+	for _, name := range []string{"", "*", "ANONYMOUS", "a/b/c", "line\nbreak", "\xff", strings.Repeat("n", maxUserNameBytes+1)} {
 		if CheckUserName(name) == nil {
 			t.Errorf("%q is taken for a user's name", name)
 		}

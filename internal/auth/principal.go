@@ -12,14 +12,14 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta"
 )
 
-// MaxUserNameBytes has room for a certificate's subject.
-const MaxUserNameBytes = 1024
+// maxUserNameBytes has room for a certificate's subject.
+const maxUserNameBytes = 1024
 
 // CheckUserName says why no user can be given a name, or returns nil.
 func CheckUserName(name string) error {
 	switch {
-	case name == "" || len(name) > MaxUserNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("a user's name is 1 to %d bytes of UTF-8, with no control characters", MaxUserNameBytes)
+	case name == "" || len(name) > maxUserNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("a user's name is 1 to %d bytes of UTF-8, with no control characters", maxUserNameBytes)
 	case name == Anonymous.Name || name == Wildcard:
 		return fmt.Errorf("the name %s is reserved", name)
 	case strings.Count(name, "/") > 1:

@@ -17,6 +17,9 @@
 //
 // A loaded shard has no goroutine, and has a timer only while one of its groups
 // has a deadline.
+//
+// Start with Commit in offsets.go. Like every request it goes through route.go to its
+// shard's driver, in driver.go, which is also what a takeover replays into and starts.
 package groupcoord
 
 import (
@@ -72,11 +75,11 @@ func start(cfg Config, open shard.Opener) *Coordinator {
 	c.shards = shard.NewHost(shard.Config[*driver]{
 		Meta: cfg.Meta, Session: cfg.Session, Topic: raftmeta.GroupShardsTopic, Open: open, Log: cfg.Log,
 		New:    c.newDriver,
-		Review: func(s *driver) { s.notify(machine.DropTopics{}) },
+		Review: func(d *driver) { d.notify(machine.DropTopics{}) },
 	})
 	c.shards.Every(
 		func() time.Duration { return c.settings.Values().OffsetsRetentionCheckInterval },
-		func(s *driver) { s.notify(machine.Expire{}) })
+		func(d *driver) { d.notify(machine.Expire{}) })
 	return c
 }
 
@@ -86,7 +89,7 @@ func (c *Coordinator) Close(ctx context.Context) error { return c.shards.Close(c
 
 // Locate returns the node that coordinates a group, which need not exist yet.
 func (c *Coordinator) Locate(id GroupID) (*metapb.Node, error) {
-	return c.shards.Locate(id.Namespace, id.Name)
+	return shard.Locate(c.meta.View(), raftmeta.GroupShardsTopic, id.Namespace, id.Name)
 }
 
 // AwaitShard returns once a shard that is this node's in the view has loaded.
@@ -94,10 +97,4 @@ func (c *Coordinator) Locate(id GroupID) (*metapb.Node, error) {
 func (c *Coordinator) AwaitShard(ctx context.Context, view *raftmeta.View, chain *metapb.Chain) error {
 	_, err := c.shards.At(ctx, view, chain)
 	return err
-}
-
-// shardOf also completes the id, with the present incarnation of its namespace.
-func (c *Coordinator) shardOf(ctx context.Context, id *GroupID) (*driver, error) {
-	id.Incarnation = c.meta.View().Incarnation(id.Namespace)
-	return c.shards.For(ctx, id.Namespace, id.Name)
 }

@@ -14,7 +14,13 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/settings"
-	"github.com/quiremq/quire/internal/shard"
+)
+
+// How shards load.
+const (
+	backgroundLoads = 4
+	loadPatience    = 2 * time.Second
+	maxBackoff      = 10 * time.Second
 )
 
 var billing = GroupID{Namespace: raftmeta.DefaultNamespace, Name: "billing"}
@@ -108,23 +114,12 @@ func inBackground(call func() error) <-chan error {
 	return result
 }
 
-func TestGroupsStayOnTheirShards(t *testing.T) {
-	for id, want := range map[GroupID]int32{
-		{Namespace: "public/default", Name: "billing"}: 47,
-		{Namespace: "acme/prod", Name: "billing"}:      27,
-	} {
-		if got := shard.Index(id.Namespace, id.Name, 50); got != want {
-			t.Errorf("%v is on shard %d, but stored on %d", id, got, want)
-		}
-	}
-}
-
 func TestShardsLoadAFewAtATimeUnlessWanted(t *testing.T) {
 	var gate chan struct{}
 	slow := func() faults { gate = make(chan struct{}); return faults{openGate: gate} }
 	withCoordinator(t, 50, slow, func(f *fixture) {
-		if opens, _ := f.storage.counts(); len(opens) != shard.BackgroundLoads {
-			f.t.Fatalf("%d shards are loading, want %d", len(opens), shard.BackgroundLoads)
+		if opens, _ := f.storage.counts(); len(opens) != backgroundLoads {
+			f.t.Fatalf("%d shards are loading, want %d", len(opens), backgroundLoads)
 		}
 		listed := inBackground(func() error { _, err := f.List(f.t.Context(), billing.Namespace); return err })
 		if opens, _ := f.storage.counts(); len(opens) != 50 {
@@ -144,8 +139,8 @@ func TestLoadingShardNeverAnswersThatThereIsNoCommit(t *testing.T) {
 		f.want(err, ErrLoading)
 		_, err = f.List(f.t.Context(), billing.Namespace)
 		f.want(err, ErrLoading)
-		if waited := time.Since(began); waited != shard.LoadPatience {
-			f.t.Errorf("two requests waited %v in all, want %v", waited, shard.LoadPatience)
+		if waited := time.Since(began); waited != loadPatience {
+			f.t.Errorf("two requests waited %v in all, want %v", waited, loadPatience)
 		}
 		close(gate)
 		synctest.Wait()
@@ -168,11 +163,11 @@ func TestFailingShardIsReloadedWithBackOffAndNoRequest(t *testing.T) {
 	withCoordinator(t, 1, func() faults { return faults{open: ledger.ErrUnavailable} }, func(f *fixture) {
 		time.Sleep(time.Minute)
 		opens, _ := f.storage.counts()
-		if last := opens[len(opens)-1].Sub(opens[len(opens)-2]); len(opens) > 15 || last != shard.MaxBackoff {
+		if last := opens[len(opens)-1].Sub(opens[len(opens)-2]); len(opens) > 15 || last != maxBackoff {
 			f.t.Errorf("%d attempts in a minute, the last after %v", len(opens), last)
 		}
 		f.storage.set(faults{})
-		time.Sleep(shard.MaxBackoff)
+		time.Sleep(maxBackoff)
 		f.wantOpenLogs(1)
 	})
 }
@@ -265,7 +260,7 @@ func TestDeletedTopicsCursorsAreRemoved(t *testing.T) {
 	withCoordinator(t, 1, healthy, func(f *fixture) {
 		f.want(f.commit(1), nil)
 		f.want(f.meta.DeleteTopic(f.t.Context(), f.orders.Topic), nil)
-		time.Sleep(2 * shard.ReviewPause)
+		time.Sleep(200 * time.Millisecond)
 		f.wantOffset(-1)
 	})
 }

@@ -1,7 +1,6 @@
 package groupcoord
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/machine"
@@ -15,8 +14,8 @@ type (
 	Claim = machine.Claim
 	// Claimed is the cursor, with the ranges beyond it.
 	Claimed = machine.Claimed
-	// Advance is a change under a Claim.
-	Advance = machine.Advance
+	// StoreProgress is a change under a Claim.
+	StoreProgress = machine.StoreProgress
 )
 
 // ShareHeartbeat joins, keeps up with or leaves a share group. What it tells the member is durable.
@@ -27,7 +26,7 @@ func (c *Coordinator) ShareHeartbeat(ctx context.Context, heartbeat ShareHeartbe
 
 // DescribeShare returns a share group's state and members.
 func (c *Coordinator) DescribeShare(ctx context.Context, id GroupID) (description ConsumerDescription, err error) {
-	err = c.inspect(ctx, &id, func(m *machine.Machine) error {
+	err = c.read(ctx, &id, unconfirmed, func(m *machine.Machine) error {
 		description, err = m.DescribeShare(id)
 		return err
 	})
@@ -40,14 +39,16 @@ func (c *Coordinator) Claim(ctx context.Context, claim Claim) (Claimed, error) {
 	return reply.Claimed, err
 }
 
-// Advance stores a change, if there is one, and returns the cursor without its ranges.
+// StoreProgress stores a change, if there is one, and returns the cursor without its ranges.
 // Either way it proves that the claim held at some moment of the call.
-func (c *Coordinator) Advance(ctx context.Context, a Advance) (claimed Claimed, err error) {
-	if a.Change != nil {
-		reply, err := ask(ctx, c, &a.Group, &a)
+func (c *Coordinator) StoreProgress(ctx context.Context, store StoreProgress) (claimed Claimed, err error) {
+	if store.Change != nil {
+		reply, err := ask(ctx, c, &store.Group, &store)
 		return reply.Claimed, err
 	}
-	var refusal error
-	err = c.readConfirmed(ctx, &a.Group, func(m *machine.Machine) { claimed, refusal = m.CheckClaim(a.Group, a.Partition, a.Token) })
-	return claimed, cmp.Or(err, refusal)
+	err = c.read(ctx, &store.Group, confirmed, func(m *machine.Machine) error {
+		claimed, err = m.CheckClaim(store.Group, store.Partition, store.Token)
+		return err
+	})
+	return claimed, err
 }

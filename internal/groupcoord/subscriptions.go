@@ -1,7 +1,6 @@
 package groupcoord
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/machine"
@@ -42,14 +41,16 @@ func (c *Coordinator) Unsubscribe(ctx context.Context, unsubscribe Unsubscribe) 
 
 // Overview describes a group by its subscriptions.
 func (c *Coordinator) Overview(ctx context.Context, id GroupID) (d *subpb.Description, err error) {
-	var refusal error
-	err = c.readConfirmed(ctx, &id, func(m *machine.Machine) { d, refusal = m.Overview(c.env(), id, true) })
-	return d, cmp.Or(err, refusal)
+	err = c.read(ctx, &id, confirmed, func(m *machine.Machine) error {
+		d, err = m.Overview(c.env(), id, true)
+		return err
+	})
+	return d, err
 }
 
 // Overviews describes, without their cursors, the namespace's groups in the shards that this node owns.
 func (c *Coordinator) Overviews(ctx context.Context, namespace string) (groups []*subpb.Description, shards []int32, err error) {
-	shards, err = c.readEach(ctx, false, func(m *machine.Machine) {
+	shards, err = c.readEach(ctx, unconfirmed, func(m *machine.Machine) {
 		for _, summary := range m.List(namespace, c.meta.View().Incarnation(namespace)) {
 			d, _ := m.Overview(c.env(), summary.Group, false) // It has just been listed.
 			groups = append(groups, d)
@@ -60,7 +61,7 @@ func (c *Coordinator) Overviews(ctx context.Context, namespace string) (groups [
 
 // AllCursors returns the cursors of all groups in the shards that this node owns, in no order.
 func (c *Coordinator) AllCursors(ctx context.Context) (groups []*subpb.Description, err error) {
-	_, err = c.readEach(ctx, false, func(m *machine.Machine) { groups = append(groups, m.AllCursors(c.meta.View().Incarnation)...) })
+	_, err = c.readEach(ctx, unconfirmed, func(m *machine.Machine) { groups = append(groups, m.AllCursors(c.meta.View().Incarnation)...) })
 	return groups, err
 }
 
@@ -68,27 +69,18 @@ func (c *Coordinator) AllCursors(ctx context.Context) (groups []*subpb.Descripti
 // With toDelete, none of those had a newer owner when it was called, and a subscription without an offset counts.
 func (c *Coordinator) Slowest(ctx context.Context, topics []*metapb.Topic, toDelete bool) (slowest map[Partition]GroupCursor, shards []int32, err error) {
 	slowest = make(map[Partition]GroupCursor)
-	shards, err = c.readEach(ctx, toDelete, func(m *machine.Machine) { m.Slowest(topics, toDelete, slowest) })
+	need := unconfirmed
+	if toDelete {
+		need = confirmed
+	}
+	shards, err = c.readEach(ctx, need, func(m *machine.Machine) { m.Slowest(topics, toDelete, slowest) })
 	return slowest, shards, err
-}
-
-func (c *Coordinator) readEach(ctx context.Context, confirmed bool, look func(*machine.Machine)) (shards []int32, err error) {
-	err = c.shards.Each(ctx, func(s *driver) error {
-		if confirmed {
-			if err := s.Confirm(ctx); err != nil {
-				return err
-			}
-		}
-		shards = append(shards, s.Index())
-		return s.read(look)
-	})
-	return shards, err
 }
 
 // Evict durably moves the cursors in the shards that this node owns, and returns those that it moved.
 func (c *Coordinator) Evict(ctx context.Context, evict Evict) (moved []GroupCursor, err error) {
-	err = c.shards.Each(ctx, func(s *driver) error {
-		reply, err := s.ask(ctx, evict)
+	err = c.shards.Each(ctx, func(d *driver) error {
+		reply, err := d.ask(ctx, evict)
 		if err == nil {
 			moved = append(moved, reply.Evicted...)
 		}

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// shownAtOnce is how many payloads are decoded at the same time, each of another tenant.
-	shownAtOnce = 2
-	// showPatience bounds the wait for that turn, and for the schema to be parsed.
-	showPatience = 5 * time.Second
+	// decodedAtOnce is how many payloads are decoded at the same time, each of another tenant.
+	decodedAtOnce = 2
+	// decodePatience bounds the wait for that turn, and for the schema to be parsed.
+	decodePatience = 5 * time.Second
 )
 
 var (
-	errShowBusy  = errors.New("the node is busy with other schemas: try again")
-	errNotShared = errors.New("the topic is shared with this namespace, but its schemas are not: log in to the namespace that owns it")
+	errDecodeBusy = errors.New("the node is busy with other schemas: try again")
+	errNotShared  = errors.New("the topic is shared with this namespace, but its schemas are not: log in to the namespace that owns it")
 )
 
 // Decoded is a key or a value. It is zero for one that names no schema.
@@ -88,7 +88,7 @@ func (d *Decoder) Decode(ctx context.Context, payload, header []byte) (decoded D
 	if header == nil {
 		payload = rest
 	}
-	leave, err := d.enter(ctx, d.registry.showing)
+	leave, err := d.enter(ctx, d.registry.decoding)
 	if err != nil {
 		return decoded, err
 	}
@@ -160,11 +160,11 @@ func (d *Decoder) parse(ctx context.Context, schema *metapb.Schema) (format.Sche
 }
 
 func (d *Decoder) enter(ctx context.Context, g *gate) (leave func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, showPatience)
+	ctx, cancel := context.WithTimeout(ctx, decodePatience)
 	defer cancel()
 	leave, ok := g.enter(ctx, metapb.TenantOf(d.catalog.namespace))
 	if !ok {
-		return nil, errShowBusy
+		return nil, errDecodeBusy
 	}
 	return leave, nil
 }

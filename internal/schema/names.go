@@ -77,3 +77,6 @@ func ParseMode(given string) (metapb.Subject_Mode, error) {
 	}
 	return metapb.Subject_Mode(mode), nil
 }
+
+// A topic's subjects are its name and one of these.
+const keySuffix, valueSuffix = "-key", "-value"

@@ -5,15 +5,15 @@
 //   - A stored schema never changes. Only an import can give the id of one that was removed again.
 //   - What a stored schema refers to stays stored. So references form no circle, and a parsed schema never goes stale.
 //   - That something is absent is said only from a view that was current after the question was asked.
+//
+// Start with Registry, below. It has three kinds of user: the REST API reads a Catalog (catalog.go)
+// and makes changes (change.go), a produce has a Validator (validator.go), and whoever shows
+// records has a Decoder (decode.go). The formats are in internal/.
 package schema
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/auth"
 	"github.com/quiremq/quire/internal/metapb"
@@ -43,8 +43,8 @@ type Registry struct {
 	meta   *raftmeta.Store
 	guard  *auth.Guard
 	parsed *cache
-	// These go by tenant. Decoding is of compressed batches, and showing of records as JSON.
-	parsing, decoding, showing *gate
+	// These go by tenant. Decompressing is a Validator's, and decoding a Decoder's.
+	parsing, decompressing, decoding *gate
 	// changing lets one change of a namespace through. Others would only be planned again.
 	changing *gate
 }
@@ -53,7 +53,7 @@ type Registry struct {
 func New(cfg Config) *Registry {
 	return &Registry{
 		meta: cfg.Meta, guard: cfg.Guard, parsed: newCache(cfg.CacheBytes),
-		parsing: newGate(parsingRequests, 1), decoding: newGate(0, cores), showing: newGate(shownAtOnce, 1), changing: newGate(0, 1),
+		parsing: newGate(parsingRequests, 1), decompressing: newGate(0, cores), decoding: newGate(decodedAtOnce, 1), changing: newGate(0, 1),
 	}
 }
 
@@ -103,53 +103,6 @@ func (r *Registry) current(ctx context.Context) (*raftmeta.View, error) {
 		return nil, fail(codeNoLeader, "this node cannot tell whether it has the latest schemas (%v): see quire cluster status, and try again", err)
 	}
 	return view, nil
-}
-
-// edit is a change to one subject, with the schema that is new to the registry, if any.
-type edit struct {
-	subject *metapb.Subject
-	schema  *metapb.Schema
-	// action and details are for the audit log.
-	action  string
-	details []zap.Field
-}
-
-// change commits what plan makes of a current catalog, unless that is nil, and returns once the other nodes have it.
-func (r *Registry) change(ctx context.Context, caller *auth.Caller, plan func(*Catalog) (*edit, error)) error {
-	planned, err := r.commit(ctx, caller, plan)
-	if planned != nil && !raftmeta.IsRefusal(err) {
-		r.guard.Audit().Changed(caller, planned.action, "SUBJECT:"+planned.subject.Name, planned.details...)
-	}
-	switch _, byPlan := errors.AsType[*Error](err); {
-	case err == nil && planned != nil:
-		spreading, cancel := context.WithTimeout(ctx, spreadPatience)
-		defer cancel()
-		r.meta.Spread(spreading)
-		return nil
-	case err == nil || byPlan:
-		return err
-	case raftmeta.IsRefusal(err):
-		return fail(codeNotPermitted, "%s", strings.TrimPrefix(err.Error(), raftmeta.ErrInvalid.Error()+": "))
-	case planned == nil:
-		return fail(codeNoLeader, "nothing was changed (%v): see quire cluster status, and try again", err)
-	}
-	return fail(codeTimedOut, "the change may or may not have been made (%v): see quire cluster status, and try again", err)
-}
-
-// commit also returns what was planned last.
-func (r *Registry) commit(ctx context.Context, caller *auth.Caller, plan func(*Catalog) (*edit, error)) (planned *edit, err error) {
-	leave, ok := r.changing.enter(ctx, caller.Namespace)
-	if !ok {
-		return nil, errors.New("earlier changes are still under way")
-	}
-	defer leave()
-	err = r.meta.ChangeRegistry(ctx, caller.Namespace, func(view *raftmeta.View) (_ *metapb.ChangeRegistry, err error) {
-		if planned, err = plan(r.catalog(view, caller)); planned == nil {
-			return nil, err
-		}
-		return &metapb.ChangeRegistry{Subject: planned.subject, Schema: planned.schema}, nil
-	})
-	return planned, err
 }
 
 // takeTurn bounds the CPU and the memory that requests spend on parsing.

@@ -6,6 +6,9 @@
 //     does its state, and the outcome of the requests under way is unknown.
 //   - A tenure loads only once the one before it has closed its log.
 //
+// Start with Host.For in host.go, by which a request finds its tenure. Tenure.load in
+// tenure.go is a takeover, and Tenure.Append the way to the log.
+//
 // One goroutine follows the metadata. A loaded shard has none of this package's.
 package shard
 
@@ -14,7 +17,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"sync"
 	"time"
 
@@ -27,11 +29,11 @@ import (
 )
 
 const (
-	// BackgroundLoads is how many shards load at once with nobody waiting for them.
-	BackgroundLoads = 4
-	// ReviewPause spaces out the looks at the metadata while it keeps changing.
+	// backgroundLoads is how many shards load at once with nobody waiting for them.
+	backgroundLoads = 4
+	// reviewPause spaces out the looks at the metadata while it keeps changing.
 	// Requests check ownership for themselves, and do not wait for one.
-	ReviewPause = 100 * time.Millisecond
+	reviewPause = 100 * time.Millisecond
 )
 
 // Errors that pass: find the coordinator again, and retry.
@@ -51,23 +53,6 @@ type State interface {
 	Retire()
 }
 
-// Log is the part of *ledger.StateLog that a shard uses.
-type Log interface {
-	Append(records [][]byte, done func(error)) error
-	Confirm(ctx context.Context) error
-	Close(ctx context.Context) error
-}
-
-// Opener takes over a shard's log, and replays it.
-type Opener func(context.Context, metapb.ChainID, ledger.StateMachine) (Log, error)
-
-// OnLedgers opens real state logs.
-func OnLedgers(ledgers *ledger.Client) Opener {
-	return func(ctx context.Context, id metapb.ChainID, m ledger.StateMachine) (Log, error) {
-		return ledgers.OpenStateLog(ctx, id, m)
-	}
-}
-
 // Config is what a Host needs.
 type Config[S State] struct {
 	Meta    *raftmeta.Store
@@ -84,15 +69,15 @@ type Config[S State] struct {
 
 // Host holds the shards that this node owns. It is safe for concurrent use.
 type Host[S State] struct {
-	host
+	commons
 	cfg Config[S]
 
 	mu     sync.RWMutex
 	shards map[int32]held[S] // the newest of each index, ended or not
 }
 
-// host is what a tenure needs of its Host.
-type host struct {
+// commons is what all tenures of a Host share.
+type commons struct {
 	open    Opener
 	running context.Context // ends when Close is called
 	stop    context.CancelFunc
@@ -112,7 +97,7 @@ type held[S State] struct {
 // NewHost returns at once, and loads its shards in the background.
 func NewHost[S State](cfg Config[S]) *Host[S] {
 	h := &Host[S]{cfg: cfg, shards: make(map[int32]held[S])}
-	h.open, h.loadSlots, h.failed = cfg.Open, make(chan struct{}, BackgroundLoads), make(chan struct{}, 1)
+	h.open, h.loadSlots, h.failed = cfg.Open, make(chan struct{}, backgroundLoads), make(chan struct{}, 1)
 	h.running, h.stop = context.WithCancel(context.Background())
 	h.patient, h.giveUp = context.WithCancel(context.Background())
 	h.tasks.Go(h.watch)
@@ -144,46 +129,6 @@ func (h *Host[S]) Every(interval func() time.Duration, visit func(S)) {
 			}
 		}
 	})
-}
-
-// Create makes the system topic unless it exists. That fixes the number of shards for good.
-func Create(ctx context.Context, meta *raftmeta.Store, topic string, shards int32) error {
-	if meta.View().TopicByName(raftmeta.SystemNamespace, topic) != nil {
-		return nil
-	}
-	_, err := meta.CreateTopic(ctx, raftmeta.TopicSpec{Namespace: raftmeta.SystemNamespace, Name: topic, Partitions: shards})
-	if err != nil && !errors.Is(err, raftmeta.ErrExists) {
-		return fmt.Errorf("creating the coordinator's shards for %s: %w", topic, err)
-	}
-	return nil
-}
-
-// Index is part of the stored format: a change would strand every name.
-func Index(namespace, name string, shards int32) int32 {
-	return int32(crc32.ChecksumIEEE([]byte(namespace+"\x00"+name)) % uint32(shards))
-}
-
-func chainOf(view *raftmeta.View, system, namespace, name string) *metapb.Chain {
-	topic := view.TopicByName(raftmeta.SystemNamespace, system)
-	if topic == nil {
-		return nil
-	}
-	return view.Chain(metapb.ChainID{Topic: topic.ID(), Index: Index(namespace, name, topic.Partitions)})
-}
-
-// Locate returns the node that owns a name's shard.
-func (h *Host[S]) Locate(namespace, name string) (*metapb.Node, error) {
-	return Locate(h.cfg.Meta.View(), h.cfg.Topic, namespace, name)
-}
-
-// Locate returns the node that owns a name's shard of a system topic.
-func Locate(view *raftmeta.View, system, namespace, name string) (*metapb.Node, error) {
-	if chain := chainOf(view, system, namespace, name); chain != nil {
-		if node := view.Node(chain.Owner); node != nil && !node.Down {
-			return node, nil
-		}
-	}
-	return nil, ErrUnavailable
 }
 
 // For returns a name's shard once it is loaded. It waits only briefly before it gives ErrLoading.
@@ -247,7 +192,7 @@ func (h *Host[S]) hold(chain *metapb.Chain) (held[S], bool) {
 	case previous.Tenure != nil:
 		previous.end(errDeposed)
 	}
-	s.Tenure = newTenure(&h.host, chain, previous.Tenure, h.cfg.Log)
+	s.Tenure = newTenure(&h.commons, chain, previous.Tenure, h.cfg.Log)
 	s.state = h.cfg.New(s.Tenure)
 	h.shards[chain.Index] = s
 	h.tasks.Add(1)
@@ -289,7 +234,7 @@ func (h *Host[S]) watch() {
 				h.cfg.Review(s.state)
 			}
 		}
-		if !pace.Sleep(h.running, ReviewPause) {
+		if !pace.Sleep(h.running, reviewPause) {
 			return
 		}
 		select {

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// LoadPatience is for how long after the first of them requests wait for a
+	// loadPatience is for how long after the first of them requests wait for a
 	// shard to load. Later ones get ErrLoading at once.
-	LoadPatience = 2 * time.Second
-	// MaxBackoff ends the doubling, from minBackoff, of the pause before a failed
+	loadPatience = 2 * time.Second
+	// maxBackoff ends the doubling, from minBackoff, of the pause before a failed
 	// shard is reloaded. That starts over once it has served for longer than this.
-	MaxBackoff = 10 * time.Second
+	maxBackoff = 10 * time.Second
 	minBackoff = 50 * time.Millisecond
 	// drainTimeout bounds the wait for the records in flight of a tenure that has ended.
 	drainTimeout = 10 * time.Second
@@ -29,7 +29,7 @@ var errDeposed = errors.New("the shard has a new owner or epoch")
 
 // Tenure is one hold on a shard: it loads, serves and ends, and is never reused.
 type Tenure struct {
-	host  *host
+	host  *commons
 	id    metapb.ChainID
 	epoch int32
 	log   *zap.Logger
@@ -47,7 +47,7 @@ type Tenure struct {
 	closed   chan struct{} // closed once the log is, and the state has retired
 }
 
-func newTenure(h *host, chain *metapb.Chain, previous *Tenure, log *zap.Logger) *Tenure {
+func newTenure(h *commons, chain *metapb.Chain, previous *Tenure, log *zap.Logger) *Tenure {
 	t := &Tenure{
 		host:   h,
 		id:     chain.ID(),
@@ -108,10 +108,10 @@ func (t *Tenure) Confirm(ctx context.Context) error {
 }
 
 func (t *Tenure) nextBackoff() time.Duration {
-	if t.isLoaded() && time.Since(t.loadedAt) > MaxBackoff {
+	if t.isLoaded() && time.Since(t.loadedAt) > maxBackoff {
 		return minBackoff
 	}
-	return min(max(2*t.backoff, minBackoff), MaxBackoff)
+	return min(max(2*t.backoff, minBackoff), maxBackoff)
 }
 
 // serves reports whether t, which may be nil, is the tenure to use for a chain.
@@ -151,7 +151,7 @@ func (t *Tenure) await(ctx context.Context) error {
 
 func (t *Tenure) hurry() {
 	t.want.Do(func() {
-		t.waitEnds = time.Now().Add(LoadPatience)
+		t.waitEnds = time.Now().Add(loadPatience)
 		close(t.wanted)
 	})
 }

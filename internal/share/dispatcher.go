@@ -12,26 +12,17 @@ import (
 
 	"github.com/quiremq/quire/internal/groupcoord"
 	"github.com/quiremq/quire/internal/ledger"
-	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
 	"github.com/quiremq/quire/internal/share/internal/window"
 	"github.com/quiremq/quire/internal/subpb"
 	"github.com/quiremq/quire/internal/subscription"
 )
 
-const (
-	// A call to the coordinator is repeated for up to giveUpAfter, with a time-out and a pause that both double.
-	giveUpAfter   = 30 * time.Second
-	shortestCall  = time.Second
-	shortestPause = 10 * time.Millisecond
-	longestPause  = 250 * time.Millisecond
-	// A dispatcher ends when it has been at rest for restLimit.
-	restLimit = 30 * time.Second
-	// A member counts in the sharing out of keys for presence after a fetch, and while it holds records.
-	presence = time.Second
-)
+// A dispatcher ends when it has been at rest for restLimit.
+const restLimit = 30 * time.Second
 
 var (
+	errLoading = errors.New("the subscription is still being loaded")
 	errMoved   = fmt.Errorf("%w: the partition has moved", ledger.ErrNotOwner)
 	errStopped = fmt.Errorf("%w: the broker is stopping", ledger.ErrNotOwner)
 	// errStale says that another dispatcher must load the subscription.
@@ -120,7 +111,7 @@ func (d *dispatcher) run() {
 
 func (d *dispatcher) load() error {
 	var claimed *subpb.ClaimResponse
-	err := d.persist(func(ctx context.Context) (err error) {
+	err := d.retry(func(ctx context.Context) (err error) {
 		claimed, err = d.m.cfg.Cluster.Claim(ctx, &subpb.ClaimRequest{
 			Group: subscription.GroupOf(d.key.group), Partition: subpb.PartitionOf(d.key.partition), OwnerEpoch: d.partition.Epoch(), Token: d.token,
 		})
@@ -189,62 +180,7 @@ func (d *dispatcher) awaitWork() error {
 	}
 }
 
-func (d *dispatcher) store(serial uint64, helpers *sync.WaitGroup) error {
-	d.mu.Lock()
-	asked, req := d.asked, &subpb.StoreRequest{
-		Group: subscription.GroupOf(d.key.group), Partition: subpb.PartitionOf(d.key.partition),
-		Token: d.token, Serial: serial, Change: d.window.TakeChanges(),
-	}
-	var letters []window.DeadLetters
-	if !d.burying {
-		letters = d.window.NextDeadLetters(deadLetterRuns)
-	}
-	d.mu.Unlock()
-
-	var stored *subpb.StoreResponse
-	err := d.persist(func(ctx context.Context) (err error) {
-		stored, err = d.m.cfg.Cluster.Store(ctx, req)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	close(d.answered)
-	d.vouched, d.answered, d.assigned = asked, make(chan struct{}), int(stored.Members)
-	if d.window.SkipTo(stored.Start) {
-		d.wakeLocked()
-	}
-	// Only records whose fate is stored are announced.
-	if len(letters) > 0 {
-		d.burying = true
-		helpers.Go(func() { d.bury(letters) })
-	}
-	return nil
-}
-
-// persist repeats a call until it succeeds or is refused.
-func (d *dispatcher) persist(call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(d.life, giveUpAfter)
-	defer cancel()
-	for patience, pause := shortestCall, shortestPause; ; pause = min(2*pause, longestPause) {
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := call(attempt)
-		if attempt.Err() != nil {
-			patience *= 2
-		}
-		if cancel(); err == nil || subscription.IsRefusal(err) {
-			return err
-		}
-		if !pace.Sleep(ctx, pause) {
-			return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
-		}
-	}
-}
-
-// change runs a step on the window, once that is loaded, unless the dispatcher has ended.
+// change runs a step on the window. It fails if the dispatcher has ended, and with errLoading if it has no window yet.
 func (d *dispatcher) change(step func(*window.Window)) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -257,70 +193,4 @@ func (d *dispatcher) change(step func(*window.Window)) error {
 	d.usedAt = time.Now()
 	step(d.window)
 	return nil
-}
-
-// ask has everything so far stored, and returns what to give to await.
-func (d *dispatcher) ask() uint64 {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.asked++
-	pace.Nudge(d.due)
-	return d.asked
-}
-
-// await returns nil once the coordinator has stored what came before an ask, under a claim that held after it.
-func (d *dispatcher) await(ctx context.Context, asked uint64) error {
-	for {
-		d.mu.Lock()
-		vouched, answered := d.vouched >= asked, d.answered
-		d.mu.Unlock()
-		if vouched {
-			return nil
-		}
-		if err := d.failure(); err != nil {
-			return err
-		}
-		select {
-		case <-answered:
-		case <-d.life.Done():
-		case <-ctx.Done():
-			return ErrUnconfirmed
-		}
-	}
-}
-
-// watch has a fetch woken whenever there may be more to deliver, until stop is called.
-func (d *dispatcher) watch(member string, wake chan<- struct{}) (stop func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.watchers[wake], d.fetchedAt[member] = member, time.Now()
-	return func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.watchers, wake)
-		d.fetchedAt[member], d.usedAt = time.Now(), time.Now()
-		if len(d.fetchedAt) > 2*d.m.cfg.Settings.Values().ShareGroupMaxSize {
-			d.membersLocked()
-		}
-	}
-}
-
-// membersLocked counts those among whom the keys are shared out, and forgets the others.
-func (d *dispatcher) membersLocked() int {
-	now := time.Now()
-	for _, member := range d.watchers {
-		d.fetchedAt[member] = now
-	}
-	for member, at := range d.fetchedAt {
-		if now.Sub(at) > presence && (d.window == nil || !d.window.Holds(member)) {
-			delete(d.fetchedAt, member)
-		}
-	}
-	return len(d.fetchedAt)
-}
-
-func (d *dispatcher) wakeLocked() {
-	for wake := range d.watchers {
-		pace.Nudge(wake)
-	}
 }

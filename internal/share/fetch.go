@@ -77,7 +77,7 @@ func (f *fetch) run(ctx context.Context, partitions []partition.ID) {
 		if soon := time.Now().Add(f.blockedWait()); f.blocked && soon.Before(deadline) {
 			deadline = soon
 		}
-		f.reply.store()
+		f.reply.startStoring()
 		if !f.park(ctx, sources, missing, deadline) {
 			return
 		}

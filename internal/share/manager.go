@@ -9,6 +9,9 @@
 //   - Under key_shared a lock is stored too, and outlives its owner and its connection.
 //
 // A subscription that nobody has fetched from for a while costs its partition nothing.
+//
+// Start with Serve in request.go. It changes windows in acknowledge.go and fetch.go, and then waits
+// in reply.go until their dispatchers have stored the changes, which is dispatcher_store.go.
 package share
 
 import (

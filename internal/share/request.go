@@ -2,20 +2,14 @@ package share
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/partition"
-	"github.com/quiremq/quire/internal/share/internal/window"
 )
 
 // confirmPatience is how long a request waits for coordinators, once at its start and once at its end.
 const confirmPatience = 5 * time.Second
-
-var errLoading = errors.New("the subscription is still being loaded")
 
 // Request acknowledges records, and then fetches more.
 type Request struct {
@@ -42,47 +36,6 @@ type Acks struct {
 	List      []Acknowledgement
 }
 
-// Outcome is a request's for one partition.
-type Outcome struct {
-	Partition   partition.ID
-	AckErr, Err error
-	Grants      []Grant
-	// Batches hold the granted records, and perhaps others.
-	Batches []entry.Entry
-
-	dispatcher *dispatcher
-	// acknowledged is set while AckErr awaits the coordinator's word, and asked once that has been asked for.
-	acknowledged bool
-	asked        uint64
-}
-
-// Reply has an outcome for each partition that there is something to say of. Call Release when it has been sent.
-type Reply struct {
-	Outcomes []*Outcome
-
-	m           *Manager
-	byPartition map[partition.ID]*Outcome
-	budgeted    int
-	namespace   string
-}
-
-func (r *Reply) outcome(id partition.ID) *Outcome {
-	o := r.byPartition[id]
-	if o == nil {
-		o = &Outcome{Partition: id}
-		r.Outcomes, r.byPartition[id] = append(r.Outcomes, o), o
-	}
-	return o
-}
-
-// Release gives up the reply's batches.
-func (r *Reply) Release() {
-	for _, o := range r.Outcomes {
-		entry.Release(o.Batches)
-	}
-	r.m.cfg.Budget.Add(r.namespace, -int64(r.budgeted))
-}
-
 // Serve carries out a request. Its context is that of the member's connection.
 func (m *Manager) Serve(ctx context.Context, req *Request) (*Reply, error) {
 	v, err := m.enter(ctx, req.Member, req.Epoch, req.Add, req.Forget)
@@ -93,7 +46,7 @@ func (m *Manager) Serve(ctx context.Context, req *Request) (*Reply, error) {
 	m.acknowledge(ctx, req, reply)
 	for _, id := range v.added {
 		if d := m.existing(dispatcherKey{req.Member.Group, id}); d != nil {
-			d.ask() // Its cursor may have been moved while nobody read it.
+			d.requestStore() // Its cursor may have been moved while nobody read it.
 		}
 	}
 	if req.Records > 0 && req.MaxBytes > 0 && len(v.order) > 0 {
@@ -123,87 +76,6 @@ func (m *Manager) announce(req *Request, added []partition.ID, reply *Reply) {
 	for _, id := range added {
 		if o := reply.outcome(id); o.Err == nil && len(o.Grants) == 0 {
 			_, o.Err = m.dispatcherFor(req, id)
-		}
-	}
-}
-
-// acknowledge changes the windows. What a fetch then acquires is stored in the same write.
-func (m *Manager) acknowledge(ctx context.Context, req *Request, reply *Reply) {
-	if len(req.Acks) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, confirmPatience)
-	defer cancel()
-	highest := window.Reject
-	if req.Renews {
-		highest = window.Renew
-	}
-	for _, acks := range req.Acks {
-		o := reply.outcome(acks.Partition)
-		if o.dispatcher != nil || o.AckErr != nil {
-			o.AckErr, o.acknowledged = ErrMalformed, false // The partition is named twice.
-		} else if o.AckErr = window.Check(acks.List, highest); o.AckErr == nil {
-			o.dispatcher, o.AckErr = m.dispatcherFor(req, acks.Partition)
-		}
-		if d := o.dispatcher; o.AckErr == nil {
-			o.AckErr = d.acknowledge(ctx, req.Member.ID, acks.List)
-			o.acknowledged = o.AckErr == nil
-		}
-	}
-}
-
-func (d *dispatcher) acknowledge(ctx context.Context, member string, acks []Acknowledgement) (refusal error) {
-	select {
-	case <-d.loaded:
-	case <-d.life.Done():
-	case <-ctx.Done():
-	}
-	err := d.change(func(w *window.Window) {
-		if refusal = w.Acknowledge(d.env(), member, acks); refusal == nil {
-			d.wakeLocked()
-		}
-	})
-	if errors.Is(err, errLoading) {
-		return ErrUnconfirmed
-	}
-	return errors.Join(err, refusal)
-}
-
-// store starts to store what the request has changed so far.
-func (r *Reply) store() {
-	for _, o := range r.Outcomes {
-		if o.asked == 0 && (o.acknowledged || len(o.Grants) > 0) {
-			o.asked = o.dispatcher.ask()
-		}
-	}
-}
-
-// confirm waits for the coordinators, and withholds whatever they have not vouched for.
-func (r *Reply) confirm(ctx context.Context, member string) {
-	r.store()
-	waiting, cancel := context.WithTimeout(ctx, confirmPatience)
-	defer cancel()
-	for _, o := range r.Outcomes {
-		if o.asked == 0 {
-			continue
-		}
-		err := o.dispatcher.await(waiting, o.asked)
-		if o.acknowledged {
-			o.AckErr = err
-		}
-		if len(o.Grants) == 0 || err == nil && ctx.Err() == nil {
-			continue
-		}
-		// A dispatcher that has ended has no locks.
-		_ = o.dispatcher.change(func(w *window.Window) {
-			w.TakeBack(member, o.Grants)
-			o.dispatcher.wakeLocked()
-			pace.Nudge(o.dispatcher.due)
-		})
-		entry.Release(o.Batches)
-		o.Grants, o.Batches = nil, nil
-		if !errors.Is(err, errStale) {
-			o.Err = err
 		}
 	}
 }

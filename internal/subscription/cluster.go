@@ -1,6 +1,10 @@
 // Package subscription reaches subscriptions wherever they are: their cursors at
 // the groups' coordinators, and their backlogs at the partitions' owners. Any node
 // can ask, and every broker answers.
+//
+// It keeps no state of a subscription. cursors.go asks coordinators and owners.go asks owners; the
+// peer_ files answer them, by a direct call on the same node. Only the errors in refusals.go keep
+// their identity across the network.
 package subscription
 
 import (

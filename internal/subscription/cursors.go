@@ -20,8 +20,8 @@ func (c *Cluster) Claim(ctx context.Context, req *subpb.ClaimRequest) (*subpb.Cl
 	return askCoordinator(ctx, c, req.Group, service.Claim, req)
 }
 
-// Store is groupcoord's Advance, at the group's coordinator.
-func (c *Cluster) Store(ctx context.Context, req *subpb.StoreRequest) (*subpb.StoreResponse, error) {
+// StoreProgress is groupcoord's, at the group's coordinator.
+func (c *Cluster) StoreProgress(ctx context.Context, req *subpb.StoreRequest) (*subpb.StoreResponse, error) {
 	return askCoordinator(ctx, c, req.Group, service.Store, req)
 }
 

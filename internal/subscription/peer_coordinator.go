@@ -55,7 +55,7 @@ func (p *peer) Claim(ctx context.Context, r *connect.Request[subpb.ClaimRequest]
 }
 
 func (p *peer) Store(ctx context.Context, r *connect.Request[subpb.StoreRequest]) (*connect.Response[subpb.StoreResponse], error) {
-	claimed, err := p.groups.Advance(ctx, groupcoord.Advance{
+	claimed, err := p.groups.StoreProgress(ctx, groupcoord.StoreProgress{
 		Group: groupID(r.Msg.Group), Partition: r.Msg.Partition.ID(), Token: r.Msg.Token, Serial: r.Msg.Serial, Change: r.Msg.Change,
 	})
 	return answer(&subpb.StoreResponse{Start: claimed.Progress.GetStart(), Members: claimed.Members}, err)

@@ -13,6 +13,8 @@
 //     sends them again. Participants know a repeat by its serial number.
 //
 // Only a transaction that is being ended has a goroutine.
+//
+// Start with Ask in requests.go, and follow it through driver.go to markers.go.
 package txn
 
 import (
@@ -88,7 +90,7 @@ func (c *Coordinator) Locate(ctx context.Context, id ID) (*metapb.Node, error) {
 	if err := shard.Create(ctx, c.cfg.Meta, raftmeta.TransactionShardsTopic, c.cfg.Settings.Values().TransactionShards); err != nil {
 		return nil, err
 	}
-	return c.shards.Locate(id.Namespace, id.Name)
+	return shard.Locate(c.cfg.Meta.View(), raftmeta.TransactionShardsTopic, id.Namespace, id.Name)
 }
 
 // AwaitShard returns once a shard that is this node's in the view has loaded.

@@ -124,7 +124,7 @@ func (c *Coordinator) markHere(ctx context.Context, outcome machine.Outcome, par
 			continue
 		}
 		groups.Go(func() {
-			done(c.cfg.Groups.EndTransaction(ctx, groupcoord.TransactionEnd{
+			done(c.cfg.Groups.EndTransaction(ctx, groupcoord.EndTransaction{
 				Group:    groupcoord.GroupID{Namespace: outcome.Namespace, Name: p.Group},
 				Producer: outcome.Producer.ID, Serial: outcome.Serial, Commit: outcome.Commit,
 			}))

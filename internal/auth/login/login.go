@@ -4,6 +4,9 @@
 //   - No password is kept, nor anything that could be used in its place.
 //   - No error quotes a password, a proof or a token.
 //   - A client is not told whether its user exists. The reason for a refusal is for the audit log.
+//
+// Start with sasl.go. Passwords are checked in password.go and scram.go, and tokens in issuer.go;
+// rules.go turns a token or a certificate into a user.
 package login
 
 import (

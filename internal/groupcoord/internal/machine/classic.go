@@ -221,8 +221,8 @@ func (s *step) answerSync(g *group, m *member, err error) {
 	s.renew(g, m)
 }
 
-// evict removes a member. The caller must go on to rebalance.
-func (s *step) evict(g *group, m *member) {
+// expel removes a member. The caller must go on to rebalance.
+func (s *step) expel(g *group, m *member) {
 	s.answerJoin(g, m, Joined{}, ErrUnknownMember)
 	s.answerSync(g, m, ErrUnknownMember)
 	g.classic.remove(m)
@@ -231,13 +231,13 @@ func (s *step) evict(g *group, m *member) {
 	}
 }
 
-// evictIf removes the members that match, and returns their ids.
-func (s *step) evictIf(g *group, match func(*member) bool) []string {
+// expelIf removes the members that match, and returns their ids.
+func (s *step) expelIf(g *group, match func(*member) bool) []string {
 	var ids []string
 	for _, m := range slices.Clone(g.classic.members) {
 		if match(m) {
 			ids = append(ids, m.MemberID)
-			s.evict(g, m)
+			s.expel(g, m)
 		}
 	}
 	return ids

@@ -1,7 +1,5 @@
 package machine
 
-import "github.com/quiremq/quire/internal/metapb"
-
 func (c *classic) usage() (inUse func(topic string) bool, idleSinceMs int64) {
 	inUse, err := c.subscribed()
 	switch {
@@ -38,14 +36,14 @@ func (c *classic) subscribed() (func(topic string) bool, error) {
 
 // active decodes the assignment in force. There is none from the end of the
 // joins until the next is stored.
-func (c *classic) active(topicNamed func(name string) *metapb.Topic) map[Partition]string {
+func (c *classic) active(topics Catalog, namespace string) map[Partition]string {
 	if c.protocolType != consumerProtocolType || c.state == CompletingRebalance {
 		return nil
 	}
 	active := make(map[Partition]string)
 	for _, m := range c.members {
 		for _, named := range newConsumerReader(m.assignment).partitions() {
-			if p, ok := named.in(topicNamed(named.topic)); ok {
+			if p, ok := named.in(topics.TopicByName(namespace, named.topic)); ok {
 				active[p] = m.MemberID
 			}
 		}

@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// maxIDPrefixBytes bounds the part of a member id that the client chooses.
-const maxIDPrefixBytes = 255
-
 // Join enters a member into the group's next generation. The reply waits until
 // the joins are collected.
 type Join struct {
@@ -136,7 +133,7 @@ func (c *classic) hasRoom(m *member, maxSize int) bool {
 func (s *step) turnAway(g *group, m *member, id string) {
 	s.answer(ErrGroupFull)
 	if m != nil {
-		s.evict(g, m)
+		s.expel(g, m)
 	}
 	if inv := g.classic.invited[id]; inv != nil {
 		s.withdraw(inv)

@@ -58,7 +58,7 @@ func (s *step) completeJoinsIfAllIn(g *group) {
 func (s *step) completeJoins(g *group) {
 	c := &g.classic
 	c.gathering = nil
-	if late := s.evictIf(g, func(m *member) bool { return m.join == 0 && m.InstanceID == nil }); len(late) > 0 {
+	if late := s.expelIf(g, func(m *member) bool { return m.join == 0 && m.InstanceID == nil }); len(late) > 0 {
 		s.note(g, "members removed", listed(late)+" did not rejoin within the rebalance timeout")
 	}
 	if len(c.members) == 0 {
@@ -111,7 +111,7 @@ func (c *classic) tick(s *step, g *group) {
 			s.withdraw(inv)
 		}
 	}
-	if silent := s.evictIf(g, func(m *member) bool { return !m.parked() && s.passed(m.sessionEnd) }); len(silent) > 0 {
+	if silent := s.expelIf(g, func(m *member) bool { return !m.parked() && s.passed(m.sessionEnd) }); len(silent) > 0 {
 		s.rebalance(g, "the session of "+listed(silent)+" timed out")
 	}
 	s.completeJoinsIfAllIn(g)
@@ -146,7 +146,7 @@ func (s *step) passDeadline(g *group) {
 		}
 		s.completeJoins(g)
 	case CompletingRebalance, Stable:
-		if late := s.evictIf(g, func(m *member) bool { return m.owesSync && m.join == 0 }); len(late) > 0 {
+		if late := s.expelIf(g, func(m *member) bool { return m.owesSync && m.join == 0 }); len(late) > 0 {
 			s.rebalance(g, listed(late)+" did not sync within the rebalance timeout")
 		}
 	}

@@ -99,7 +99,7 @@ func (in Leave) run(s *step) {
 		m, err := c.find(who.Identity)
 		if reply.Each[i] = err; err == nil {
 			left, reason = append(left, m.MemberID), who.Reason
-			s.evict(g, m)
+			s.expel(g, m)
 		}
 	}
 	if len(left) > 0 {

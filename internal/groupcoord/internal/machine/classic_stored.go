@@ -82,3 +82,7 @@ func decodeProtocols(stored []*grouppb.ClassicProtocol) (protocols []Protocol) {
 	}
 	return protocols
 }
+
+func classicGeneration(generation *grouppb.ClassicGeneration) *grouppb.Record {
+	return &grouppb.Record{Change: &grouppb.Record_ClassicGeneration{ClassicGeneration: generation}}
+}

@@ -388,22 +388,16 @@ func TestAbsentStaticMemberKeepsItsPlaceUntilRemoved(t *testing.T) {
 func TestActiveConsumersFollowTheAssignment(t *testing.T) {
 	w := newWorld(t)
 	var a, b, c peer
-	active := func() map[int32]string {
-		for _, sub := range w.m.Subscriptions(billing, w.topics) {
-			return sub.Active
-		}
-		return nil
-	}
 	w.gather(&a, &b, &c)
 	garbage := assigned("orders", 2, 3)
 	garbage = garbage[:len(garbage)-1]
 	w.ask(a.sync(map[string][]byte{a.MemberID: assigned("orders", 0, 99), b.MemberID: assigned("orders", 1), c.MemberID: garbage}))
 	w.wantAssignment(w.ask(c.sync(nil)), garbage)
 	w.restart()
-	equal(t, "the active consumers", active(), map[int32]string{0: a.MemberID, 1: b.MemberID})
+	equal(t, "the active consumers", w.active(), map[int32]string{0: a.MemberID, 1: b.MemberID})
 
 	w.ask(a.leave())
-	equal(t, "the active consumers", active(), map[int32]string{1: b.MemberID})
+	equal(t, "the active consumers", w.active(), map[int32]string{1: b.MemberID})
 }
 
 func FuzzConsumerMessages(f *testing.F) {

@@ -80,3 +80,27 @@ func utf16Length(text string) (units int) {
 	}
 	return units
 }
+
+func cursorsMoved(topics []*grouppb.TopicCursors) *grouppb.Record {
+	return &grouppb.Record{Change: &grouppb.Record_CursorsMoved{CursorsMoved: &grouppb.CursorsMoved{Topics: topics}}}
+}
+
+func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) error {
+	if change.Share && !g.storedAsShare() {
+		m.settle(g)
+		return nil
+	}
+	g.markStored()
+	for _, t := range change.Topics {
+		topic, err := topicID(t.TopicId)
+		if err != nil {
+			return err
+		}
+		sub := m.subscribe(g, topic)
+		for _, c := range t.Cursors {
+			sub.set(c.Partition, decodeCursor(c))
+			g.pending.overtake(Partition{Topic: topic, Index: c.Partition})
+		}
+	}
+	return nil
+}

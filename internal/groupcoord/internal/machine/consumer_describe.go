@@ -1,9 +1,6 @@
 package machine
 
-import (
-	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/settings"
-)
+import "github.com/quiremq/quire/internal/settings"
 
 // ConsumerDescription is a group under the consumer protocol, with its members.
 type ConsumerDescription struct {
@@ -49,15 +46,6 @@ func (c *consumer) state() State {
 		}
 	}
 	return Stable
-}
-
-// active names the holder of each partition, who is its consumer until it has revoked it.
-func (c *consumer) active(func(name string) *metapb.Topic) map[Partition]string {
-	active := make(map[Partition]string, len(c.holders))
-	for p, m := range c.holders {
-		active[p] = m.id
-	}
-	return active
 }
 
 // DescribeConsumer returns a consumer group as it is now.

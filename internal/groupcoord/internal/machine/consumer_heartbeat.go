@@ -81,12 +81,6 @@ func (in ConsumerHeartbeat) run(s *step) {
 
 func invalid(why string) error { return fmt.Errorf("%w: %s", ErrInvalidHeartbeat, why) }
 
-func unfit(name *string) bool {
-	return name != nil && (strings.TrimSpace(*name) == "" || tooLong(*name))
-}
-
-func tooLong(name string) bool { return len(name) > maxNameBytes }
-
 func subscriptionBytes(topics []string) (size int) {
 	for _, name := range topics {
 		size += 1 + len(name)

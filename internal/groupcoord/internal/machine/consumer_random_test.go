@@ -338,7 +338,11 @@ func printConsumer(c *consumer) string {
 	for id := range c.members {
 		everyone[id] = nil
 	}
-	return fmt.Sprint(c.changeRecord(everyone), c.active(nil), c.votes, c.classics, c.support, c.interest.names,
+	holders := make(map[Partition]string)
+	for p, m := range c.holders {
+		holders[p] = m.id
+	}
+	return fmt.Sprint(c.changeRecord(everyone), holders, c.votes, c.classics, c.support, c.interest.names,
 		slices.Sorted(maps.Keys(c.interest.patterns)), slices.Sorted(maps.Keys(c.byInstance)))
 }
 

@@ -181,23 +181,6 @@ func decodeProgress(r *grouppb.ConsumerProgress) progress {
 
 func compareGrants(a, b grant) int { return comparePartitions(a.Partition, b.Partition) }
 
-func packPartitions(partitions []Partition) (topics []*grouppb.TopicPartitions) {
-	for _, p := range partitions {
-		appendPartition(&topics, p)
-	}
-	return topics
-}
-
-// appendPartition adds to a record's list, and returns its last topic. Neighbours share one.
-func appendPartition(topics *[]*grouppb.TopicPartitions, p Partition) *grouppb.TopicPartitions {
-	if n := len(*topics); n == 0 || metapb.TopicID((*topics)[n-1].TopicId) != p.Topic {
-		*topics = append(*topics, &grouppb.TopicPartitions{TopicId: slices.Clone(p.Topic[:])})
-	}
-	last := (*topics)[len(*topics)-1]
-	last.Partitions = append(last.Partitions, p.Index)
-	return last
-}
-
 func unpackGrants(topics []*grouppb.TopicPartitions, revoking bool) (grants []grant) {
 	for _, t := range topics {
 		for i, index := range t.Partitions {

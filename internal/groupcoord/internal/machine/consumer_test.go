@@ -111,7 +111,7 @@ func (w *world) pair(a, b *modern) {
 
 func (w *world) wantActive(want map[int32]string) {
 	w.t.Helper()
-	equal(w.t, "the active consumers", w.m.Subscriptions(billing, w.topics)[0].Active, want)
+	equal(w.t, "the active consumers", w.active(), want)
 }
 
 func TestPartitionMovesOnlyOnceItsHolderHasRevokedIt(t *testing.T) {
@@ -421,7 +421,7 @@ func TestCommitIsFencedByTheEpochInWhichThePartitionWasGiven(t *testing.T) {
 	w.got(w.ask(old), ErrClassicOnly)
 
 	inTransaction := func(in Commit) Ticket {
-		return w.ask(TransactionalCommit{Commit: in, Guard: w.m.Guard(billing, 7)})
+		return w.ask(TransactionalCommit{Commit: in, Watch: w.m.WatchMarkers(billing, 7)})
 	}
 	w.got(inTransaction(old), nil)
 	w.got(inTransaction(outsider.commit(orders, 1)), nil)
@@ -483,7 +483,7 @@ func TestDeleteCursorsSparesTopicsThatAreRead(t *testing.T) {
 			w.got(w.ask(both), ErrGroupNotFound)
 			w.ask(outsider.commit(orders, 1))
 			w.ask(outsider.commit(refunds, 2))
-			w.got(w.ask(TransactionalCommit{Commit: outsider.commit(refunds, 3), Guard: w.m.Guard(billing, 7)}), nil)
+			w.got(w.ask(TransactionalCommit{Commit: outsider.commit(refunds, 3), Watch: w.m.WatchMarkers(billing, 7)}), nil)
 			subscribe(w)
 
 			w.holding = true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/quiremq/quire/internal/groupcoord/internal/grouppb"
 	"github.com/quiremq/quire/internal/metapb"
 )
 
@@ -60,18 +61,28 @@ func (s *step) expire(g *group) {
 	}
 }
 
-// DropTopics removes the subscriptions to topics that the catalog lacks. The
-// catalog must be at least as new as any that a commit was checked against.
-type DropTopics struct{}
+func cursorsExpired(topics []*grouppb.TopicCursors) *grouppb.Record {
+	return &grouppb.Record{Change: &grouppb.Record_CursorsExpired{CursorsExpired: &grouppb.CursorsExpired{Topics: topics}}}
+}
 
-func (DropTopics) run(s *step) {
-	gone := make(map[metapb.TopicID]struct{})
-	for topic := range s.subscribers {
-		if s.Topics.Topic(topic) == nil {
-			gone[topic] = struct{}{}
+func (m *Machine) applyCursorsExpired(g *group, change *grouppb.CursorsExpired) error {
+	if g == nil {
+		return nil
+	}
+	for _, t := range change.Topics {
+		topic, err := topicID(t.TopicId)
+		if err != nil {
+			return err
+		}
+		sub := g.subscriptions[topic]
+		for _, c := range t.Cursors {
+			if have := sub[c.Partition]; have.committedAtMs == c.CommittedAtMs && have.expiresAtMs == c.ExpiresAtMs {
+				delete(sub, c.Partition)
+			}
+		}
+		if len(sub) == 0 {
+			m.unsubscribe(g, topic)
 		}
 	}
-	for _, topic := range sortedTopics(gone) {
-		s.write(nil, topicDropped(topic), nil)
-	}
+	return nil
 }

@@ -3,17 +3,12 @@ package machine
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/grouppb"
 	"github.com/quiremq/quire/internal/metapb"
 )
-
-// maxNameBytes bounds the names that one client gives and others are shown. A
-// longer one could not be encoded in the replies that old clients ask for.
-const maxNameBytes = math.MaxInt16
 
 // GroupID names a group. Equal names in two namespaces are two groups.
 type GroupID struct {
@@ -55,8 +50,7 @@ type membership interface {
 	epoch() int32
 	// summary leaves the group's id to the caller.
 	summary() Summary
-	// active returns the id of the member that consumes each assigned partition.
-	active(topicNamed func(name string) *metapb.Topic) map[Partition]string
+	// readers returns the members, with the partitions that each consumes.
 	readers(topics Catalog, namespace string) []reader
 	// subscribed tells which topics the members read, or why that cannot be known.
 	subscribed() (func(topic string) bool, error)
@@ -118,36 +112,5 @@ func (m *Machine) settle(g *group) {
 func (m *Machine) sortedGroups() []*group {
 	return slices.SortedFunc(maps.Values(m.groups), func(a, b *group) int {
 		return cmp.Or(cmp.Compare(a.id.Namespace, b.id.Namespace), cmp.Compare(a.id.Name, b.id.Name), cmp.Compare(a.id.Incarnation, b.id.Incarnation))
-	})
-}
-
-// Delete removes an empty group with its subscriptions.
-type Delete struct {
-	Group GroupID
-}
-
-func (in Delete) run(s *step) {
-	g := s.groups[in.Group]
-	switch {
-	case g == nil:
-		s.answer(ErrGroupNotFound)
-		return
-	case !g.membership().empty():
-		s.answer(ErrGroupNotEmpty)
-		return
-	}
-	// Storing the empty generation after this would bring the group back.
-	ticket, unsaved := s.ticket, g.classic.unsaved
-	g.classic.unsaved = false
-	for _, inv := range g.classic.invited {
-		s.withdraw(inv)
-	}
-	s.write(g, groupRemoved(false), func(s *step, refusal error) {
-		if refusal != nil {
-			g.classic.unsaved = unsaved
-		} else {
-			s.note(g, "group deleted", "a client asked")
-		}
-		s.reply(Reply{Ticket: ticket, Err: refusal})
 	})
 }

@@ -329,6 +329,30 @@ func (w *world) wantGroup(state State, peers ...*peer) {
 	equal(w.t, "the members", got, want)
 }
 
+// active returns the consumer of each partition of orders, as an operator is shown it.
+func (w *world) active() map[int32]string {
+	w.t.Helper()
+	d, err := w.m.Overview(w.env(), billing, true)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	active := make(map[int32]string)
+	for _, sub := range d.Subscriptions {
+		if metapb.TopicID(sub.TopicId) != orders {
+			continue
+		}
+		for _, c := range sub.Consumers {
+			for _, index := range c.Partitions {
+				if other, taken := active[index]; taken {
+					w.t.Fatalf("both %s and %s consume partition %d", other, c.MemberId, index)
+				}
+				active[index] = string(c.MemberId)
+			}
+		}
+	}
+	return active
+}
+
 func (w *world) wantNoGroup() {
 	w.t.Helper()
 	if d, err := w.m.Describe(billing); !errors.Is(err, ErrGroupNotFound) {

@@ -18,6 +18,11 @@
 //     whatever follows an acknowledgement checks that it is still wanted.
 //   - An empty group with no record in flight is just what its records say.
 //
+// Start with Step, below, and then commit.go. Like most files, that has an input, the record
+// that it writes and what applying the record does. records.go leads from a record's kind to
+// its file. classic*.go, consumer*.go and share*.go are the protocols, behind the membership
+// interface of group.go, and migrate*.go leads between the first two.
+//
 // A Machine is not safe for concurrent use. Byte slices in inputs are copied;
 // those in results are shared and must not be modified.
 package machine
@@ -41,7 +46,7 @@ type Machine struct {
 	alarms      alarmHeap
 	// invitations holds every group's *invitation, oldest first.
 	invitations list.List
-	guards      map[guardKey][]*Guard
+	watches     map[watchKey][]*MarkerWatch
 	nonce       func() string
 	room        Room
 }
@@ -52,7 +57,7 @@ func New(nonce func() string) *Machine {
 	return &Machine{
 		groups:      make(map[GroupID]*group),
 		subscribers: make(map[metapb.TopicID]int),
-		guards:      make(map[guardKey][]*Guard),
+		watches:     make(map[watchKey][]*MarkerWatch),
 		nonce:       nonce,
 	}
 }

@@ -28,7 +28,7 @@ func (c *consumer) readers(Catalog, string) (readers []reader) {
 
 func (c *classic) readers(topics Catalog, namespace string) (readers []reader) {
 	assigned := make(map[string][]Partition)
-	for p, id := range c.active(func(name string) *metapb.Topic { return topics.TopicByName(namespace, name) }) {
+	for p, id := range c.active(topics, namespace) {
 		assigned[id] = append(assigned[id], p)
 	}
 	for _, m := range c.members {

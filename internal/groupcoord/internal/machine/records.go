@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -30,26 +29,6 @@ func encode(id GroupID, r *grouppb.Record) []byte {
 		panic(fmt.Sprintf("encode a record of group %q: %v", id, err))
 	}
 	return record
-}
-
-func cursorsMoved(topics []*grouppb.TopicCursors) *grouppb.Record {
-	return &grouppb.Record{Change: &grouppb.Record_CursorsMoved{CursorsMoved: &grouppb.CursorsMoved{Topics: topics}}}
-}
-
-func cursorsExpired(topics []*grouppb.TopicCursors) *grouppb.Record {
-	return &grouppb.Record{Change: &grouppb.Record_CursorsExpired{CursorsExpired: &grouppb.CursorsExpired{Topics: topics}}}
-}
-
-func topicDropped(id metapb.TopicID) *grouppb.Record {
-	return &grouppb.Record{Change: &grouppb.Record_TopicDropped{TopicDropped: &grouppb.TopicDropped{TopicId: id[:]}}}
-}
-
-func groupRemoved(unlessSubscribed bool) *grouppb.Record {
-	return &grouppb.Record{Change: &grouppb.Record_GroupRemoved{GroupRemoved: &grouppb.GroupRemoved{UnlessSubscribed: unlessSubscribed}}}
-}
-
-func classicGeneration(generation *grouppb.ClassicGeneration) *grouppb.Record {
-	return &grouppb.Record{Change: &grouppb.Record_ClassicGeneration{ClassicGeneration: generation}}
 }
 
 // Apply changes the applied state by one acknowledged or replayed record. It
@@ -97,79 +76,6 @@ func (m *Machine) Apply(record []byte) error {
 	return nil
 }
 
-func (m *Machine) applyCursorsMoved(g *group, change *grouppb.CursorsMoved) error {
-	if change.Share && !g.storedAsShare() {
-		m.settle(g)
-		return nil
-	}
-	g.markStored()
-	for _, t := range change.Topics {
-		topic, err := topicID(t.TopicId)
-		if err != nil {
-			return err
-		}
-		sub := m.subscribe(g, topic)
-		for _, c := range t.Cursors {
-			sub.set(c.Partition, decodeCursor(c))
-			g.pending.overtake(Partition{Topic: topic, Index: c.Partition})
-		}
-	}
-	return nil
-}
-
-func decodeCursor(c *grouppb.Cursor) storedCursor {
-	return storedCursor{
-		Cursor:        Cursor{Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: string(c.Metadata)},
-		committedAtMs: c.CommittedAtMs,
-		expiresAtMs:   c.ExpiresAtMs,
-		evicted:       evictions{to: c.EvictedTo, records: c.EvictedRecords},
-	}
-}
-
-func (m *Machine) applyCursorsExpired(g *group, change *grouppb.CursorsExpired) error {
-	if g == nil {
-		return nil
-	}
-	for _, t := range change.Topics {
-		topic, err := topicID(t.TopicId)
-		if err != nil {
-			return err
-		}
-		sub := g.subscriptions[topic]
-		for _, c := range t.Cursors {
-			if have := sub[c.Partition]; have.committedAtMs == c.CommittedAtMs && have.expiresAtMs == c.ExpiresAtMs {
-				delete(sub, c.Partition)
-			}
-		}
-		if len(sub) == 0 {
-			m.unsubscribe(g, topic)
-		}
-	}
-	return nil
-}
-
-func (m *Machine) applyTopicDropped(change *grouppb.TopicDropped) error {
-	topic, err := topicID(change.TopicId)
-	if err != nil {
-		return err
-	}
-	for _, g := range m.groups {
-		m.unsubscribe(g, topic)
-	}
-	return nil
-}
-
-func (m *Machine) applyGroupRemoved(g *group, change *grouppb.GroupRemoved) {
-	if g == nil || change.UnlessSubscribed && len(g.subscriptions)+len(g.pending) > 0 {
-		return
-	}
-	for topic := range g.subscriptions {
-		m.unsubscribe(g, topic)
-	}
-	g.stored, g.storedConsumer, g.pending = nil, nil, nil
-	m.settle(g)
-}
-
 func topicID(raw []byte) (metapb.TopicID, error) {
 	if len(raw) != len(metapb.TopicID{}) {
 		return metapb.TopicID{}, fmt.Errorf("a group record has a topic id of %d bytes", len(raw))
@@ -209,43 +115,19 @@ func (m *Machine) Snapshot(emit func(record []byte)) {
 	}
 }
 
-// packCursors returns the cursors that pass the filter, a record's worth to an element.
-func (g *group) packCursors(filter func(Partition, storedCursor) bool) [][]*grouppb.TopicCursors {
-	var packs [][]*grouppb.TopicCursors
-	room := 0
-	for _, topic := range sortedTopics(g.subscriptions) {
-		sub := g.subscriptions[topic]
-		for _, index := range slices.Sorted(maps.Keys(sub)) {
-			partition, c := Partition{Topic: topic, Index: index}, sub[index]
-			if !filter(partition, c) {
-				continue
-			}
-			if room <= 0 {
-				packs, room = append(packs, nil), recordBytes
-			}
-			room -= cursorBytes + len(c.Metadata)
-			last := &packs[len(packs)-1]
-			*last = appendCursor(*last, partition, c)
-		}
+// appendPartition adds to a record's list, and returns its last topic. Neighbours share one.
+func appendPartition(topics *[]*grouppb.TopicPartitions, p Partition) *grouppb.TopicPartitions {
+	if n := len(*topics); n == 0 || metapb.TopicID((*topics)[n-1].TopicId) != p.Topic {
+		*topics = append(*topics, &grouppb.TopicPartitions{TopicId: slices.Clone(p.Topic[:])})
 	}
-	return packs
+	last := (*topics)[len(*topics)-1]
+	last.Partitions = append(last.Partitions, p.Index)
+	return last
 }
 
-// appendCursor adds a cursor to a record's list. Neighbours share their topic's id.
-func appendCursor(topics []*grouppb.TopicCursors, p Partition, c storedCursor) []*grouppb.TopicCursors {
-	if len(topics) == 0 || metapb.TopicID(topics[len(topics)-1].TopicId) != p.Topic {
-		topics = append(topics, &grouppb.TopicCursors{TopicId: slices.Clone(p.Topic[:])})
+func packPartitions(partitions []Partition) (topics []*grouppb.TopicPartitions) {
+	for _, p := range partitions {
+		appendPartition(&topics, p)
 	}
-	last := topics[len(topics)-1]
-	last.Cursors = append(last.Cursors, &grouppb.Cursor{
-		Partition:      p.Index,
-		Offset:         c.Offset,
-		LeaderEpoch:    c.LeaderEpoch,
-		Metadata:       []byte(c.Metadata),
-		CommittedAtMs:  c.committedAtMs,
-		ExpiresAtMs:    c.expiresAtMs,
-		EvictedTo:      c.evicted.to,
-		EvictedRecords: c.evicted.records,
-	})
 	return topics
 }

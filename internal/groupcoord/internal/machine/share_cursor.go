@@ -76,16 +76,16 @@ func (in Claim) run(s *step) {
 	})
 }
 
-// Advance stores a change under a claim. It is safe to repeat, however late. The
+// StoreProgress stores a change under a claim. It is safe to repeat, however late. The
 // reply is CheckClaim's.
-type Advance struct {
+type StoreProgress struct {
 	Group         GroupID
 	Partition     Partition
 	Token, Serial uint64
 	Change        *subpb.Progress
 }
 
-func (in Advance) run(s *step) {
+func (in StoreProgress) run(s *step) {
 	g := s.groups[in.Group]
 	if _, err := g.claimed(in.Partition, in.Token); err != nil {
 		s.answer(err)

@@ -26,8 +26,8 @@ func claim(epoch int32, token uint64) Claim {
 	return Claim{Group: billing, Partition: ordersZero, OwnerEpoch: epoch, Token: token}
 }
 
-func advanceTo(token, serial uint64, start int64, ranges ...*subpb.Range) Advance {
-	return Advance{Group: billing, Partition: ordersZero, Token: token, Serial: serial, Change: &subpb.Progress{Start: start, Ranges: ranges}}
+func advanceTo(token, serial uint64, start int64, ranges ...*subpb.Range) StoreProgress {
+	return StoreProgress{Group: billing, Partition: ordersZero, Token: token, Serial: serial, Change: &subpb.Progress{Start: start, Ranges: ranges}}
 }
 
 func (w *world) wantProgress(token uint64, start int64, states ...subpb.State) {

@@ -86,46 +86,32 @@ func (m *Machine) Cursors(id GroupID, partitions []Partition) []Cursor {
 	return cursors
 }
 
-// Subscription is a group's Failover subscription to one topic.
+// Subscription is what a consumer group has committed in one topic, by partition.
 type Subscription struct {
-	TopicID   metapb.TopicID
+	TopicID metapb.TopicID
+	// TopicName is the one that the group's namespace knows.
 	TopicName string
-	// Cursors has the partitions for which the group has committed.
-	Cursors map[int32]Cursor
-	// Active has the id of the member that consumes each assigned partition.
-	// The group's other members stand by.
-	Active map[int32]string
+	Cursors   map[int32]Cursor
 }
 
-// Subscriptions returns, by topic name, a consumer group's subscription to every
-// existing topic in which it has a cursor or an active consumer.
-func (m *Machine) Subscriptions(id GroupID, topics Catalog) []Subscription {
+// Subscriptions returns, by topic name, a consumer group's cursors in the topics that exist.
+func (m *Machine) Subscriptions(id GroupID, topics Catalog) (found []Subscription) {
 	g := m.groups[id]
 	if g == nil || g.isShare() {
 		return nil
 	}
-	found := make(map[metapb.TopicID]Subscription)
-	to := func(topic *metapb.Topic) Subscription {
-		sub, ok := found[topic.ID()]
-		if !ok {
-			sub = Subscription{TopicID: topic.ID(), TopicName: topic.Name, Cursors: map[int32]Cursor{}, Active: map[int32]string{}}
-			found[topic.ID()] = sub
-		}
-		return sub
-	}
 	for topicID, sub := range g.subscriptions {
-		if topic := topics.TopicIn(id.Namespace, topicID); topic != nil {
-			cursors := to(topic).Cursors
-			for partition, c := range sub {
-				c.Unstable = g.pending.has(Partition{Topic: topicID, Index: partition})
-				cursors[partition] = c.Cursor
-			}
+		topic := topics.TopicIn(id.Namespace, topicID)
+		if topic == nil {
+			continue
 		}
-	}
-	for p, member := range g.membership().active(func(name string) *metapb.Topic { return topics.TopicByName(id.Namespace, name) }) {
-		if topic := topics.TopicIn(id.Namespace, p.Topic); topic != nil {
-			to(topic).Active[p.Index] = member
+		cursors := make(map[int32]Cursor, len(sub))
+		for index, c := range sub {
+			c.Unstable = g.pending.has(Partition{Topic: topicID, Index: index})
+			cursors[index] = c.Cursor
 		}
+		found = append(found, Subscription{TopicID: topicID, TopicName: topic.Name, Cursors: cursors})
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b Subscription) int { return cmp.Compare(a.TopicName, b.TopicName) })
+	slices.SortFunc(found, func(a, b Subscription) int { return cmp.Compare(a.TopicName, b.TopicName) })
+	return found
 }

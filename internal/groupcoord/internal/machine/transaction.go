@@ -42,48 +42,48 @@ func (pc pendingCursors) set(p Partition, list []pendingCursor) {
 	}
 }
 
-// Guard watches for a transaction's end while its coordinator is asked whether it
+// MarkerWatch watches for a transaction's end while its coordinator is asked whether it
 // is open. Cursors that were stored after their marker would be pending for ever.
-type Guard struct {
-	key   guardKey
+type MarkerWatch struct {
+	key   watchKey
 	ended serial.Number
 }
 
-type guardKey struct {
+type watchKey struct {
 	group    GroupID
 	producer int64
 }
 
-// Guard starts to watch a producer's markers for a group. Call Unguard when done.
-func (m *Machine) Guard(id GroupID, producer int64) *Guard {
-	guard := &Guard{key: guardKey{id, producer}, ended: serial.None}
-	m.guards[guard.key] = append(m.guards[guard.key], guard)
-	return guard
+// WatchMarkers starts to watch a producer's markers for a group. Call Unwatch when done.
+func (m *Machine) WatchMarkers(id GroupID, producer int64) *MarkerWatch {
+	watch := &MarkerWatch{key: watchKey{id, producer}, ended: serial.None}
+	m.watches[watch.key] = append(m.watches[watch.key], watch)
+	return watch
 }
 
-// Unguard ends the watch.
-func (m *Machine) Unguard(guard *Guard) {
-	m.guards[guard.key] = slices.DeleteFunc(m.guards[guard.key], func(g *Guard) bool { return g == guard })
-	if len(m.guards[guard.key]) == 0 {
-		delete(m.guards, guard.key)
+// Unwatch ends the watch.
+func (m *Machine) Unwatch(watch *MarkerWatch) {
+	m.watches[watch.key] = slices.DeleteFunc(m.watches[watch.key], func(other *MarkerWatch) bool { return other == watch })
+	if len(m.watches[watch.key]) == 0 {
+		delete(m.watches, watch.key)
 	}
 }
 
 // TransactionalCommit is a Commit whose cursors move only if a transaction commits.
 type TransactionalCommit struct {
 	Commit
-	// Guard dates from before the transaction was found to be open.
-	Guard  *Guard
+	// Watch dates from before the transaction was found to be open.
+	Watch  *MarkerWatch
 	Serial serial.Number
 }
 
 func (in TransactionalCommit) run(s *step) {
-	if !in.Serial.After(in.Guard.ended) {
+	if !in.Serial.After(in.Watch.ended) {
 		s.answer(ErrTransactionEnded)
 		return
 	}
 	s.commit(in.Commit, true, func(topics []*grouppb.TopicCursors) *grouppb.Record {
-		return cursorsProposed(&grouppb.CursorsProposed{Producer: in.Guard.key.producer, Serial: int32(in.Serial), Topics: topics})
+		return cursorsProposed(&grouppb.CursorsProposed{Producer: in.Watch.key.producer, Serial: int32(in.Serial), Topics: topics})
 	})
 }
 
@@ -97,8 +97,8 @@ type EndTransaction struct {
 
 // run writes even if nothing is pending, as only that proves that no other owner holds something.
 func (in EndTransaction) run(s *step) {
-	for _, guard := range s.guards[guardKey{in.Group, in.Producer}] {
-		guard.ended = serial.Latest(guard.ended, in.Serial)
+	for _, watch := range s.watches[watchKey{in.Group, in.Producer}] {
+		watch.ended = serial.Latest(watch.ended, in.Serial)
 	}
 	ticket := s.ticket
 	ended := &grouppb.TransactionEnded{Producer: in.Producer, Serial: int32(in.Serial), Commit: in.Commit}

@@ -7,9 +7,9 @@ import (
 )
 
 func (w *world) propose(who peer, producer int64, number serial.Number, offset int64) Ticket {
-	guard := w.m.Guard(billing, producer)
-	defer w.m.Unguard(guard)
-	return w.ask(TransactionalCommit{Commit: who.commit(orders, offset), Guard: guard, Serial: number})
+	watch := w.m.WatchMarkers(billing, producer)
+	defer w.m.Unwatch(watch)
+	return w.ask(TransactionalCommit{Commit: who.commit(orders, offset), Watch: watch, Serial: number})
 }
 
 func (w *world) endTransaction(producer int64, number serial.Number, commit bool) {
@@ -55,13 +55,13 @@ func TestALateMarkerSparesTheNextTransaction(t *testing.T) {
 
 func TestCursorsThatTheirMarkerHasOvertakenAreRefused(t *testing.T) {
 	w := newWorld(t)
-	guard := w.m.Guard(billing, 1)
+	watch := w.m.WatchMarkers(billing, 1)
 	w.endTransaction(1, 7, false)
-	w.got(w.ask(TransactionalCommit{Commit: outsider.commit(orders, 1), Guard: guard, Serial: 7}), ErrTransactionEnded)
+	w.got(w.ask(TransactionalCommit{Commit: outsider.commit(orders, 1), Watch: watch, Serial: 7}), ErrTransactionEnded)
 	w.wantNoGroup()
-	w.got(w.ask(TransactionalCommit{Commit: outsider.commit(orders, 1), Guard: guard, Serial: 8}), nil)
-	w.m.Unguard(guard)
-	equal(t, "the guards left", len(w.m.guards), 0)
+	w.got(w.ask(TransactionalCommit{Commit: outsider.commit(orders, 1), Watch: watch, Serial: 8}), nil)
+	w.m.Unwatch(watch)
+	equal(t, "the watches left", len(w.m.watches), 0)
 }
 
 func TestPendingCursorsHoldOffExpiry(t *testing.T) {

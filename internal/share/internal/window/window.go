@@ -7,6 +7,8 @@
 //   - A record that is done with never opens again.
 //   - Under key_shared only the oldest record of a key that is still wanted is handed out.
 //   - Delivery stops at a distance from the start, which bounds all state.
+//
+// Start with Window.set, below. shared.go and keyed.go hand records out, and acknowledge.go takes them back.
 package window
 
 import (

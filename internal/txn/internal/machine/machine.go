@@ -12,6 +12,8 @@
 //     its markers are durable.
 //   - A transaction's serial number is above those of the id's earlier ones.
 //
+// Start with Decide in requests.go, and then Apply in records.go.
+//
 // A Machine is not safe for concurrent use.
 package machine
 

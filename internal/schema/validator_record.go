@@ -2,47 +2,14 @@ package schema
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/google/uuid"
 
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/schema/internal/format"
 	"github.com/quiremq/quire/internal/settings"
 )
-
-const keySuffix, valueSuffix = "-key", "-value"
-
-// A record names its schema at the start of its key or value, or in a header, as one of
-//
-//	0 | id (4, big-endian)
-//	1 | GUID (16)
-//
-// For Protobuf, the indexes of the message follow in the same place.
-const (
-	markID, markGUID   = 0, 1
-	idBytes, guidBytes = 5, 17
-)
-
-// The headers in which a record may name the schemas of its key and its value.
-const (
-	KeyHeader   = "__key_schema_id"
-	ValueHeader = "__value_schema_id"
-)
-
-// markOf returns the mark that some bytes start with, or nil.
-func markOf(marked []byte) []byte {
-	switch {
-	case len(marked) >= idBytes && marked[0] == markID:
-		return marked[:idBytes]
-	case len(marked) >= guidBytes && marked[0] == markGUID:
-		return marked[:guidBytes]
-	}
-	return nil
-}
 
 // part is the keys or the values.
 type part struct {
@@ -194,12 +161,3 @@ func (v *Validator) marked(p *part, mark []byte, subject string) (*metapb.Schema
 	}
 	return nil, errors.New(clip(fmt.Sprintf("the %s's schema %s is not a version of subject %q", p.name, spell(mark), subject)))
 }
-
-func spell(mark []byte) string {
-	if mark[0] == markGUID {
-		return uuid.UUID(mark[1:]).String()
-	}
-	return fmt.Sprint(idIn(mark))
-}
-
-func idIn(mark []byte) int32 { return int32(binary.BigEndian.Uint32(mark[1:])) }

@@ -85,7 +85,7 @@ func (v *Validator) Admit(ctx context.Context, raw []byte, rules batch.Rules) (b
 // pass leaves half of the decoders to other tenants, as the payloads of one may keep them for long.
 func (v *Validator) pass(ctx context.Context, raw []byte, rules batch.Rules) (batch.Batch, error) {
 	if header, ok := batch.Peek(raw); ok && header.Codec() != batch.Uncompressed && max(v.key.level, v.value.level) == settings.ValidatePayload {
-		leave, err := v.enter(ctx, v.registry.decoding)
+		leave, err := v.enter(ctx, v.registry.decompressing)
 		if err != nil {
 			return nil, err
 		}
