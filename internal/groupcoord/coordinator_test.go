@@ -14,6 +14,8 @@ import (
 	"github.com/quiremq/quire/internal/raftmeta"
 	"github.com/quiremq/quire/internal/raftmeta/metatest"
 	"github.com/quiremq/quire/internal/settings"
+	"github.com/quiremq/quire/internal/subpb"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
 // How shards load.
@@ -274,5 +276,22 @@ func TestCloseGivesUpOnAStuckLogWhenItsContextEnds(t *testing.T) {
 		f.want(f.Close(ctx), context.DeadlineExceeded)
 		f.want(<-stuck, ErrNotCoordinator)
 		f.want(f.commit(2), ErrNotCoordinator)
+	})
+}
+
+func TestProgressFromANewerNodeNeverReachesTheLog(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		ctx := f.t.Context()
+		_, err := f.ShareHeartbeat(ctx, ShareHeartbeat{Group: billing, MemberID: "a", Topics: []string{"orders"}})
+		f.want(err, nil)
+		_, err = f.Claim(ctx, Claim{Group: billing, Partition: f.orders, Token: 1})
+		f.want(err, nil)
+		store := func(state subpb.State) error {
+			change := &subpb.Progress{Ranges: []*subpb.Range{{First: 1, Last: 1, State: state}}}
+			_, err := f.StoreProgress(ctx, StoreProgress{Group: billing, Partition: f.orders, Token: 1, Serial: 1, Change: change})
+			return err
+		}
+		f.want(store(99), versioned.ErrNewer)
+		f.want(store(subpb.State_DONE), nil)
 	})
 }

@@ -2,8 +2,10 @@ package groupcoord
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/machine"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
 // Share groups, whose records the partitions' owners hand out.
@@ -43,6 +45,10 @@ func (c *Coordinator) Claim(ctx context.Context, claim Claim) (Claimed, error) {
 // Either way it proves that the claim held at some moment of the call.
 func (c *Coordinator) StoreProgress(ctx context.Context, store StoreProgress) (claimed Claimed, err error) {
 	if store.Change != nil {
+		// Once it was in the log, this build could no longer load the shard.
+		if err := versioned.Check(store.Change); err != nil {
+			return Claimed{}, fmt.Errorf("store a share group's progress: %w", err)
+		}
 		reply, err := ask(ctx, c, &store.Group, &store)
 		return reply.Claimed, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/quiremq/quire/internal/share/internal/window"
 	"github.com/quiremq/quire/internal/subpb"
 	"github.com/quiremq/quire/internal/subscription"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
 // A dispatcher ends when it has been at rest for restLimit.
@@ -121,6 +122,10 @@ func (d *dispatcher) load() error {
 		return errMoved
 	}
 	if err != nil {
+		return err
+	}
+	if err := versioned.Check(claimed.Progress); err != nil {
+		d.log.Error("cannot read a share group's progress", zap.Error(err))
 		return err
 	}
 	var initial int64

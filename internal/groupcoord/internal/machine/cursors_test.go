@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/grouppb"
+	"github.com/quiremq/quire/internal/subpb"
 )
 
 func TestCommitIsNeitherAnsweredNorSeenUntilAcknowledged(t *testing.T) {
@@ -252,10 +254,14 @@ func TestSnapshotCutsALargeGroupIntoBoundedRecords(t *testing.T) {
 
 func TestRecordThatCannotBeUnderstoodStopsTheReplay(t *testing.T) {
 	newer := groupRemoved(false)
-	newer.Version = formatVersion + 1
+	newer.Version = newestFormat + 1
+	wider := &grouppb.Cursor{Offset: 1}
+	wider.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
 	for want, record := range map[string]*grouppb.Record{
+		"field 99 of quire.groups.Cursor: run a newer Quire":       cursorsMoved([]*grouppb.TopicCursors{{TopicId: orders[:], Cursors: []*grouppb.Cursor{{}, wider}}}),
+		"value 99 of quire.subscription.State: run a newer Quire":  cursorProgressed(ordersZero, 1, 1, &subpb.Progress{Ranges: []*subpb.Range{{State: 99}}}),
 		"format 2 and this build reads up to 1: run a newer Quire": newer,
-		"kind that this build does not know":                       {Version: formatVersion},
+		"kind that this build does not know":                       {Version: newestFormat},
 		"topic id of 1 bytes":                                      cursorsMoved([]*grouppb.TopicCursors{{TopicId: []byte{1}}}),
 	} {
 		raw, err := proto.Marshal(record)

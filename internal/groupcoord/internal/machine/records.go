@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -9,10 +8,15 @@ import (
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/grouppb"
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
-// formatVersion is the newest record format that this build reads.
-const formatVersion = 1
+// A record carries the oldest format that can make sense of it. So a release that reads a newer
+// one still writes firstFormat on every record that needs no more, and can be rolled back.
+const (
+	firstFormat  = 1
+	newestFormat = 1
+)
 
 // Records that the machine fills by itself are cut at about recordBytes,
 // reckoning cursorBytes for a cursor beside its metadata.
@@ -22,7 +26,7 @@ const (
 )
 
 func encode(id GroupID, r *grouppb.Record) []byte {
-	r.Version, r.Namespace, r.Group, r.Incarnation = formatVersion, id.Namespace, []byte(id.Name), id.Incarnation
+	r.Version, r.Namespace, r.Group, r.Incarnation = firstFormat, id.Namespace, []byte(id.Name), id.Incarnation
 	record, err := proto.Marshal(r)
 	if err != nil {
 		// Only the namespace could cause this, and it is checked UTF-8 from the metadata.
@@ -35,11 +39,8 @@ func encode(id GroupID, r *grouppb.Record) []byte {
 // keeps no reference to the record. After an error the machine is unusable.
 func (m *Machine) Apply(record []byte) error {
 	var r grouppb.Record
-	if err := proto.Unmarshal(record, &r); err != nil {
-		return fmt.Errorf("decode a group record: %w", err)
-	}
-	if r.Version > formatVersion {
-		return fmt.Errorf("a group record has format %d and this build reads up to %d: run a newer Quire", r.Version, formatVersion)
+	if err := versioned.Decode(record, &r, newestFormat); err != nil {
+		return fmt.Errorf("read a group record: %w", err)
 	}
 	id := GroupID{Namespace: r.Namespace, Name: string(r.Group), Incarnation: r.Incarnation}
 	switch change := r.Change.(type) {
@@ -71,7 +72,7 @@ func (m *Machine) Apply(record []byte) error {
 	case *grouppb.Record_CursorEvicted:
 		return applyCursorEvicted(m.groups[id], change.CursorEvicted)
 	default:
-		return errors.New("a group record is of a kind that this build does not know: run a newer Quire")
+		return fmt.Errorf("a group record is of a kind that this build does not know: %w", versioned.ErrNewer)
 	}
 	return nil
 }

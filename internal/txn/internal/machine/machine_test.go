@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
@@ -195,7 +196,9 @@ func TestGroupsAreBounded(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	for _, r := range []*txnpb.Record{{Version: formatVersion + 1}, {Status: &txnpb.Status{State: CompleteAbort + 1}}} {
+	wider := &txnpb.Status{State: Empty}
+	wider.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
+	for _, r := range []*txnpb.Record{{Version: newestFormat + 1}, {Status: wider}, {Status: &txnpb.Status{State: CompleteAbort + 1}}} {
 		record, _ := proto.Marshal(r)
 		if err := New().Apply(record); err == nil || !strings.Contains(err.Error(), "newer Quire") {
 			t.Errorf("%v got %v", r, err)

@@ -9,15 +9,20 @@ import (
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/serial"
 	"github.com/quiremq/quire/internal/txn/internal/txnpb"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
-// formatVersion is the newest record format that this build reads.
-const formatVersion = 1
+// A record carries the oldest format that can make sense of it. So a release that reads a newer
+// one still writes firstFormat on every record that needs no more, and can be rolled back.
+const (
+	firstFormat  = 1
+	newestFormat = 1
+)
 
 // encode makes the record of a status or, if that is nil, of the id's removal.
 func encode(id ID, s *Status, joining []Participant) []byte {
 	r := &txnpb.Record{
-		Version: formatVersion, Namespace: id.Namespace, Incarnation: id.Incarnation, TransactionalId: []byte(id.Name), Participants: EncodeParticipants(joining),
+		Version: firstFormat, Namespace: id.Namespace, Incarnation: id.Incarnation, TransactionalId: []byte(id.Name), Participants: EncodeParticipants(joining),
 	}
 	if s != nil {
 		r.Status = &txnpb.Status{
@@ -75,11 +80,8 @@ func DecodeParticipants(encoded []*txnpb.Participant) ([]Participant, error) {
 // reference to the record. After an error the machine is unusable.
 func (m *Machine) Apply(record []byte) error {
 	var r txnpb.Record
-	if err := proto.Unmarshal(record, &r); err != nil {
-		return fmt.Errorf("decode a transaction record: %w", err)
-	}
-	if r.Version > formatVersion {
-		return fmt.Errorf("a transaction record has format %d and this build reads up to %d: run a newer Quire", r.Version, formatVersion)
+	if err := versioned.Decode(record, &r, newestFormat); err != nil {
+		return fmt.Errorf("read a transaction record: %w", err)
 	}
 	joining, err := DecodeParticipants(r.Participants)
 	if err != nil {
@@ -92,8 +94,8 @@ func (m *Machine) Apply(record []byte) error {
 	case r.Status == nil:
 		delete(m.byID, id)
 		return nil
-	case r.Status.State < Empty || r.Status.State > CompleteAbort:
-		return errors.New("a transaction is in a state that this build does not know: run a newer Quire")
+	case r.Status.State == txnpb.Status_STATE_UNSPECIFIED:
+		return errors.New("a transaction record has a status without a state")
 	}
 	t, before := &transaction{Status: decodeStatus(r.Status)}, m.byID[id]
 	if m.byID[id] = t; t.idle() {
