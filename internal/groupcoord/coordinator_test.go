@@ -3,6 +3,7 @@ package groupcoord
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -293,5 +294,28 @@ func TestProgressFromANewerNodeNeverReachesTheLog(t *testing.T) {
 		}
 		f.want(store(99), versioned.ErrNewer)
 		f.want(store(subpb.State_DONE), nil)
+	})
+}
+
+func TestAHeartbeatThatMustMatchHoldsUpNoCommit(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		ctx := f.t.Context()
+		leave, _ := f.hold(f.onlyChain()).matching.Enter(ctx, metapb.TenantOf(billing.Namespace))
+		var standing Standing
+		joined := inBackground(func() (err error) {
+			standing, err = f.ConsumerHeartbeat(ctx, ConsumerHeartbeat{
+				Group: GroupID{Namespace: billing.Namespace, Name: "audit"}, RebalanceTimeout: new(time.Minute), Pattern: new("ord.*"), Owned: []Partition{},
+			})
+			return err
+		})
+		f.want(f.commit(1), nil)
+		if len(joined) > 0 {
+			f.t.Fatal("the pattern was matched out of turn")
+		}
+		leave()
+		f.want(<-joined, nil)
+		if !slices.Equal(standing.Assignment, []Partition{f.orders}) {
+			f.t.Errorf("the member was given %v", standing.Assignment)
+		}
 	})
 }

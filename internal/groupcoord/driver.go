@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"go.uber.org/zap"
 
+	"github.com/quiremq/quire/internal/gate"
 	"github.com/quiremq/quire/internal/groupcoord/internal/machine"
 	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/shard"
@@ -21,6 +22,8 @@ import (
 type driver struct {
 	*shard.Tenure
 	c *Coordinator
+	// matching lets one heartbeat of a tenant match patterns at a time.
+	matching *gate.Gate
 
 	mu         sync.Mutex
 	machine    *machine.Machine
@@ -32,7 +35,10 @@ type driver struct {
 }
 
 func (c *Coordinator) newDriver(t *shard.Tenure) *driver {
-	return &driver{Tenure: t, c: c, machine: machine.New(uuid.NewString).Within(c.room), waiters: make(map[machine.Ticket]chan<- machine.Reply)}
+	return &driver{
+		Tenure: t, c: c, matching: gate.New(0, 1),
+		machine: machine.New(uuid.NewString).Within(c.room), waiters: make(map[machine.Ticket]chan<- machine.Reply),
+	}
 }
 
 func (d *driver) Apply(record []byte) error {

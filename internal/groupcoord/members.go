@@ -75,6 +75,15 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, heartbeat ConsumerH
 	if c.guard == nil {
 		heartbeat.Subscriber = Subscriber{}
 	}
-	reply, err := ask(ctx, c, &heartbeat.Group, &heartbeat)
+	d, err := c.shardOf(ctx, &heartbeat.Group)
+	if err != nil {
+		return Standing{}, err
+	}
+	done, err := d.matchPatterns(ctx, &heartbeat)
+	if err != nil {
+		return Standing{}, err
+	}
+	defer done()
+	reply, err := d.ask(ctx, heartbeat)
 	return reply.Standing, err
 }

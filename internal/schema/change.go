@@ -45,7 +45,7 @@ func (r *Registry) change(ctx context.Context, caller *auth.Caller, plan func(*C
 
 // commit also returns what was planned last.
 func (r *Registry) commit(ctx context.Context, caller *auth.Caller, plan func(*Catalog) (*edit, error)) (planned *edit, err error) {
-	leave, ok := r.changing.enter(ctx, caller.Namespace)
+	leave, ok := r.changing.Enter(ctx, caller.Namespace)
 	if !ok {
 		return nil, errors.New("earlier changes are still under way")
 	}

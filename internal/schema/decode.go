@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/gate"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/schema/internal/format"
 )
@@ -159,10 +160,10 @@ func (d *Decoder) parse(ctx context.Context, schema *metapb.Schema) (format.Sche
 	return d.catalog.parseStored(schema)
 }
 
-func (d *Decoder) enter(ctx context.Context, g *gate) (leave func(), err error) {
+func (d *Decoder) enter(ctx context.Context, g *gate.Gate) (leave func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, decodePatience)
 	defer cancel()
-	leave, ok := g.enter(ctx, metapb.TenantOf(d.catalog.namespace))
+	leave, ok := g.Enter(ctx, metapb.TenantOf(d.catalog.namespace))
 	if !ok {
 		return nil, errDecodeBusy
 	}

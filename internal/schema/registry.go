@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/quiremq/quire/internal/auth"
+	"github.com/quiremq/quire/internal/gate"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/raftmeta"
 )
@@ -44,16 +45,16 @@ type Registry struct {
 	guard  *auth.Guard
 	parsed *cache
 	// These go by tenant. Decompressing is a Validator's, and decoding a Decoder's.
-	parsing, decompressing, decoding *gate
+	parsing, decompressing, decoding *gate.Gate
 	// changing lets one change of a namespace through. Others would only be planned again.
-	changing *gate
+	changing *gate.Gate
 }
 
 // New returns a registry.
 func New(cfg Config) *Registry {
 	return &Registry{
 		meta: cfg.Meta, guard: cfg.Guard, parsed: newCache(cfg.CacheBytes),
-		parsing: newGate(parsingRequests, 1), decompressing: newGate(0, cores), decoding: newGate(decodedAtOnce, 1), changing: newGate(0, 1),
+		parsing: gate.New(parsingRequests, 1), decompressing: gate.New(0, cores), decoding: gate.New(decodedAtOnce, 1), changing: gate.New(0, 1),
 	}
 }
 
@@ -107,7 +108,7 @@ func (r *Registry) current(ctx context.Context) (*raftmeta.View, error) {
 
 // takeTurn bounds the CPU and the memory that requests spend on parsing.
 func (c *Catalog) takeTurn(ctx context.Context) (done func(), err error) {
-	done, ok := c.registry.parsing.enter(ctx, metapb.TenantOf(c.namespace))
+	done, ok := c.registry.parsing.Enter(ctx, metapb.TenantOf(c.namespace))
 	if !ok {
 		return nil, errBusy
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quiremq/quire/internal/gate"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/protocol/batch"
 	"github.com/quiremq/quire/internal/raftmeta"
@@ -94,10 +95,10 @@ func (v *Validator) pass(ctx context.Context, raw []byte, rules batch.Rules) (ba
 	return batch.Admit(raw, rules)
 }
 
-func (v *Validator) enter(ctx context.Context, g *gate) (leave func(), err error) {
+func (v *Validator) enter(ctx context.Context, g *gate.Gate) (leave func(), err error) {
 	ctx, cancel := context.WithDeadline(ctx, v.deadline)
 	defer cancel()
-	leave, ok := g.enter(ctx, metapb.TenantOf(v.namespace))
+	leave, ok := g.Enter(ctx, metapb.TenantOf(v.namespace))
 	if !ok {
 		return nil, ErrSlow
 	}

@@ -220,6 +220,8 @@ func (c *consumer) hasRoom(who Identity, maxSize int) bool {
 func (c *consumer) enter(who Identity) *consumerMember {
 	m := &consumerMember{id: who.MemberID, progress: progress{previousEpoch: -1}}
 	if old := c.instance(who.InstanceID); old != nil {
+		c.interest.count(&old.profile, 1) // so that its pattern stays, and is not matched again
+		defer c.interest.count(&old.profile, -1)
 		c.remove(old)
 		m.profile, m.target, m.progress = old.profile, old.target, progress{held: old.held, waiting: old.waiting}
 	} else if known := c.members[who.MemberID]; known != nil {

@@ -34,6 +34,8 @@ type ConsumerHeartbeat struct {
 	Assignor         *string
 	// Owned is what the member consumes, which is how it says that it has revoked.
 	Owned []Partition
+	// Matches are the heartbeat's DueMatches, once they have been run.
+	Matches []*Match
 }
 
 // Standing answers a ConsumerHeartbeat.
@@ -128,11 +130,21 @@ func (in *ConsumerHeartbeat) fromStaticMember(s *step) bool {
 	return in.Member.InstanceID != nil
 }
 
+// patternText is empty unless the heartbeat gives a pattern.
+func (in *ConsumerHeartbeat) patternText() string {
+	if in.Pattern == nil {
+		return ""
+	}
+	return *in.Pattern
+}
+
 func (in *ConsumerHeartbeat) checkPattern(c *consumer) error {
-	if in.Pattern == nil || *in.Pattern == "" || c.interest.patterns[*in.Pattern] != nil {
+	text := in.patternText()
+	compiled := func(m *Match) bool { return m.text == text && m.regexp != nil }
+	if text == "" || c.interest.patterns[text] != nil || slices.ContainsFunc(in.Matches, compiled) {
 		return nil
 	}
-	_, err := compilePattern(*in.Pattern)
+	_, err := compilePattern(text)
 	return err
 }
 
@@ -198,6 +210,7 @@ func (m *consumerMember) missedReply(epoch int32, owned []Partition) bool {
 // beat takes in an accepted heartbeat, and moves the group and the member on.
 func (s *step) beat(g *group, m *consumerMember, in *ConsumerHeartbeat) Standing {
 	before := m.progress
+	g.consumer.interest.adopt(in)
 	resubscribed := s.updateProfile(g, m, in.updated(m.profile))
 	s.assignIfDue(g)
 	s.reconcile(g, m, in.Owned, resubscribed)

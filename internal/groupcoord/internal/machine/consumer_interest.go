@@ -48,7 +48,7 @@ func (in *interest) count(p *profile, by int) {
 func (in *interest) countPattern(p *profile, by int) {
 	if in.patterns[p.pattern] == nil {
 		compiled, _ := compilePattern(p.pattern) // It was checked when it came.
-		in.patterns[p.pattern] = &pattern{regexp: compiled, audiences: make(map[Subscriber]*audience)}
+		in.patterns[p.pattern] = newPattern(&Match{text: p.pattern, regexp: compiled})
 	}
 	audiences := in.patterns[p.pattern].audiences
 	if audiences[p.subscriber] == nil {

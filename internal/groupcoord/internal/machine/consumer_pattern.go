@@ -1,19 +1,14 @@
 package machine
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 
 	"github.com/quiremq/quire/internal/metapb"
 )
-
-// maxPatternSteps bounds a compiled pattern, and with it the time that a match
-// takes. A plain list of names costs about one step for each of its bytes.
-const maxPatternSteps = 1 << 16
 
 // Subscriber is whose rights a pattern is matched under: a user of the group's
 // namespace, at an IP address. It is blank where ACLs do not count.
@@ -21,14 +16,18 @@ type Subscriber struct{ User, Address string }
 
 // pattern is a regular expression that members subscribe by.
 type pattern struct {
-	regexp    *regexp.Regexp // nil if a stored pattern no longer compiles
+	match     *Match
 	audiences map[Subscriber]*audience
 	bytes     int // 0 until it is first weighed
 
-	// topics has those that match as of topicsIndex, and places where each name is in it.
+	// topics has those of the match's names that exist as of topicsIndex, and places where each name is in it.
 	topics      []*metapb.Topic
 	places      map[string]int
 	topicsIndex uint64
+}
+
+func newPattern(match *Match) *pattern {
+	return &pattern{match: match, audiences: make(map[Subscriber]*audience)}
 }
 
 // audience is the members who share a pattern and their rights.
@@ -39,69 +38,18 @@ type audience struct {
 	revision revision
 }
 
-// compilePattern takes RE2's syntax, and matches whole names.
-func compilePattern(text string) (*regexp.Regexp, error) {
-	if len(text) > maxNameBytes {
-		return nil, fmt.Errorf("%w: it is longer than %d bytes", ErrInvalidPattern, maxNameBytes)
-	}
-	parsed, err := syntax.Parse(text, syntax.Perl)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
-	}
-	if countSteps(parsed)+countRanges(parsed) > maxPatternSteps {
-		return nil, fmt.Errorf("%w: it is too complex", ErrInvalidPattern)
-	}
-	// Printing parsed instead would take milliseconds for each class as wide as \S.
-	whole, err := regexp.Compile(`^(?:` + text + `)$`)
-	if err != nil { // An open \Q has swallowed the closing bracket.
-		whole, err = regexp.Compile(`^(?:` + text + `\E)$`)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidPattern, err)
-	}
-	return whole, nil
-}
-
-// countSteps reckons a pattern's compiled size, which repeats can make a thousand times its text's.
-func countSteps(re *syntax.Regexp) int {
-	steps := 1
-	if re.Op == syntax.OpLiteral {
-		steps = len(re.Rune)
-	}
-	for _, sub := range re.Sub {
-		steps += countSteps(sub)
-	}
-	if re.Op == syntax.OpRepeat {
-		steps *= max(re.Min, re.Max, 1)
-	}
-	return steps
-}
-
-// countRanges reckons the memory of a pattern's classes, which repeats share. One \pL has hundreds.
-func countRanges(re *syntax.Regexp) (ranges int) {
-	if re.Op == syntax.OpCharClass {
-		return len(re.Rune) / 2
-	}
-	for _, sub := range re.Sub {
-		ranges += countRanges(sub)
-	}
-	return ranges
-}
-
-func (p *pattern) matches(name string) bool { return p.regexp != nil && p.regexp.MatchString(name) }
-
 // gives reports whether the pattern subscribes an audience to a topic. One that is
 // newer than the last resolve counts, so that nothing of it is let go meanwhile.
 func (p *pattern) gives(a *audience, name string) bool {
 	if place, ok := p.places[name]; ok {
 		return a.hidden == nil || !a.hidden[place]
 	}
-	return p.matches(name)
+	return p.match.matches(name)
 }
 
 func (p *pattern) givesAny(name string) bool {
 	if _, ok := p.places[name]; !ok {
-		return p.matches(name)
+		return p.match.matches(name)
 	}
 	for _, a := range p.audiences {
 		if p.gives(a, name) {
@@ -111,14 +59,20 @@ func (p *pattern) givesAny(name string) bool {
 	return false
 }
 
-// resolve matches the namespace's topics, and asks which of them each audience may describe.
+// resolve looks up the topics that have matched, and asks which of them each audience may describe.
 func (p *pattern) resolve(env *Env, namespace string, now revision) {
+	if p.match.topicsIndex == 0 {
+		_ = p.match.Run(context.Background(), env.Topics, namespace) // Only its context could fail it.
+	}
 	if p.topicsIndex != now.topics {
 		p.topics, p.places, p.topicsIndex = nil, make(map[string]int), now.topics
-		for topic := range env.Topics.Topics(namespace) {
-			if p.matches(topic.Name) {
-				p.places[topic.Name], p.topics = len(p.topics), append(p.topics, topic)
+		for _, name := range p.match.names {
+			if topic := env.Topics.TopicByName(namespace, name); topic != nil {
+				p.places[name], p.topics = len(p.topics), append(p.topics, topic)
 			}
+		}
+		for _, a := range p.audiences {
+			a.revision = revision{}
 		}
 	}
 	for who, a := range p.audiences {

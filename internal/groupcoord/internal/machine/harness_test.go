@@ -153,6 +153,10 @@ func (w *world) env() Env {
 }
 
 func (w *world) step(ticket Ticket, in Input) {
+	if heartbeat, ok := in.(ConsumerHeartbeat); ok && heartbeat.Matches == nil {
+		heartbeat.Matches = w.dueMatches(heartbeat)
+		in = heartbeat
+	}
 	out := w.m.Step(w.env(), ticket, in)
 	for _, r := range out.Replies {
 		if _, twice := w.replies[r.Ticket]; twice || r.Ticket == 0 {
@@ -170,6 +174,17 @@ func (w *world) step(ticket Ticket, in Input) {
 	if !w.holding {
 		w.ack()
 	}
+}
+
+func (w *world) dueMatches(in ConsumerHeartbeat) []*Match {
+	topics := w.env().Topics
+	due := w.m.DueMatches(&in, topics)
+	for _, m := range due {
+		if err := m.Run(w.t.Context(), topics, in.Group.Namespace); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+	return due
 }
 
 func (w *world) event(in Input) { w.step(0, in) }

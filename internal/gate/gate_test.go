@@ -1,4 +1,4 @@
-package schema
+package gate
 
 import (
 	"context"
@@ -9,11 +9,11 @@ import (
 
 func TestOnePartyCannotFillAGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(2, 1)
+		g := New(2, 1)
 		enter := func(party string, want bool) func() {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			leave, ok := g.enter(ctx, party)
+			leave, ok := g.Enter(ctx, party)
 			if ok != want {
 				t.Fatalf("%s got through: %t", party, ok)
 			}

@@ -1,12 +1,13 @@
-package schema
+// Package gate has costly work take turns, so that no one party can keep the others waiting.
+package gate
 
 import (
 	"context"
 	"sync"
 )
 
-// gate lets so many through at once, and fewer of any one party, each in the order of arrival.
-type gate struct {
+// Gate lets so many through at once, and fewer of any one party, each in the order of arrival.
+type Gate struct {
 	// all is nil if only the parties are limited.
 	all  chan struct{}
 	each int
@@ -21,16 +22,17 @@ type lane struct {
 	users  int
 }
 
-func newGate(all, each int) *gate {
-	g := &gate{each: each, lanes: map[string]*lane{}}
+// New returns a gate for so many in all, where 0 means any number, and so many of each party.
+func New(all, each int) *Gate {
+	g := &Gate{each: each, lanes: map[string]*lane{}}
 	if all > 0 {
 		g.all = make(chan struct{}, all)
 	}
 	return g
 }
 
-// enter reports false if ctx ends first.
-func (g *gate) enter(ctx context.Context, party string) (leave func(), ok bool) {
+// Enter reports false if ctx ends first.
+func (g *Gate) Enter(ctx context.Context, party string) (leave func(), ok bool) {
 	l := g.join(party)
 	take := func(places chan struct{}) bool {
 		select {
@@ -59,7 +61,7 @@ func (g *gate) enter(ctx context.Context, party string) (leave func(), ok bool) 
 	return leave, true
 }
 
-func (g *gate) join(party string) *lane {
+func (g *Gate) join(party string) *lane {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.lanes[party] == nil {
@@ -69,7 +71,7 @@ func (g *gate) join(party string) *lane {
 	return g.lanes[party]
 }
 
-func (g *gate) part(party string, l *lane) {
+func (g *Gate) part(party string, l *lane) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if l.users--; l.users == 0 {
