@@ -17,6 +17,7 @@ type Rule struct {
 	// bodyBytes, if set, takes the place of MaxBodyBytes.
 	bodyBytes int64
 	costly    bool
+	queues    bool
 }
 
 // WithBody returns the rule with another bound on a request's body.
@@ -28,6 +29,12 @@ func (r Rule) WithBody(bytes int64) Rule {
 // Costly returns the rule for a GET that sets the node to work. Another site must not even be able to start it.
 func (r Rule) Costly() Rule {
 	r.costly = true
+	return r
+}
+
+// Queuing returns the rule for a handler that may wait long for its turn. Such requests leave their tenant room for others.
+func (r Rule) Queuing() Rule {
+	r.queues = true
 	return r
 }
 
@@ -66,7 +73,9 @@ func (s *Server) guarded(rule Rule, next http.Handler) http.Handler {
 			refuse(w, http.StatusForbidden, fmt.Sprintf("%s may not use %s", caller.Principal, r.URL.Path))
 			return
 		}
-		release, ok := s.seats.hold(r.Context(), metapb.TenantOf(caller.Namespace), guard.Role(caller) == metapb.User_SUPERUSER)
+		release, ok := s.seats.hold(r.Context(), claim{
+			tenant: metapb.TenantOf(caller.Namespace), superuser: guard.Role(caller) == metapb.User_SUPERUSER, queues: rule.queues,
+		})
 		if !ok {
 			w.Header().Set("Retry-After", "1")
 			refuse(w, http.StatusTooManyRequests, "too many requests are under way at this node: try again")

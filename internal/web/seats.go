@@ -13,6 +13,8 @@ import (
 const (
 	// maxRequestsOfTenant is how many a tenant's users may have under way together.
 	maxRequestsOfTenant = 16
+	// maxQueuingOfTenant is how many of those may be for a Queuing route.
+	maxQueuingOfTenant = 12
 	// holdPatience is how long one more waits, as when many consumers start together and ask for their schemas.
 	holdPatience = 2 * time.Second
 )
@@ -28,7 +30,7 @@ type seats struct {
 	turns uint64
 	// requests are those under way, but for superusers'.
 	requests  int
-	byTenants map[string]int
+	byTenants map[string]underWay
 	// released is closed and replaced as each of them ends.
 	released chan struct{}
 }
@@ -43,10 +45,19 @@ type seat struct {
 	cancel context.CancelFunc
 }
 
+// claim is a request's to its seat.
+type claim struct {
+	tenant            string
+	superuser, queues bool
+}
+
+// underWay counts a tenant's requests, and those of them that may queue.
+type underWay struct{ all, queuing int }
+
 type seatKey struct{}
 
 func newSeats(limit int) *seats {
-	return &seats{limit: limit, taken: make(map[net.Conn]*seat), byTenants: make(map[string]int), released: make(chan struct{})}
+	return &seats{limit: limit, taken: make(map[net.Conn]*seat), byTenants: make(map[string]underWay), released: make(chan struct{})}
 }
 
 // enter seats a new connection, and closes another if need be, or else that one.
@@ -100,11 +111,11 @@ func (s *seats) vacateLocked(conn net.Conn) {
 }
 
 // hold keeps a request's seat until release. It fails if the tenant, or all tenants, go on having their fill.
-func (s *seats) hold(ctx context.Context, tenant string, superuser bool) (release func(), ok bool) {
+func (s *seats) hold(ctx context.Context, c claim) (release func(), ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, holdPatience)
 	defer cancel()
 	for {
-		release, released := s.tryHold(ctx.Value(seatKey{}).(*seat), tenant, superuser)
+		release, released := s.tryHold(ctx.Value(seatKey{}).(*seat), c)
 		if release != nil {
 			return release, true
 		}
@@ -117,19 +128,24 @@ func (s *seats) hold(ctx context.Context, tenant string, superuser bool) (releas
 }
 
 // tryHold returns one of the two.
-func (s *seats) tryHold(own *seat, tenant string, superuser bool) (release func(), released <-chan struct{}) {
+func (s *seats) tryHold(own *seat, c claim) (release func(), released <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	count := func(change int) {
-		if superuser {
+		if c.superuser {
 			return
 		}
 		s.requests += change
-		if s.byTenants[tenant] += change; s.byTenants[tenant] == 0 {
-			delete(s.byTenants, tenant)
+		has := s.byTenants[c.tenant]
+		if has.all += change; c.queues {
+			has.queuing += change
+		}
+		if s.byTenants[c.tenant] = has; has.all == 0 {
+			delete(s.byTenants, c.tenant)
 		}
 	}
-	if !superuser && (s.requests >= s.limit/2 || s.byTenants[tenant] >= maxRequestsOfTenant) {
+	has := s.byTenants[c.tenant]
+	if !c.superuser && (s.requests >= s.limit/2 || has.all >= maxRequestsOfTenant || c.queues && has.queuing >= maxQueuingOfTenant) {
 		return nil, s.released
 	}
 	count(1)

@@ -272,7 +272,7 @@ func TestARequestWaitsAWhileForItsTenantsTurn(t *testing.T) {
 		hold := func(tenant string, wanted bool, after time.Duration) func() {
 			t.Helper()
 			began := time.Now()
-			release, ok := s.hold(s.enter(t.Context(), &remoteConn{from: net.IPv4(127, 0, 0, 1)}), tenant, false)
+			release, ok := s.hold(s.enter(t.Context(), &remoteConn{from: net.IPv4(127, 0, 0, 1)}), claim{tenant: tenant})
 			if waited := time.Since(began); ok != wanted || waited != after {
 				t.Fatalf("held: %t after %s, want %t after %s", ok, waited, wanted, after)
 			}
@@ -286,6 +286,31 @@ func TestARequestWaitsAWhileForItsTenantsTurn(t *testing.T) {
 		time.AfterFunc(holdPatience/2, release)
 		hold("acme", true, holdPatience/2)
 		hold("acme", false, holdPatience)
+	})
+}
+
+func TestRequestsThatQueueLeaveTheirTenantRoomForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSeats(MaxConnections)
+		hold := func(queues, wanted bool) func() {
+			t.Helper()
+			release, ok := s.hold(s.enter(t.Context(), &remoteConn{from: net.IPv4(127, 0, 0, 1)}), claim{tenant: "acme", queues: queues})
+			if ok != wanted {
+				t.Fatalf("held: %t, want %t", ok, wanted)
+			}
+			return release
+		}
+		var release func()
+		for range maxQueuingOfTenant {
+			release = hold(true, true)
+		}
+		hold(true, false)
+		for range maxRequestsOfTenant - maxQueuingOfTenant {
+			hold(false, true)
+		}
+		hold(false, false)
+		release()
+		hold(true, true)
 	})
 }
 

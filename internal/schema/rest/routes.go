@@ -4,6 +4,7 @@ package rest
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/quiremq/quire/internal/schema"
 	"github.com/quiremq/quire/internal/web"
@@ -61,7 +62,12 @@ var routes = map[string]handler{
 // Mount adds the routes to a server.
 func Mount(server *web.Server, registry *schema.Registry) {
 	for pattern, handle := range routes {
-		server.Handle(pattern, web.ByHandler().WithBody(maxBodyBytes), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rule := web.ByHandler().WithBody(maxBodyBytes)
+		if !strings.HasPrefix(pattern, http.MethodGet) {
+			// These wait to parse, or for the changes before them. Consumers must get their schemas meanwhile.
+			rule = rule.Queuing()
+		}
+		server.Handle(pattern, rule, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			serve(w, r, registry, handle)
 		}))
 	}
