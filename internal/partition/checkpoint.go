@@ -2,7 +2,6 @@ package partition
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/quiremq/quire/internal/partition/internal/statepb"
 	"github.com/quiremq/quire/internal/serial"
+	"github.com/quiremq/quire/internal/versioned"
 )
 
 const checkpointVersion = 1
@@ -58,15 +58,8 @@ func (p *producer) encode(id int64) *statepb.Producer {
 
 func (s *chainState) Restore(checkpoint []byte) error {
 	var stored statepb.Checkpoint
-	if err := proto.Unmarshal(checkpoint, &stored); err != nil {
-		return fmt.Errorf("decode the partition's checkpoint: %w", err)
-	}
-	if stored.Version > checkpointVersion {
-		return fmt.Errorf("the partition's checkpoint has format %d, and this release reads %d: run a newer release",
-			stored.Version, checkpointVersion)
-	}
-	if hasUnknownFields(&stored) {
-		return errors.New("the partition's checkpoint has fields that this release does not know: run a newer release")
+	if err := versioned.Decode(checkpoint, &stored, checkpointVersion); err != nil {
+		return fmt.Errorf("read the partition's checkpoint: %w", err)
 	}
 	s.producers.byID, s.transactions.unstable = nil, nil
 	s.producers.weigh()
@@ -77,14 +70,6 @@ func (s *chainState) Restore(checkpoint []byte) error {
 	}
 	slices.SortFunc(s.transactions.unstable, func(a, b unstableTransaction) int { return cmp.Compare(a.first, b.first) })
 	return s.restoreAborts(stored.Aborts)
-}
-
-// hasUnknownFields finds what the next checkpoint would drop for good.
-func hasUnknownFields(stored *statepb.Checkpoint) bool {
-	unknown := func(m proto.Message) bool { return len(m.ProtoReflect().GetUnknown()) > 0 }
-	return unknown(stored) || unknown(stored.Aborts) || slices.ContainsFunc(stored.Producers, func(p *statepb.Producer) bool {
-		return unknown(p) || slices.ContainsFunc(p.Batches, func(b *statepb.Batch) bool { return unknown(b) })
-	})
 }
 
 func (s *chainState) restoreProducer(stored *statepb.Producer) error {

@@ -14,7 +14,7 @@ import (
 )
 
 // ErrNewer refuses what this build cannot understand in full.
-var ErrNewer = errors.New("run a newer Quire")
+var ErrNewer = errors.New("run a newer release")
 
 // Record is a message that names the oldest format that can make sense of it.
 type Record interface {

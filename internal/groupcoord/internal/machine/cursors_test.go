@@ -258,11 +258,11 @@ func TestRecordThatCannotBeUnderstoodStopsTheReplay(t *testing.T) {
 	wider := &grouppb.Cursor{Offset: 1}
 	wider.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
 	for want, record := range map[string]*grouppb.Record{
-		"field 99 of quire.groups.Cursor: run a newer Quire":       cursorsMoved([]*grouppb.TopicCursors{{TopicId: orders[:], Cursors: []*grouppb.Cursor{{}, wider}}}),
-		"value 99 of quire.subscription.State: run a newer Quire":  cursorProgressed(ordersZero, 1, 1, &subpb.Progress{Ranges: []*subpb.Range{{State: 99}}}),
-		"format 2 and this build reads up to 1: run a newer Quire": newer,
-		"kind that this build does not know":                       {Version: newestFormat},
-		"topic id of 1 bytes":                                      cursorsMoved([]*grouppb.TopicCursors{{TopicId: []byte{1}}}),
+		"field 99 of quire.groups.Cursor: run a newer release":       cursorsMoved([]*grouppb.TopicCursors{{TopicId: orders[:], Cursors: []*grouppb.Cursor{{}, wider}}}),
+		"value 99 of quire.subscription.State: run a newer release":  cursorProgressed(ordersZero, 1, 1, &subpb.Progress{Ranges: []*subpb.Range{{State: 99}}}),
+		"format 2 and this build reads up to 1: run a newer release": newer,
+		"kind that this build does not know":                         {Version: newestFormat},
+		"topic id of 1 bytes":                                        cursorsMoved([]*grouppb.TopicCursors{{TopicId: []byte{1}}}),
 	} {
 		raw, err := proto.Marshal(record)
 		if err != nil {

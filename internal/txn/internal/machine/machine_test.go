@@ -200,7 +200,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	wider.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
 	for _, r := range []*txnpb.Record{{Version: newestFormat + 1}, {Status: wider}, {Status: &txnpb.Status{State: CompleteAbort + 1}}} {
 		record, _ := proto.Marshal(r)
-		if err := New().Apply(record); err == nil || !strings.Contains(err.Error(), "newer Quire") {
+		if err := New().Apply(record); err == nil || !strings.Contains(err.Error(), "newer release") {
 			t.Errorf("%v got %v", r, err)
 		}
 	}
