@@ -16,6 +16,16 @@ build:
 run: build
 	bin/quire serve $(ARGS)
 
+# Archives, Debian packages and checksums. Fewer: make dist PLATFORMS=linux/amd64 VERSION=v1.2.3
+DIST ?= dist
+.PHONY: dist install-test
+dist:
+	go run ./deploy/dist -out '$(DIST)' -version '$(VERSION)' -platforms '$(PLATFORMS)'
+
+# Installs the last commit in each way that docs/install.md gives. Needs Linux, root and kcat. It takes PLATFORMS too.
+install-test:
+	go test -count 1 -timeout 60m -v ./integration/install -install -platforms '$(PLATFORMS)'
+
 # make test RACE=1 adds the race detector. make lint runs go vet.
 test:
 	go test -vet=off $(race) -timeout $(if $(race),20m,10m) ./...
