@@ -151,7 +151,7 @@ func TestPromisedJSON(t *testing.T) {
 func TestWhatBreaksAVerb(t *testing.T) {
 	factsOf := func(fields ...reflect.StructField) promise.Facts {
 		grammar := reflect.StructOf([]reflect.StructField{{Name: "Verb", Type: reflect.StructOf(fields), Tag: `cmd:""`}})
-		return grammarFacts(newParser(reflect.New(grammar).Interface(), terminal{}))
+		return grammarFacts(newParser(reflect.New(grammar).Interface()))
 	}
 	field := func(name string, t reflect.Type, tag reflect.StructTag) reflect.StructField {
 		return reflect.StructField{Name: name, Type: cmp.Or(t, reflect.TypeFor[string]()), Tag: tag}
