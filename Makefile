@@ -94,6 +94,12 @@ compaction:
 tiering-large:
 	TIERING_LARGE=1 TIERING_PARTITIONS=10000 go test $(race) -count 1 -timeout 30m -v -run 'TestLarge|NothingOfS3' ./integration/tiering
 
+# Adds a set of stored data for make test to open from then on. Needs Linux: make stored-set SET=v1.2.0
+.PHONY: stored-set
+stored-set:
+	$(if $(SET),,$(error name the set after its release: make stored-set SET=v1.2.0))
+	go test -vet=off -count 1 -timeout 10m -v -run TestWriteSet ./integration/stored -write '$(SET)'
+
 # The simulation at length. One seed prints its trace: make sim SIM_SEED=7 SIM_COUNT=1
 sim:
 	GOGC=800 SIM_COUNT=$${SIM_COUNT:-100000} go test -count 1 -timeout 60m -v -run NoSeed ./internal/ledger/bookie/internal/simulation
