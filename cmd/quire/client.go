@@ -7,18 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"net/url"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 
-	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
 )
-
-const defaultAPI = "127.0.0.1:8081"
 
 // apiFlags are common to the verbs that call a node.
 type apiFlags struct {
@@ -35,45 +29,6 @@ type apiFlags struct {
 
 type namespaceFlag struct {
 	Namespace string `env:"QUIRE_NAMESPACE" placeholder:"TENANT/NAME" help:"The namespace (default: your own)."`
-}
-
-// apiAddress is the URL of a node's HTTP port.
-type apiAddress struct {
-	url.URL
-	// bare says that it was given without a scheme.
-	bare bool
-}
-
-// asGiven spells the address with a scheme only if it was given with one.
-func (a *apiAddress) asGiven() string {
-	if a.bare {
-		return strings.TrimPrefix(a.String(), a.Scheme+"://")
-	}
-	return a.String()
-}
-
-func (a *apiAddress) isLoopback() bool {
-	address, _ := netip.ParseAddr(a.Hostname()) // A name is no loopback address.
-	return address.IsLoopback() || a.Hostname() == "localhost"
-}
-
-// UnmarshalText parses HOST:PORT, or a URL for a node behind a proxy.
-func (a *apiAddress) UnmarshalText(text []byte) error {
-	address := string(text)
-	if strings.Contains(address, "@") {
-		return errors.New("an address holds no login: give --user and --password-file")
-	}
-	if a.bare = !strings.Contains(address, "://"); a.bare {
-		if _, _, err := net.SplitHostPort(address); err == nil {
-			address = "http://" + address
-		}
-	}
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return fmt.Errorf("%q is not an address: write HOST:PORT, such as 127.0.0.1:8081", text)
-	}
-	a.URL = *parsed
-	return nil
 }
 
 type client = adminpbconnect.AdminServiceClient
@@ -138,23 +93,4 @@ func (f apiFlags) explain(err error) error {
 	default:
 		return fmt.Errorf("%s did not answer as a running node does (%w): check that --api is an --http-listen address, and that the node is ready", host, err)
 	}
-}
-
-// partitionArgs name a partition or a coordinator's shard.
-type partitionArgs struct {
-	Topic       string        `arg:"" help:"The topic, or with --coordinator the coordinator: groups or transactions."`
-	Partition   int32         `arg:"" help:"The number of the partition or shard."`
-	Coordinator bool          `help:"Act on a coordinator's shard."`
-	In          namespaceFlag `embed:""`
-}
-
-func (p partitionArgs) message() *adminpb.Partition {
-	return &adminpb.Partition{Namespace: p.In.Namespace, Topic: p.Topic, Index: p.Partition, Coordinator: p.Coordinator}
-}
-
-func (p partitionArgs) name() string {
-	if p.Coordinator {
-		return fmt.Sprintf("shard %d of the %s coordinator", p.Partition, p.Topic)
-	}
-	return fmt.Sprintf("%s/%d", p.Topic, p.Partition)
 }

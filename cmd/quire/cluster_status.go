@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/raftmeta"
@@ -52,13 +49,6 @@ func (c *clusterStatus) Run(t terminal) error {
 		text = fmt.Sprintf("Node %d is not safe to stop:\n  %s", node.Id, strings.Join(node.WhyNotSafe, "\n  "))
 	}
 	return answer(t.result(c.Flags, node, text), node.SafeToStop)
-}
-
-func answer(err error, good bool) error {
-	if err == nil && !good {
-		return errNo
-	}
-	return err
 }
 
 func renderStatus(s *adminpb.StatusResponse) string {
@@ -116,14 +106,6 @@ func describeTiers(t *adminpb.Tiers) string {
 	return text
 }
 
-// section is empty if there is only a header row.
-func section(title string, rows [][]string) string {
-	if len(rows) == 1 {
-		return ""
-	}
-	return "\n\n" + title + "\n" + strings.Repeat("=", len(title)) + "\n" + table(rows)
-}
-
 func nodeRows(nodes []*adminpb.Node) [][]string {
 	rows := [][]string{{"ID", "STATE", "ROLES", "ADDRESS", "RACK", "OWNS", "LEDGERS", "FREE", "SAFE-TO-STOP"}}
 	for _, n := range nodes {
@@ -179,15 +161,4 @@ func runs(numbers []int32) string {
 		parts, numbers = append(parts, part), numbers[n:]
 	}
 	return strings.Join(parts, ",")
-}
-
-func number[N int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
-
-func inBytes(n int64) string { return humanize.IBytes(uint64(n)) }
-
-func yesNo(yes bool) string {
-	if yes {
-		return "yes"
-	}
-	return "no"
 }

@@ -1,4 +1,7 @@
 // Quire is a message broker that speaks the Kafka protocol.
+//
+// This package is its command line: main.go has the tree of verbs, and a verb is in the file of its
+// name. Most turn their flags into a call of the admin API (client.go) and print the answer (terminal.go).
 package main
 
 import (
@@ -142,4 +145,11 @@ func run(t terminal, args []string) error {
 
 func lacksOnlyAVerb(parsed *kong.Context) bool {
 	return parsed.Error == nil && parsed.Selected() != nil && !parsed.Selected().Leaf()
+}
+
+func answer(err error, good bool) error {
+	if err == nil && !good {
+		return errNo
+	}
+	return err
 }

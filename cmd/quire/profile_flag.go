@@ -101,12 +101,6 @@ func isTyped(parsed *kong.Context, flag *kong.Flag) bool {
 	return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag == flag && !step.Resolved })
 }
 
-// sameAddress tells HOST:PORT from http://HOST:PORT, as only the latter would take a login there unencrypted.
-func sameAddress(a, b string) bool {
-	var first, second apiAddress
-	return first.UnmarshalText([]byte(a)) == nil && second.UnmarshalText([]byte(b)) == nil && first.asGiven() == second.asGiven()
-}
-
 // staysLocal is true for a verb that calls a node only if asked to, by its flag with the tag "connects" or by an address, and was not.
 func staysLocal(parsed *kong.Context) bool {
 	connects := func(flag *kong.Flag) bool { return flag.Tag.Has("connects") }

@@ -89,10 +89,3 @@ func consumerRows(consumers []*adminpb.Consumer) [][]string {
 	}
 	return rows
 }
-
-func optionalNumber(n *int64) string {
-	if n == nil {
-		return nothing
-	}
-	return number(*n)
-}

@@ -56,3 +56,11 @@ func columnsOf(text string) (columns int) {
 	}
 	return columns
 }
+
+// section is empty if there is only a header row.
+func section(title string, rows [][]string) string {
+	if len(rows) == 1 {
+		return ""
+	}
+	return "\n\n" + title + "\n" + strings.Repeat("=", len(title)) + "\n" + table(rows)
+}

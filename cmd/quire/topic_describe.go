@@ -77,13 +77,6 @@ func renderTopicPartitions(partitions []*adminpb.TopicPartition) string {
 	return section("PARTITIONS", rows) + section("NOT MEASURED", unanswered.rows("PARTITIONS"))
 }
 
-func nodeOrNothing(id *int32) string {
-	if id == nil {
-		return nothing
-	}
-	return number(*id)
-}
-
 // partitionNotes gathers the partitions of which the same is said.
 type partitionNotes struct {
 	notes []string

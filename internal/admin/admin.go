@@ -10,6 +10,9 @@
 //   - A change that was made, or may have been, is in the audit log.
 //
 // An error's message is a sentence for the operator, with what to do next.
+//
+// Start with Mount. A call passes gate.go, which asks its rule in rules.go, and is then served in the
+// file of its subject. It changes the metadata through commit.go, and asks other nodes through peer.go.
 package admin
 
 import (
@@ -111,38 +114,6 @@ func patient(timeout time.Duration, next http.Handler) http.Handler {
 	})
 }
 
-// peer returns the service of a node, which for this one involves no network.
-func (s *service) peer(node *metapb.Node) adminpbconnect.PeerServiceClient {
-	if node.Id == s.Session.Node {
-		return &peerService{s.Config}
-	}
-	return remotePeer(s.Dialer, node)
-}
-
-// current returns a view that has every change made before the call.
-func (s *service) current(ctx context.Context) (*raftmeta.View, error) {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	view, err := s.Meta.Sync(ctx)
-	if err != nil {
-		return nil, fail(connect.CodeUnavailable, "the metadata has no leader that node %d can reach, so nothing was changed: see quire cluster status", s.Session.Node)
-	}
-	return view, nil
-}
-
-func (s *service) propose(ctx context.Context, command *metapb.Command) (*raftmeta.View, error) {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	result, err := s.Meta.Propose(ctx, command)
-	switch {
-	case raftmeta.IsRefusal(err):
-		return nil, fail(connect.CodeAborted, "%v: try again", err)
-	case err != nil:
-		return nil, errUnconfirmed(err)
-	}
-	return result.View, nil
-}
-
 func fail(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, fmt.Errorf(format, args...))
 }
@@ -153,4 +124,12 @@ func message(err error) string {
 		return connectErr.Message()
 	}
 	return err.Error()
+}
+
+// answer passes on a failure, or else wraps the reply.
+func answer[Reply any](reply *Reply, err error) (*connect.Response[Reply], error) {
+	if err != nil {
+		return nil, err
+	}
+	return connect.NewResponse(reply), nil
 }

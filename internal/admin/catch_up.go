@@ -12,7 +12,6 @@ import (
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/internal/assess"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/raftmeta"
 )
 
 // CatchUp finds out whether a node that has started has made up for its absence. One goroutine uses it.
@@ -101,21 +100,4 @@ func (p *peerService) Backlog(ctx context.Context, req *connect.Request[adminpb.
 	}
 	reply.Ledgers = int64(ledgers)
 	return connect.NewResponse(reply), nil
-}
-
-// viewAt waits for a view that is as new as a caller's.
-func (p *peerService) viewAt(ctx context.Context, index uint64) (*raftmeta.View, error) {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	for {
-		changed, view := p.cfg.Meta.Changed(), p.cfg.Meta.View()
-		if view.Index() >= index {
-			return view, nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil, fail(connect.CodeUnavailable, "the node's metadata is behind")
-		}
-	}
 }

@@ -58,14 +58,6 @@ func (s *service) spread(ctx context.Context) {
 	s.Meta.Spread(ctx)
 }
 
-// answer passes on a failure, or else wraps the reply.
-func answer[Reply any](reply *Reply, err error) (*connect.Response[Reply], error) {
-	if err != nil {
-		return nil, err
-	}
-	return connect.NewResponse(reply), nil
-}
-
 // update sets a field if a request has a value for it.
 func update[T any](field, given *T) {
 	if given != nil {
@@ -78,4 +70,28 @@ func count[T any](items iter.Seq[T]) (n int32) {
 		n++
 	}
 	return n
+}
+
+// current returns a view that has every change made before the call.
+func (s *service) current(ctx context.Context) (*raftmeta.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	view, err := s.Meta.Sync(ctx)
+	if err != nil {
+		return nil, fail(connect.CodeUnavailable, "the metadata has no leader that node %d can reach, so nothing was changed: see quire cluster status", s.Session.Node)
+	}
+	return view, nil
+}
+
+func (s *service) propose(ctx context.Context, command *metapb.Command) (*raftmeta.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	result, err := s.Meta.Propose(ctx, command)
+	switch {
+	case raftmeta.IsRefusal(err):
+		return nil, fail(connect.CodeAborted, "%v: try again", err)
+	case err != nil:
+		return nil, errUnconfirmed(err)
+	}
+	return result.View, nil
 }

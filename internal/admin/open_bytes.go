@@ -6,7 +6,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/rpc"
 )
@@ -18,10 +17,6 @@ func OpenBytes(ctx context.Context, dialer *rpc.Dialer, node *metapb.Node) (map[
 		return nil, err
 	}
 	return reply.Msg.Ledgers, nil
-}
-
-func remotePeer(dialer *rpc.Dialer, node *metapb.Node) adminpbconnect.PeerServiceClient {
-	return adminpbconnect.NewPeerServiceClient(dialer.HTTPClient(), rpc.URL(node.Address), rpc.Limits())
 }
 
 func (p *peerService) OpenBytes(context.Context, *connect.Request[adminpb.OpenBytesRequest]) (*connect.Response[adminpb.OpenBytesResponse], error) {

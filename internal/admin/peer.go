@@ -2,142 +2,93 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"strings"
-	"time"
+	"sync"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/quiremq/quire/internal/admin/adminpb"
-	"github.com/quiremq/quire/internal/admin/internal/assess"
-	"github.com/quiremq/quire/internal/entry"
-	"github.com/quiremq/quire/internal/ledger"
+	"github.com/quiremq/quire/internal/admin/adminpb/adminpbconnect"
 	"github.com/quiremq/quire/internal/metapb"
-	"github.com/quiremq/quire/internal/pace"
 	"github.com/quiremq/quire/internal/raftmeta"
-)
-
-const (
-	// serveTimeout ends before the command line's own wait, so that it hears the reason.
-	serveTimeout    = 20 * time.Second
-	serveRetryPause = 50 * time.Millisecond
-	// loadTimeout bounds the attempt to load a chain before its loss is assessed.
-	loadTimeout = 2 * time.Second
+	"github.com/quiremq/quire/internal/rpc"
 )
 
 // peerService answers for this node.
 type peerService struct{ cfg Config }
 
-func (p *peerService) Report(context.Context, *connect.Request[adminpb.ReportRequest]) (*connect.Response[adminpb.ReportResponse], error) {
-	report := &adminpb.ReportResponse{Session: p.cfg.Session.Token}
-	switch bookie := p.cfg.Bookie; {
-	case bookie == nil:
-	case bookie.FreeBytes() == entry.DiskFailed:
-		report.Disk = assess.DiskFailed
-	case !bookie.HasRoom():
-		report.Disk = assess.DiskFull
-	default:
-		report.Disk, report.FreeBytes = assess.DiskOK, max(bookie.FreeBytes(), 0)
+// peer returns the service of a node, which for this one involves no network.
+func (s *service) peer(node *metapb.Node) adminpbconnect.PeerServiceClient {
+	if node.Id == s.Session.Node {
+		return &peerService{s.Config}
 	}
-	if p.cfg.Ledgers != nil {
-		for _, t := range p.cfg.Ledgers.Troubles() {
-			report.Troubles = append(report.Troubles, &adminpb.Trouble{
-				TopicId: t.Chain.Topic[:], Index: t.Chain.Index, Ledger: t.Ledger, Offline: t.Offline || t.Unreadable, Reason: t.Reason,
-			})
-		}
-	}
-	if p.cfg.Offloads {
-		stats := p.cfg.Ledgers.TierStats()
-		report.Tiers = &adminpb.TierReport{
-			LocalBytes: stats.LocalBytes, LagBytes: stats.LagBytes, LagMs: stats.Lag.Milliseconds(),
-			DamagedLedgers: int32(stats.DamagedLedgers), Failure: strings.ReplaceAll(stats.Failure, "\n", "; "),
-		}
-	}
-	return connect.NewResponse(report), nil
+	return remotePeer(s.Dialer, node)
 }
 
-func (p *peerService) Serve(ctx context.Context, req *connect.Request[adminpb.OwnerRequest]) (*connect.Response[adminpb.ServeResponse], error) {
-	ctx, cancel := context.WithTimeout(ctx, serveTimeout)
+func remotePeer(dialer *rpc.Dialer, node *metapb.Node) adminpbconnect.PeerServiceClient {
+	return adminpbconnect.NewPeerServiceClient(dialer.HTTPClient(), rpc.URL(node.Address), rpc.Limits())
+}
+
+// peerCall is a method of a node's service.
+type peerCall[Req, Resp any] func(adminpbconnect.PeerServiceClient, context.Context, *connect.Request[Req]) (*connect.Response[Resp], error)
+
+// askEach calls nodes at once, and waits answerTimeout at most. Each has an answer or a failure at its index.
+func askEach[Req, Resp any](ctx context.Context, s *service, nodes []*metapb.Node, call peerCall[Req, Resp], request func(*metapb.Node) *Req) ([]*Resp, []error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	answers, failures := make([]*Resp, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			if reply, err := call(s.peer(node), ctx, connect.NewRequest(request(node))); err != nil {
+				failures[i] = err
+			} else {
+				answers[i] = reply.Msg
+			}
+		})
+	}
+	asking.Wait()
+	return answers, failures
+}
+
+// addressed returns the node with that id, or with nil those that are up. It needs no metadata leader.
+func (s *service) addressed(id *int32) (nodes []*metapb.Node, err error) {
+	view := s.Meta.View()
+	if id != nil {
+		node, err := nodeIn(view, *id)
+		return []*metapb.Node{node}, err
+	}
+	for node := range view.Nodes() {
+		if !node.Down || node.Id == s.Session.Node {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes, nil
+}
+
+// checkAddressee refuses a call that was meant for a node which had this address before.
+func (p *peerService) checkAddressee(id int32) error {
+	if id != p.cfg.Session.Node {
+		return fail(connect.CodeUnavailable, "node %d has its address now", p.cfg.Session.Node)
+	}
+	return nil
+}
+
+func errNoAnswer(node int32, cause error) error {
+	return fail(connect.CodeUnavailable, "node %d did not answer (%s): see quire cluster status", node, message(cause))
+}
+
+// viewAt waits for a view that is as new as a caller's.
+func (p *peerService) viewAt(ctx context.Context, index uint64) (*raftmeta.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	for {
-		view, chain, err := p.owned(ctx, req.Msg)
-		if err != nil {
-			return nil, err
+		changed, view := p.cfg.Meta.Changed(), p.cfg.Meta.View()
+		if view.Index() >= index {
+			return view, nil
 		}
-		if err = p.cfg.Serve(ctx, view, chain); err == nil {
-			return connect.NewResponse(&adminpb.ServeResponse{}), nil
-		}
-		if !pace.Sleep(ctx, serveRetryPause) {
-			return nil, connect.NewError(connect.CodeUnavailable, err)
-		}
-	}
-}
-
-func (p *peerService) Recover(ctx context.Context, req *connect.Request[adminpb.OwnerRecoverRequest]) (*connect.Response[adminpb.RecoverPartitionResponse], error) {
-	view, chain, err := p.owned(ctx, req.Msg.Chain)
-	if err != nil {
-		return nil, err
-	}
-	// A chain loads at its first use, so nothing may have met its damage yet.
-	loading, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	loadErr := p.cfg.Serve(loading, view, chain)
-	loss, err := p.cfg.Ledgers.PreviewLoss(ctx, chain.ID())
-	if err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
-	}
-	preview := describeLoss(loss)
-	if preview == nil && loadErr != nil {
-		return nil, fail(connect.CodeUnavailable, "no loss was found, yet it is not in service (%w): see quire cluster status", loadErr)
-	}
-	if damage := p.objectDamage(chain.ID()); preview == nil && damage != "" {
-		return nil, fail(connect.CodeFailedPrecondition, "%s; put the object back, or give those offsets up with kafka-delete-records.sh", damage)
-	}
-	if req.Msg.Accept == nil || preview == nil {
-		return connect.NewResponse(&adminpb.RecoverPartitionResponse{Loss: preview}), nil
-	}
-	if !proto.Equal(preview, req.Msg.Accept) {
-		return nil, connect.NewError(connect.CodeAborted, errors.New("the loss is no longer the one that was shown, so nothing was changed: run this again"))
-	}
-	if loss, err = p.cfg.Ledgers.AcceptLoss(ctx, chain.ID()); err != nil {
-		return nil, fail(connect.CodeUnavailable, "%w; some of the loss may have been accepted: run this again", err)
-	}
-	return connect.NewResponse(&adminpb.RecoverPartitionResponse{Loss: describeLoss(loss), Accepted: loss.Ledgers > 0}), nil
-}
-
-// objectDamage returns what is wrong with a chain's objects, which a loss does not cover.
-func (p *peerService) objectDamage(id metapb.ChainID) string {
-	for _, t := range p.cfg.Ledgers.Troubles() {
-		if t.Chain == id && t.InObject {
-			return t.Reason
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, fail(connect.CodeUnavailable, "the node's metadata is behind")
 		}
 	}
-	return ""
-}
-
-// describeLoss returns nil if nothing is lost.
-func describeLoss(loss ledger.Loss) *adminpb.Loss {
-	if loss.Ledgers == 0 {
-		return nil
-	}
-	described := &adminpb.Loss{EndUnknown: loss.EndUnknown, StateLost: loss.StateLost, Down: loss.Down}
-	for _, r := range loss.Ranges {
-		described.Ranges = append(described.Ranges, &adminpb.Range{First: r.First, Last: r.End - 1})
-	}
-	return described
-}
-
-// owned waits for a view as new as the caller's, and returns the chain if it is this node's.
-func (p *peerService) owned(ctx context.Context, req *adminpb.OwnerRequest) (*raftmeta.View, *metapb.Chain, error) {
-	view, err := p.viewAt(ctx, req.GetViewIndex())
-	if err != nil {
-		return nil, nil, err
-	}
-	id := metapb.ChainID{Index: req.GetIndex()}
-	copy(id.Topic[:], req.GetTopicId())
-	if chain := view.Chain(id); p.cfg.Ledgers != nil && view.Owns(p.cfg.Session, chain) {
-		return view, chain, nil
-	}
-	return nil, nil, fail(connect.CodeAborted, "it has moved again")
 }

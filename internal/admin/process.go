@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -40,55 +39,6 @@ func (s *service) WhoAmI(ctx context.Context, _ *connect.Request[adminpb.WhoAmIR
 		SeesCluster: scopeOf(ctx).seesCluster(),
 		Node:        s.Session.Node, Version: version.String(), Cluster: s.Meta.View().ClusterID(),
 	}), nil
-}
-
-// peerCall is a method of a node's service.
-type peerCall[Req, Resp any] func(adminpbconnect.PeerServiceClient, context.Context, *connect.Request[Req]) (*connect.Response[Resp], error)
-
-// askEach calls nodes at once, and waits answerTimeout at most. Each has an answer or a failure at its index.
-func askEach[Req, Resp any](ctx context.Context, s *service, nodes []*metapb.Node, call peerCall[Req, Resp], request func(*metapb.Node) *Req) ([]*Resp, []error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	answers, failures := make([]*Resp, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, node := range nodes {
-		asking.Go(func() {
-			if reply, err := call(s.peer(node), ctx, connect.NewRequest(request(node))); err != nil {
-				failures[i] = err
-			} else {
-				answers[i] = reply.Msg
-			}
-		})
-	}
-	asking.Wait()
-	return answers, failures
-}
-
-// addressed returns the node with that id, or with nil those that are up. It needs no metadata leader.
-func (s *service) addressed(id *int32) (nodes []*metapb.Node, err error) {
-	view := s.Meta.View()
-	if id != nil {
-		node, err := nodeIn(view, *id)
-		return []*metapb.Node{node}, err
-	}
-	for node := range view.Nodes() {
-		if !node.Down || node.Id == s.Session.Node {
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes, nil
-}
-
-// checkAddressee refuses a call that was meant for a node which had this address before.
-func (p *peerService) checkAddressee(id int32) error {
-	if id != p.cfg.Session.Node {
-		return fail(connect.CodeUnavailable, "node %d has its address now", p.cfg.Session.Node)
-	}
-	return nil
-}
-
-func errNoAnswer(node int32, cause error) error {
-	return fail(connect.CodeUnavailable, "node %d did not answer (%s): see quire cluster status", node, message(cause))
 }
 
 func (s *service) GetTraffic(ctx context.Context, _ *connect.Request[adminpb.TrafficRequest]) (*connect.Response[adminpb.Traffic], error) {

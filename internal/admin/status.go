@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/quiremq/quire/internal/admin/adminpb"
 	"github.com/quiremq/quire/internal/admin/internal/assess"
+	"github.com/quiremq/quire/internal/entry"
 	"github.com/quiremq/quire/internal/metapb"
 	"github.com/quiremq/quire/internal/raftmeta"
 )
@@ -84,4 +86,32 @@ func (s *service) ask(ctx context.Context, node *metapb.Node) *adminpb.ReportRes
 		return nil
 	}
 	return reply.Msg
+}
+
+func (p *peerService) Report(context.Context, *connect.Request[adminpb.ReportRequest]) (*connect.Response[adminpb.ReportResponse], error) {
+	report := &adminpb.ReportResponse{Session: p.cfg.Session.Token}
+	switch bookie := p.cfg.Bookie; {
+	case bookie == nil:
+	case bookie.FreeBytes() == entry.DiskFailed:
+		report.Disk = assess.DiskFailed
+	case !bookie.HasRoom():
+		report.Disk = assess.DiskFull
+	default:
+		report.Disk, report.FreeBytes = assess.DiskOK, max(bookie.FreeBytes(), 0)
+	}
+	if p.cfg.Ledgers != nil {
+		for _, t := range p.cfg.Ledgers.Troubles() {
+			report.Troubles = append(report.Troubles, &adminpb.Trouble{
+				TopicId: t.Chain.Topic[:], Index: t.Chain.Index, Ledger: t.Ledger, Offline: t.Offline || t.Unreadable, Reason: t.Reason,
+			})
+		}
+	}
+	if p.cfg.Offloads {
+		stats := p.cfg.Ledgers.TierStats()
+		report.Tiers = &adminpb.TierReport{
+			LocalBytes: stats.LocalBytes, LagBytes: stats.LagBytes, LagMs: stats.Lag.Milliseconds(),
+			DamagedLedgers: int32(stats.DamagedLedgers), Failure: strings.ReplaceAll(stats.Failure, "\n", "; "),
+		}
+	}
+	return connect.NewResponse(report), nil
 }
