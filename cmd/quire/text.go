@@ -7,7 +7,6 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-
 func number[N int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 func inBytes(n int64) string { return humanize.IBytes(uint64(n)) }

@@ -52,3 +52,12 @@ func TestConfigCheckFindsWhatWouldStopAStart(t *testing.T) {
 		t.Errorf("got %+v", report)
 	}
 }
+
+func TestConfigCheckShowsNoSecretOfAURL(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	const check = "config check --auth --oauth-audience quire --oauth-issuer https://issuer.invalid --oauth-keys "
+	s.run(check+"https://issuer.invalid/keys?key=hunter2", 0, "https://issuer.invalid/keys?key=hidden", "!hunter2")
+	s.run(check+"https://issuer.invalid/keys?hunter2#hunter2 --json", 0, "https://issuer.invalid/keys?", "!hunter2")
+	s.run(check+"http://issuer.invalid/keys?key=hunter2 --json", 2, "use https", "!hunter2")
+}

@@ -20,7 +20,7 @@ const ByDefault = "default"
 type Option struct {
 	// Name is a flag's, or "set" and a setting's.
 	Name string `json:"name"`
-	// Value is spelled as the command line would take it. It is empty if the node chooses.
+	// Value is spelled as the command line would take it, but for the secrets in a URL. It is empty if the node chooses.
 	Value string `json:"value"`
 	// Source is "flag", a variable's name, FILE:LINE or ByDefault.
 	Source string `json:"source"`
@@ -55,7 +55,11 @@ func (c *Config) Inspect(parsed *kong.Context, environ []string) (Inspection, er
 	}
 	for _, flag := range c.ownFlags(parsed) {
 		if flag.Name != setFlag {
-			found.Options = append(found.Options, Option{flag.Name, spell(flag.Target), cmp.Or(places.flags[flag.Name], ByDefault)})
+			value := spell(flag.Target)
+			if address, isText := flag.Target.Addr().Interface().(*string); isText && slices.Contains(c.urls(), address) {
+				value = withoutSecrets(value)
+			}
+			found.Options = append(found.Options, Option{flag.Name, value, cmp.Or(places.flags[flag.Name], ByDefault)})
 		}
 	}
 	values, err := WithoutUnits(c.Set)

@@ -10,9 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/url"
 	"runtime/pprof"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
@@ -21,8 +19,6 @@ import (
 	"github.com/quiremq/quire/internal/config"
 	"github.com/quiremq/quire/internal/version"
 )
-
-const hidden = "hidden"
 
 // Sources are where a node's diagnosis comes from.
 type Sources struct {
@@ -58,57 +54,16 @@ func writeJSON[T any](to io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// writeOptions relies on options naming the files that hold secrets. Only a URL can have one in it.
 func (s Sources) writeOptions(to io.Writer) error {
-	shown := struct {
+	return writeJSON(to, struct {
 		config.Config
 		LogLevel zapcore.Level // By its name.
-	}{*s.Options, zapcore.Level(s.Options.LogLevel)}
-	for _, address := range urlsIn(&shown.Config) {
-		*address = withoutSecrets(*address)
-	}
-	return writeJSON(to, shown)
+	}{s.Options.WithoutSecrets(), zapcore.Level(s.Options.LogLevel)})
 }
 
-func urlsIn(options *config.Config) []*string {
-	return []*string{&options.OffloadURL, &options.OAuthIssuer, &options.OAuthKeys}
-}
-
-// writeLog hides the logins and queries of the options' URLs, which errors quote.
 func (s Sources) writeLog(to io.Writer) error {
-	var secrets []string
-	for _, address := range urlsIn(s.Options) {
-		u, err := url.Parse(*address)
-		if err != nil {
-			continue
-		}
-		if u.User != nil {
-			// Go's HTTP client hides the password itself, and leaves the name, which may be a token.
-			secrets = append(secrets, "//"+u.User.String()+"@", "//"+hidden+"@", "//"+u.User.Username()+":***@", "//"+hidden+"@")
-		}
-		if u.RawQuery != "" {
-			secrets = append(secrets, "?"+u.RawQuery, "?"+hidden)
-		}
-	}
-	_, err := strings.NewReplacer(secrets...).WriteString(to, s.Log.text())
+	_, err := io.WriteString(to, s.Options.HideSecretsIn(s.Log.text()))
 	return err
-}
-
-// withoutSecrets hides a URL's login, fragment and the values in its query.
-func withoutSecrets(address string) string {
-	u, err := url.Parse(address)
-	if err != nil || u.Opaque != "" {
-		return hidden
-	}
-	if u.User != nil {
-		u.User = url.User(hidden)
-	}
-	query := u.Query()
-	for key := range query {
-		query.Set(key, hidden)
-	}
-	u.RawQuery, u.Fragment = query.Encode(), ""
-	return u.String()
 }
 
 func (s Sources) writeMetrics(to io.Writer) error {

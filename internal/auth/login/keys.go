@@ -90,7 +90,7 @@ func checkURL(address string) error {
 	}
 	ip, _ := netip.ParseAddr(parsed.Hostname())
 	if parsed.Scheme != "https" && (parsed.Scheme != "http" || !ip.IsLoopback() && parsed.Hostname() != "localhost") {
-		return fmt.Errorf("keys cannot be trusted from %s: use https", address)
+		return fmt.Errorf("keys cannot be trusted from %s://%s: use https", parsed.Scheme, parsed.Host)
 	}
 	return nil
 }
