@@ -23,6 +23,9 @@ import (
 // FileVariable names another file than the one in the user's config directory.
 const FileVariable = "QUIRE_PROFILES_FILE"
 
+// version rises with the first key that an earlier release would not know. A file without one has 1.
+const version = 1
+
 const (
 	lockPatience = 20 * time.Second
 	lockPoll     = 20 * time.Millisecond
@@ -30,6 +33,7 @@ const (
 
 // Saved is what the file holds.
 type Saved struct {
+	Version int `yaml:"version"`
 	// Current is the profile that counts where none is named. It may be empty.
 	Current  string             `yaml:"current,omitempty"`
 	Profiles map[string]Profile `yaml:"profiles"`
@@ -49,8 +53,7 @@ func (s *Saved) Find(name string) (Profile, error) {
 	return nil, fmt.Errorf("there is no profile %q: choose one of %s", name, strings.Join(s.Names(), ", "))
 }
 
-// Path returns the file's path.
-func Path() (string, error) {
+func filePath() (string, error) {
 	if path := os.Getenv(FileVariable); path != "" {
 		return path, nil
 	}
@@ -63,7 +66,7 @@ func Path() (string, error) {
 
 // Load reads the file. Without it, or a home for it as in a container, there are no profiles.
 func Load() (*Saved, error) {
-	path, _ := Path() // No file has the empty path.
+	path, _ := filePath() // No file has the empty path.
 	return load(path)
 }
 
@@ -71,6 +74,11 @@ func load(path string) (*Saved, error) {
 	text, err := textfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the profiles (%w): let this user read the file, or name another with %s", err, FileVariable)
+	}
+	// First, and alone, as a later version may have another shape.
+	var head struct{ Version int }
+	if yaml.Unmarshal(text, &head) == nil && head.Version > version {
+		return nil, fmt.Errorf("%s has version %d, and this release knows only %d: use a newer quire, or name another file with %s", path, head.Version, version, FileVariable)
 	}
 	saved, err := parse(text)
 	if err != nil {
@@ -88,8 +96,8 @@ func parse(text []byte) (*Saved, error) {
 		}
 	}
 	for key := range root {
-		if key != "current" && key != "profiles" {
-			return nil, fmt.Errorf("the key %q is unknown, as there are only current and profiles", key)
+		if key != "version" && key != "current" && key != "profiles" {
+			return nil, fmt.Errorf("the key %q is unknown, as there are only version, current and profiles", key)
 		}
 	}
 	if saved.Profiles == nil {
@@ -112,7 +120,7 @@ func parse(text []byte) (*Saved, error) {
 
 // Change reads the file, applies change, and writes it again unless that fails. Other processes wait meanwhile.
 func Change(change func(*Saved) error) error {
-	path, err := Path()
+	path, err := filePath()
 	if err != nil {
 		return err
 	}
@@ -154,6 +162,7 @@ func lockFile(path string) (*flock.Flock, error) {
 }
 
 func (s *Saved) write(path string) error {
+	s.Version = version
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

@@ -60,7 +60,7 @@ func TestChangesAtOnceAreAllKeptThroughALink(t *testing.T) {
 	if err := errors.Join(errors.Join(errs...), loadErr, statErr); err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(saved.Names(), info.Mode()); got != "[p0 p1 p2 p3] -rw-------" {
+	if got := fmt.Sprint(saved.Version, saved.Names(), info.Mode()); got != "1 [p0 p1 p2 p3] -rw-------" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -73,10 +73,11 @@ func TestAFileEditedByHand(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"profiles:\n  a:\n    api: a:1\n    password: hunter2\n": `the key "password" of profile "a" is unknown`,
-		"profiles:\n  a:\n":  `profile "a" has no api`,
-		"profile:\n  a: b\n": `the key "profile" is unknown`,
-		"profiles:\n\ta:\n":  "line 2",
-		"profiles: [a]\n":    "line 1",
+		"profiles:\n  a:\n":                        `profile "a" has no api`,
+		"profile:\n  a: b\n":                       `the key "profile" is unknown`,
+		"profiles:\n\ta:\n":                        "line 2",
+		"profiles: [a]\n":                          "line 1",
+		"version: 2\nprofiles: [a]\nlater: true\n": "has version 2, and this release knows only 1: use a newer quire",
 	} {
 		path := useFile(t, text)
 		err := add("new")
