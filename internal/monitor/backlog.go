@@ -60,7 +60,7 @@ func (s backlogSurvey) take(ctx context.Context) (out series, _ error) {
 	}
 	known, failures := s.extentsOf(ctx, view, all)
 	for _, b := range all {
-		b.eachBehind(known, func(_ int32, _, records int64) { b.records, b.partitions = b.records+records, b.partitions+1 })
+		b.eachBehind(known, func(_ int32, _, records int64, _ bool) { b.records, b.partitions = b.records+records, b.partitions+1 })
 	}
 	slices.SortFunc(all, func(a, b *backlog) int {
 		return cmp.Or(cmp.Compare(b.records, a.records), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.group, b.group), cmp.Compare(a.topic.Name, b.topic.Name))
@@ -151,7 +151,7 @@ func (s backlogSurvey) measureAll(ctx context.Context, places []*subpb.Place) (m
 }
 
 // eachBehind visits the partitions in which there is a backlog. Without a cursor, all of a partition is.
-func (b *backlog) eachBehind(known extents, visit func(index int32, offset, records int64)) {
+func (b *backlog) eachBehind(known extents, visit func(index int32, offset, records int64, hasCursor bool)) {
 	cursors := b.cursors // They are in order.
 	for index, extent := range known[b.topic.ID()] {
 		var cursor *subpb.Cursor
@@ -160,22 +160,25 @@ func (b *backlog) eachBehind(known extents, visit func(index int32, offset, reco
 		}
 		offset := max(cursor.GetOffset(), extent.GetStart())
 		if records := extent.GetEnd() - offset - cursor.GetDone(); records > 0 {
-			visit(int32(index), offset, records)
+			visit(int32(index), offset, records, cursor != nil)
 		}
 	}
 }
 
 // weigh reads at the cursors. It reports false unless all answer, as a part would pass for the whole.
+// The age leaves out partitions without a cursor: a group may read only some, and is not falling behind in the others.
 func (s backlogSurvey) weigh(ctx context.Context, b *backlog, known extents) (bytes int64, ageSeconds float64, ok bool) {
 	var places []*subpb.Place
-	b.eachBehind(known, func(index int32, offset, _ int64) {
+	var begun []bool
+	b.eachBehind(known, func(index int32, offset, _ int64, hasCursor bool) {
+		begun = append(begun, hasCursor)
 		places = append(places, &subpb.Place{Partition: &subpb.Partition{TopicId: b.topic.Id, Index: index}, At: &subpb.Place_Offset{Offset: offset}})
 	})
-	for _, m := range s.measureAll(ctx, places) {
+	for i, m := range s.measureAll(ctx, places) {
 		if m.Failure != "" {
 			return 0, 0, false
 		}
-		if bytes += m.Bytes; m.TimestampMs >= 0 {
+		if bytes += m.Bytes; begun[i] && m.TimestampMs >= 0 {
 			ageSeconds = max(ageSeconds, secondsSince(time.UnixMilli(m.TimestampMs)))
 		}
 	}

@@ -111,6 +111,16 @@ func TestBacklogsAddUpOverPartitions(t *testing.T) {
 	}
 }
 
+func TestPartitionsThatAGroupDoesNotReadHaveNoAge(t *testing.T) {
+	s := newSite(t, 2, 2)
+	s.subscribe("some", map[int32]int64{1: end})
+	got := s.survey()
+	age, hasAge := got["quire_subscription_backlog_age_seconds public/default some orders"]
+	if !hasAge || age != 0 || got["quire_subscription_backlog_records public/default some orders"] != end-start {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestSeriesAndReadsAreBoundedWhateverTheGroups(t *testing.T) {
 	const groups, written = 900, 30
 	s := newSite(t, written, written)
