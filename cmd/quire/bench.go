@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"os"
 	"os/signal"
 	"time"
@@ -30,15 +32,18 @@ type benchFlags struct {
 // newTopicFlags describe the topic, if it has to be created.
 type newTopicFlags struct {
 	benchFlags
-	Partitions        int32            `default:"16" help:"The partitions of a new topic."`
-	ReplicationFactor int16            `default:"-1" help:"Its replication factor. -1 leaves that to the cluster."`
-	Set               []config.Setting `sep:"none" placeholder:"KEY=VALUE" help:"One of its settings. Repeatable."`
+	Partitions positiveCount    `short:"p" default:"16" placeholder:"N" help:"The partitions of a new topic (default: ${default})."`
+	Replicas   positiveCount    `short:"r" placeholder:"N" help:"Its replication factor (default: the cluster's)."`
+	Set        []config.Setting `sep:"none" placeholder:"KEY=VALUE" help:"One of its settings. Repeatable."`
 }
 
 func (f newTopicFlags) measure(t terminal, w bench.Workload) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	target := bench.Target{Brokers: f.Brokers, Topic: f.Topic, Partitions: f.Partitions, ReplicationFactor: f.ReplicationFactor}
+	const clustersChoice = -1
+	target := bench.Target{
+		Brokers: f.Brokers, Topic: f.Topic, Partitions: int32(f.Partitions), ReplicationFactor: int16(min(cmp.Or(f.Replicas, clustersChoice), math.MaxInt16)),
+	}
 	var err error
 	if target.Settings, err = config.WithoutUnits(f.Set); err != nil {
 		return usageError{err}
@@ -113,7 +118,7 @@ func (c benchProduce) Run(t terminal) error {
 
 type benchConsume struct {
 	benchFlags
-	Partition *int32 `help:"Read only this partition."`
+	Partition *int32 `short:"p" placeholder:"N" help:"Read only this partition."`
 }
 
 func (benchConsume) Help() string {

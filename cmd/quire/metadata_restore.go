@@ -93,7 +93,9 @@ func (c *metadataRestore) agree(t terminal, plan *raftmeta.RestorePlan) error {
 }
 
 func (c *metadataRestore) skip(t terminal, why string) error {
-	return t.plainResult(c.Format, map[string]string{"skipped": why}, "Nothing to do: "+why+".")
+	return t.plainResult(c.Format, struct {
+		Skipped string `json:"skipped"`
+	}{why}, "Nothing to do: "+why+".")
 }
 
 func consequences(plan *raftmeta.RestorePlan) string {

@@ -36,20 +36,24 @@ type partitionLoss struct {
 	loss   *adminpb.Loss
 }
 
+type lossReport struct {
+	Partitions []partitionLoss `json:"partitions"`
+}
+
 func (c *partitionRecoverAll) Run(t terminal) error {
 	losses, unassessed := c.preview(t)
 	if len(losses) == 0 {
 		if unassessed != nil {
 			return unassessed
 		}
-		return t.plainResult(c.Flags, []partitionLoss{}, "Nothing is known to be lost.")
+		return t.plainResult(c.Flags, lossReport{[]partitionLoss{}}, "Nothing is known to be lost.")
 	}
 	var described []string
 	for _, l := range losses {
 		described = append(described, l.target.describe(l.loss))
 	}
 	if !c.Loss.AcceptLoss {
-		return answer(t.plainResult(c.Flags, losses, strings.Join(described, "\n\n")+"\n"+lossNotAccepted), false)
+		return answer(t.plainResult(c.Flags, lossReport{losses}, strings.Join(described, "\n\n")+"\n"+lossNotAccepted), false)
 	}
 	if err := c.Loss.agree(t, strings.Join(described, "\n\n")); err != nil {
 		return err
@@ -62,7 +66,7 @@ func (c *partitionRecoverAll) Run(t terminal) error {
 		losses[i].Accepted = reply.Accepted
 		fmt.Fprintf(t.notes, "%d of %d: %s.\n", i+1, len(losses), l.target.name())
 	}
-	return errors.Join(t.plainResult(c.Flags, losses, "Accepted the losses."), unassessed)
+	return errors.Join(t.plainResult(c.Flags, lossReport{losses}, "Accepted the losses."), unassessed)
 }
 
 // preview goes on past a partition that it cannot assess, and then returns an error too.

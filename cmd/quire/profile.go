@@ -123,7 +123,9 @@ func (c *profileList) Run(t terminal) error {
 		rows = append(rows, []string{name, yesNo(p.Current), p.Flags[profile.API], loginOf(p.Flags), cmp.Or(p.Flags[profile.Namespace], nothing)})
 	}
 	warnIfOverruled(t, saved.Current)
-	return t.plainResult(c.Format, all, tableOr(rows, "There are no profiles. Make one with quire profile create."))
+	return t.plainResult(c.Format, struct {
+		Profiles []shownProfile `json:"profiles"`
+	}{all}, tableOr(rows, "There are no profiles. Make one with quire profile create."))
 }
 
 func loginOf(p profile.Profile) string {

@@ -5,7 +5,7 @@ import "github.com/quiremq/quire/internal/admin/adminpb"
 type subscriptionSeek struct {
 	Target    subscriptionArgs `embed:""`
 	To        position         `required:"" placeholder:"POSITION" choices:"earliest,latest" help:"earliest, latest, an offset, or a time."`
-	Partition []int32          `placeholder:"N" help:"Only these partitions."`
+	Partition []int32          `short:"p" placeholder:"N" help:"Only these partitions."`
 	DryRun    bool             `help:"Show where it would move, and change nothing."`
 	Sure      sureFlag         `embed:""`
 	Flags     apiFlags         `embed:""`

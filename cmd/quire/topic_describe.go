@@ -71,8 +71,8 @@ func renderTopicPartitions(partitions []*adminpb.TopicPartition) string {
 		if p.Failure != "" {
 			end, size = end+"+", size+"+"
 		}
-		unanswered.add(p.Index, p.Failure)
-		rows = append(rows, []string{number(p.Index), nodeOrNothing(p.Owner), number(p.Epoch), number(p.Start), end, size, number(p.Ledgers)})
+		unanswered.add(p.Partition, p.Failure)
+		rows = append(rows, []string{number(p.Partition), nodeOrNothing(p.Owner), number(p.Epoch), number(p.Start), end, size, number(p.Ledgers)})
 	}
 	return section("PARTITIONS", rows) + section("NOT MEASURED", unanswered.rows("PARTITIONS"))
 }

@@ -134,7 +134,7 @@ func TestTextOutputAndRefusals(t *testing.T) {
 		"topic t":                 {"consume"},
 		"INVALID_CONFIG":          {"create", "--set", "cleanup.policy=soon"},
 		"is not a duration":       {"create", "--set", "retention.ms=soon"},
-		"INVALID_REPLICATION_FAC": {"produce", "--replication-factor", "3"},
+		"INVALID_REPLICATION_FAC": {"produce", "--replicas", "3"},
 	} {
 		if run := l.launch(args...); run.Wait() == 0 || !strings.Contains(run.Stderr(), want) {
 			t.Errorf("%v says %q", args, run.Stderr())

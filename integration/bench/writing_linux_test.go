@@ -139,7 +139,7 @@ func BenchmarkLatency(b *testing.B) {
 func BenchmarkThreeNodes(b *testing.B) {
 	const thirdOfDisk = "a third of the disk"
 	rate := row("Three nodes, 1 KiB, until three copies are synced", "MB/s", report.Target{Of: thirdOfDisk, AtLeast: 0.85}, aheadOfSynced)
-	workload := []string{"produce", "--replication-factor", "3"}
+	workload := []string{"produce", "--replicas", "3"}
 	contenders := startContenders(b, 3, brokers...)
 	for _, c := range contenders {
 		c.warmUp *= 3 // Three compilers share the cores.

@@ -100,7 +100,7 @@ func start(tb testing.TB, join []config.Address, options []Option) *Node {
 // Addr returns the HOST:PORT that Kafka clients connect to.
 func (n *Node) Addr() string { return n.addr }
 
-// HTTPAddr returns the HOST:PORT of /healthz and /readyz.
+// HTTPAddr returns the HOST:PORT of the schema registry, the admin API, the metrics and the console.
 func (n *Node) HTTPAddr() string { return n.httpAddr }
 
 // Restart stops the node cleanly, and starts it again with the same data and

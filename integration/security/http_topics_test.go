@@ -28,6 +28,7 @@ func TestTopicCallsDecideAsKafkasRequestsDo(t *testing.T) {
 	run("each part of a call has its own right", func(t *testing.T, site *httpSite) {
 		const user = "acme/prod/nobody"
 		site.allow("acme/prod", "nobody", "ALTER TOPIC orders", "DESCRIBE TOPIC payments", "ALTER_CONFIGS TOPIC secrets", "CREATE TOPIC mine")
+		httpExpect(t, site.must(user, "WhoAmI", `{}`), `"member"`)
 		httpExpect(t, site.must(user, "ListTopics", `{}`), "orders", "payments", "!secrets", "!cleanupPolicy")
 		httpExpect(t, site.must(user, "DescribeTopic", `{"topic": "orders"}`), `"partitions"`, "!retention.ms")
 		site.must(user, "AlterTopic", `{"topic": "orders", "partitions": 2}`)

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -17,6 +18,7 @@ import (
 	"github.com/quiremq/quire/internal/version"
 )
 
+
 const diagnoseTimeout = 30 * time.Second
 
 // Process is what the API tells of this node's process, and changes in it.
@@ -28,14 +30,10 @@ type Process struct {
 	Diagnosis diagnose.Sources
 }
 
-var roleNames = map[metapb.User_Role]string{
-	metapb.User_MEMBER: "user", metapb.User_TENANT_ADMIN: "tenant_admin", metapb.User_SUPERUSER: "superuser",
-}
-
 func (s *service) WhoAmI(ctx context.Context, _ *connect.Request[adminpb.WhoAmIRequest]) (*connect.Response[adminpb.Self], error) {
 	caller := scopeOf(ctx).caller
 	return connect.NewResponse(&adminpb.Self{
-		Principal: caller.String(), Namespace: caller.Namespace, Role: roleNames[s.Guard.Role(caller)], Auth: s.Guard.Enforcing(),
+		Principal: caller.String(), Namespace: caller.Namespace, Role: strings.ToLower(s.Guard.Role(caller).String()), Auth: s.Guard.Enforcing(),
 		SeesCluster: scopeOf(ctx).seesCluster(),
 		Node:        s.Session.Node, Version: version.String(), Cluster: s.Meta.View().ClusterID(),
 	}), nil

@@ -120,7 +120,7 @@ func (s *service) measureOpen(ctx context.Context, view *raftmeta.View, chains [
 func (d topicDescriber) partition(chain *metapb.Chain, m *subpb.Measure, open assess.OpenLedgers) *adminpb.TopicPartition {
 	bytes, whole := open.BytesOf(d.view, chain)
 	p := &adminpb.TopicPartition{
-		Index: chain.Index, Owner: assess.OwnerOf(d.view, chain), Epoch: chain.Epoch, Ledgers: int32(len(chain.Ledgers)),
+		Partition: chain.Index, Owner: assess.OwnerOf(d.view, chain), Epoch: chain.Epoch, Ledgers: int32(len(chain.Ledgers)),
 		Start: max(chain.Start, m.GetStart()), End: max(chain.Start, chain.ClosedEnd, m.GetEnd()), Bytes: bytes,
 	}
 	switch {

@@ -63,7 +63,7 @@ type Self struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Principal string                 `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
 	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// user, tenant_admin or superuser. Without --auth everyone may do everything.
+	// member, tenant_admin or superuser. Without --auth everyone may do everything.
 	Role string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
 	Auth bool   `protobuf:"varint,4,opt,name=auth,proto3" json:"auth,omitempty"`
 	// It may ask for the status, and for what else concerns every tenant.

@@ -481,8 +481,8 @@ func (x *SettingChange) GetAfter() *Setting {
 }
 
 type TopicPartition struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Index int32                  `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition int32                  `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	// Unset if it has none.
 	Owner *int32 `protobuf:"varint,2,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
 	Epoch int32  `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -527,9 +527,9 @@ func (*TopicPartition) Descriptor() ([]byte, []int) {
 	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *TopicPartition) GetIndex() int32 {
+func (x *TopicPartition) GetPartition() int32 {
 	if x != nil {
-		return x.Index
+		return x.Partition
 	}
 	return 0
 }
@@ -1514,246 +1514,6 @@ func (x *Copy) GetState() string {
 	return ""
 }
 
-type OpenLedgersRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ids           []uint64               `protobuf:"varint,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *OpenLedgersRequest) Reset() {
-	*x = OpenLedgersRequest{}
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *OpenLedgersRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*OpenLedgersRequest) ProtoMessage() {}
-
-func (x *OpenLedgersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use OpenLedgersRequest.ProtoReflect.Descriptor instead.
-func (*OpenLedgersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *OpenLedgersRequest) GetIds() []uint64 {
-	if x != nil {
-		return x.Ids
-	}
-	return nil
-}
-
-type OpenLedgersResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// By id: those that the receiver is writing, or knows to be closed by now.
-	Ledgers       map[uint64]*OpenLedger `protobuf:"bytes,1,rep,name=ledgers,proto3" json:"ledgers,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *OpenLedgersResponse) Reset() {
-	*x = OpenLedgersResponse{}
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[19]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *OpenLedgersResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*OpenLedgersResponse) ProtoMessage() {}
-
-func (x *OpenLedgersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[19]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use OpenLedgersResponse.ProtoReflect.Descriptor instead.
-func (*OpenLedgersResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{19}
-}
-
-func (x *OpenLedgersResponse) GetLedgers() map[uint64]*OpenLedger {
-	if x != nil {
-		return x.Ledgers
-	}
-	return nil
-}
-
-// OpenLedger is what the metadata learns only when the ledger closes, or never.
-type OpenLedger struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	End       int64                  `protobuf:"varint,1,opt,name=end,proto3" json:"end,omitempty"`
-	Bytes     int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	CreatedMs *int64                 `protobuf:"varint,3,opt,name=created_ms,json=createdMs,proto3,oneof" json:"created_ms,omitempty"`
-	// The bookies that lack entries.
-	Missed        []uint64 `protobuf:"fixed64,4,rep,packed,name=missed,proto3" json:"missed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *OpenLedger) Reset() {
-	*x = OpenLedger{}
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[20]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *OpenLedger) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*OpenLedger) ProtoMessage() {}
-
-func (x *OpenLedger) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[20]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use OpenLedger.ProtoReflect.Descriptor instead.
-func (*OpenLedger) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{20}
-}
-
-func (x *OpenLedger) GetEnd() int64 {
-	if x != nil {
-		return x.End
-	}
-	return 0
-}
-
-func (x *OpenLedger) GetBytes() int64 {
-	if x != nil {
-		return x.Bytes
-	}
-	return 0
-}
-
-func (x *OpenLedger) GetCreatedMs() int64 {
-	if x != nil && x.CreatedMs != nil {
-		return *x.CreatedMs
-	}
-	return 0
-}
-
-func (x *OpenLedger) GetMissed() []uint64 {
-	if x != nil {
-		return x.Missed
-	}
-	return nil
-}
-
-type GivenSettingsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GivenSettingsRequest) Reset() {
-	*x = GivenSettingsRequest{}
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GivenSettingsRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GivenSettingsRequest) ProtoMessage() {}
-
-func (x *GivenSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GivenSettingsRequest.ProtoReflect.Descriptor instead.
-func (*GivenSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{21}
-}
-
-type GivenSettingsResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The broker settings that the receiver was started with.
-	Settings      map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GivenSettingsResponse) Reset() {
-	*x = GivenSettingsResponse{}
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[22]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GivenSettingsResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GivenSettingsResponse) ProtoMessage() {}
-
-func (x *GivenSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_admin_adminpb_topic_proto_msgTypes[22]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GivenSettingsResponse.ProtoReflect.Descriptor instead.
-func (*GivenSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_admin_adminpb_topic_proto_rawDescGZIP(), []int{22}
-}
-
-func (x *GivenSettingsResponse) GetSettings() map[string]string {
-	if x != nil {
-		return x.Settings
-	}
-	return nil
-}
-
 var File_internal_admin_adminpb_topic_proto protoreflect.FileDescriptor
 
 const file_internal_admin_adminpb_topic_proto_rawDesc = "" +
@@ -1799,9 +1559,9 @@ const file_internal_admin_adminpb_topic_proto_rawDesc = "" +
 	"\x06losses\x18\x03 \x03(\tR\x06losses\"o\n" +
 	"\rSettingChange\x12/\n" +
 	"\x06before\x18\x01 \x01(\v2\x17.quire.admin.v1.SettingR\x06before\x12-\n" +
-	"\x05after\x18\x02 \x01(\v2\x17.quire.admin.v1.SettingR\x05after\"\xd3\x01\n" +
-	"\x0eTopicPartition\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x19\n" +
+	"\x05after\x18\x02 \x01(\v2\x17.quire.admin.v1.SettingR\x05after\"\xdb\x01\n" +
+	"\x0eTopicPartition\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\x05R\tpartition\x12\x19\n" +
 	"\x05owner\x18\x02 \x01(\x05H\x00R\x05owner\x88\x01\x01\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05start\x18\x04 \x01(\x03R\x05start\x12\x10\n" +
@@ -1910,28 +1670,7 @@ const file_internal_admin_adminpb_topic_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\x05H\x00R\x04node\x88\x01\x01\x12\x16\n" +
 	"\x06bookie\x18\x02 \x01(\tR\x06bookie\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\tR\x05stateB\a\n" +
-	"\x05_node\"&\n" +
-	"\x12OpenLedgersRequest\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\x04R\x03ids\"\xb9\x01\n" +
-	"\x13OpenLedgersResponse\x12J\n" +
-	"\aledgers\x18\x01 \x03(\v20.quire.admin.v1.OpenLedgersResponse.LedgersEntryR\aledgers\x1aV\n" +
-	"\fLedgersEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x04R\x03key\x120\n" +
-	"\x05value\x18\x02 \x01(\v2\x1a.quire.admin.v1.OpenLedgerR\x05value:\x028\x01\"\x7f\n" +
-	"\n" +
-	"OpenLedger\x12\x10\n" +
-	"\x03end\x18\x01 \x01(\x03R\x03end\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\"\n" +
-	"\n" +
-	"created_ms\x18\x03 \x01(\x03H\x00R\tcreatedMs\x88\x01\x01\x12\x16\n" +
-	"\x06missed\x18\x04 \x03(\x06R\x06missedB\r\n" +
-	"\v_created_ms\"\x16\n" +
-	"\x14GivenSettingsRequest\"\xa5\x01\n" +
-	"\x15GivenSettingsResponse\x12O\n" +
-	"\bsettings\x18\x01 \x03(\v23.quire.admin.v1.GivenSettingsResponse.SettingsEntryR\bsettings\x1a;\n" +
-	"\rSettingsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B1Z/github.com/quiremq/quire/internal/admin/adminpbb\x06proto3"
+	"\x05_nodeB1Z/github.com/quiremq/quire/internal/admin/adminpbb\x06proto3"
 
 var (
 	file_internal_admin_adminpb_topic_proto_rawDescOnce sync.Once
@@ -1945,35 +1684,28 @@ func file_internal_admin_adminpb_topic_proto_rawDescGZIP() []byte {
 	return file_internal_admin_adminpb_topic_proto_rawDescData
 }
 
-var file_internal_admin_adminpb_topic_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_internal_admin_adminpb_topic_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_internal_admin_adminpb_topic_proto_goTypes = []any{
-	(*TopicName)(nil),             // 0: quire.admin.v1.TopicName
-	(*ListTopicsRequest)(nil),     // 1: quire.admin.v1.ListTopicsRequest
-	(*TopicList)(nil),             // 2: quire.admin.v1.TopicList
-	(*Topic)(nil),                 // 3: quire.admin.v1.Topic
-	(*Alteration)(nil),            // 4: quire.admin.v1.Alteration
-	(*SettingChange)(nil),         // 5: quire.admin.v1.SettingChange
-	(*TopicPartition)(nil),        // 6: quire.admin.v1.TopicPartition
-	(*Setting)(nil),               // 7: quire.admin.v1.Setting
-	(*CreateTopicRequest)(nil),    // 8: quire.admin.v1.CreateTopicRequest
-	(*AlterTopicRequest)(nil),     // 9: quire.admin.v1.AlterTopicRequest
-	(*ListLedgersRequest)(nil),    // 10: quire.admin.v1.ListLedgersRequest
-	(*LedgerList)(nil),            // 11: quire.admin.v1.LedgerList
-	(*LedgerBookie)(nil),          // 12: quire.admin.v1.LedgerBookie
-	(*Chain)(nil),                 // 13: quire.admin.v1.Chain
-	(*LedgerName)(nil),            // 14: quire.admin.v1.LedgerName
-	(*Ledger)(nil),                // 15: quire.admin.v1.Ledger
-	(*Fragment)(nil),              // 16: quire.admin.v1.Fragment
-	(*Copy)(nil),                  // 17: quire.admin.v1.Copy
-	(*OpenLedgersRequest)(nil),    // 18: quire.admin.v1.OpenLedgersRequest
-	(*OpenLedgersResponse)(nil),   // 19: quire.admin.v1.OpenLedgersResponse
-	(*OpenLedger)(nil),            // 20: quire.admin.v1.OpenLedger
-	(*GivenSettingsRequest)(nil),  // 21: quire.admin.v1.GivenSettingsRequest
-	(*GivenSettingsResponse)(nil), // 22: quire.admin.v1.GivenSettingsResponse
-	nil,                           // 23: quire.admin.v1.CreateTopicRequest.SettingsEntry
-	nil,                           // 24: quire.admin.v1.AlterTopicRequest.SetEntry
-	nil,                           // 25: quire.admin.v1.OpenLedgersResponse.LedgersEntry
-	nil,                           // 26: quire.admin.v1.GivenSettingsResponse.SettingsEntry
+	(*TopicName)(nil),          // 0: quire.admin.v1.TopicName
+	(*ListTopicsRequest)(nil),  // 1: quire.admin.v1.ListTopicsRequest
+	(*TopicList)(nil),          // 2: quire.admin.v1.TopicList
+	(*Topic)(nil),              // 3: quire.admin.v1.Topic
+	(*Alteration)(nil),         // 4: quire.admin.v1.Alteration
+	(*SettingChange)(nil),      // 5: quire.admin.v1.SettingChange
+	(*TopicPartition)(nil),     // 6: quire.admin.v1.TopicPartition
+	(*Setting)(nil),            // 7: quire.admin.v1.Setting
+	(*CreateTopicRequest)(nil), // 8: quire.admin.v1.CreateTopicRequest
+	(*AlterTopicRequest)(nil),  // 9: quire.admin.v1.AlterTopicRequest
+	(*ListLedgersRequest)(nil), // 10: quire.admin.v1.ListLedgersRequest
+	(*LedgerList)(nil),         // 11: quire.admin.v1.LedgerList
+	(*LedgerBookie)(nil),       // 12: quire.admin.v1.LedgerBookie
+	(*Chain)(nil),              // 13: quire.admin.v1.Chain
+	(*LedgerName)(nil),         // 14: quire.admin.v1.LedgerName
+	(*Ledger)(nil),             // 15: quire.admin.v1.Ledger
+	(*Fragment)(nil),           // 16: quire.admin.v1.Fragment
+	(*Copy)(nil),               // 17: quire.admin.v1.Copy
+	nil,                        // 18: quire.admin.v1.CreateTopicRequest.SettingsEntry
+	nil,                        // 19: quire.admin.v1.AlterTopicRequest.SetEntry
 }
 var file_internal_admin_adminpb_topic_proto_depIdxs = []int32{
 	3,  // 0: quire.admin.v1.TopicList.topics:type_name -> quire.admin.v1.Topic
@@ -1983,21 +1715,18 @@ var file_internal_admin_adminpb_topic_proto_depIdxs = []int32{
 	5,  // 4: quire.admin.v1.Alteration.settings:type_name -> quire.admin.v1.SettingChange
 	7,  // 5: quire.admin.v1.SettingChange.before:type_name -> quire.admin.v1.Setting
 	7,  // 6: quire.admin.v1.SettingChange.after:type_name -> quire.admin.v1.Setting
-	23, // 7: quire.admin.v1.CreateTopicRequest.settings:type_name -> quire.admin.v1.CreateTopicRequest.SettingsEntry
-	24, // 8: quire.admin.v1.AlterTopicRequest.set:type_name -> quire.admin.v1.AlterTopicRequest.SetEntry
+	18, // 7: quire.admin.v1.CreateTopicRequest.settings:type_name -> quire.admin.v1.CreateTopicRequest.SettingsEntry
+	19, // 8: quire.admin.v1.AlterTopicRequest.set:type_name -> quire.admin.v1.AlterTopicRequest.SetEntry
 	13, // 9: quire.admin.v1.LedgerList.chains:type_name -> quire.admin.v1.Chain
 	12, // 10: quire.admin.v1.LedgerList.bookies:type_name -> quire.admin.v1.LedgerBookie
 	15, // 11: quire.admin.v1.Chain.ledgers:type_name -> quire.admin.v1.Ledger
 	16, // 12: quire.admin.v1.Ledger.fragments:type_name -> quire.admin.v1.Fragment
 	17, // 13: quire.admin.v1.Fragment.copies:type_name -> quire.admin.v1.Copy
-	25, // 14: quire.admin.v1.OpenLedgersResponse.ledgers:type_name -> quire.admin.v1.OpenLedgersResponse.LedgersEntry
-	26, // 15: quire.admin.v1.GivenSettingsResponse.settings:type_name -> quire.admin.v1.GivenSettingsResponse.SettingsEntry
-	20, // 16: quire.admin.v1.OpenLedgersResponse.LedgersEntry.value:type_name -> quire.admin.v1.OpenLedger
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_internal_admin_adminpb_topic_proto_init() }
@@ -2011,14 +1740,13 @@ func file_internal_admin_adminpb_topic_proto_init() {
 	file_internal_admin_adminpb_topic_proto_msgTypes[13].OneofWrappers = []any{}
 	file_internal_admin_adminpb_topic_proto_msgTypes[15].OneofWrappers = []any{}
 	file_internal_admin_adminpb_topic_proto_msgTypes[17].OneofWrappers = []any{}
-	file_internal_admin_adminpb_topic_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_admin_adminpb_topic_proto_rawDesc), len(file_internal_admin_adminpb_topic_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

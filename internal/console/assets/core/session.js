@@ -4,7 +4,7 @@
 
 class Session {
   /** @type {Self} */
-  self = { principal: "", namespace: "", role: "user" };
+  self = { principal: "", namespace: "", role: "member" };
 
   /** @param {Self} self */
   begin(self) {
@@ -20,7 +20,7 @@ class Session {
   }
 
   get managesTenants() {
-    return this.self.role !== "user";
+    return this.self.role !== "member";
   }
 }
 

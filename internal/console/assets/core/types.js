@@ -19,7 +19,7 @@
 
 /**
  * @typedef {{name: string, value?: string, source: string, help?: string}} Setting
- * @typedef {{index?: number, owner?: number, epoch?: number, start?: Int64, end?: Int64, bytes?: Int64, ledgers?: number, failure?: string}} Partition
+ * @typedef {{partition?: number, owner?: number, epoch?: number, start?: Int64, end?: Int64, bytes?: Int64, ledgers?: number, failure?: string}} Partition
  * @typedef {{name: string, id: string, partitionCount?: number, replicas?: number, cleanupPolicy?: string, tiered?: boolean, bytes?: Int64,
  *   bytesIncomplete?: boolean, shared?: boolean, sharedFrom?: string, partitions?: Partition[], settings?: Setting[], alteration?: {losses?: string[]}}} Topic
  * @typedef {{node?: number, bookie?: string, state: string}} Copy

@@ -23,12 +23,12 @@ export function partitionsTab({ route, refresh }) {
     patch(element, card({ title: "Partitions", actions }, pagedTable({
       label: "Partitions", rows, redraw: () => show(topic),
       columns: [
-        { title: "Partition", look: "name", cell: ({ index = 0 }) => link("records", index, `Partition ${index}`) },
+        { title: "Partition", look: "name", cell: ({ partition = 0 }) => link("records", partition, `Partition ${partition}`) },
         { title: "Owner", cell: ({ owner, failure }) => h("div", { class: "chips" }, owner === undefined ? badge("None", "bad") : `Node ${owner}`, failure && badge("No answer", "warn", failure)) },
         { title: "Epoch", look: "number", cell: ({ epoch }) => count(epoch) },
         { title: "First offset", look: "number", cell: ({ start }) => count(start) },
         { title: "Next offset", look: "number", cell: ({ end }) => count(end) },
-        { title: "Ledgers", look: "number", cell: ({ index = 0, ledgers }) => (session.seesCluster ? link("ledgers", index, count(ledgers)) : count(ledgers)) },
+        { title: "Ledgers", look: "number", cell: ({ partition = 0, ledgers }) => (session.seesCluster ? link("ledgers", partition, count(ledgers)) : count(ledgers)) },
         { title: "Size", look: "number", cell: (partition) => withBar(bytes(partition.bytes), Number(partition.bytes ?? 0), largest) },
       ],
     })));
