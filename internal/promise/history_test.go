@@ -37,8 +37,8 @@ func deletedSinceReleases(t *testing.T, root string) (deleted []string) {
 
 func TestNoReleasedPromiseIsStruckOut(t *testing.T) {
 	root := Root(t)
-	// Without --git-dir, git would look for a repository further up.
-	if exec.CommandContext(t.Context(), "git", "--git-dir", filepath.Join(root, ".git"), "rev-parse", "HEAD").Run() != nil {
+	_, noRepository := os.Stat(filepath.Join(root, ".git")) // Git would look for one further up.
+	if noRepository != nil || exec.CommandContext(t.Context(), "git", "-C", root, "rev-parse", "HEAD").Run() != nil {
 		t.Skip("this checkout has no history that git can read, so only the lists count")
 	}
 	if deleted := deletedSinceReleases(t, root); len(deleted) > 0 {
