@@ -2,6 +2,8 @@ package raftmeta
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -130,6 +132,23 @@ func TestDisklessReplicaStartsFromASnapshotAndKeepsAShortLog(t *testing.T) {
 		check(t, err)
 		return broker.raft.LastIndex()-oldest <= 3*commandsPerSync
 	})
+}
+
+func TestLeaderReplacesADamagedSnapshotThatANewcomerNeeds(t *testing.T) {
+	t.Parallel()
+	meta := newMembers(t, 1)[0]
+	startAll(meta)
+	meta.register(1)
+	works("before", meta)
+	meta.compact()
+	files, err := filepath.Glob(filepath.Join(meta.dir, snapshotsDir, "*", "state.bin"))
+	check(t, err)
+	equal(t, "snapshots", len(files), 1)
+	check(t, os.Truncate(files[0], 20))
+
+	broker := newDiskless(meta)
+	startAll(broker)
+	equal(t, "topic from the snapshot", broker.View().TopicByName(DefaultNamespace, "before") != nil, true)
 }
 
 // compact replaces the member's log, but for its last entry, with a snapshot.

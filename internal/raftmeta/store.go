@@ -188,12 +188,15 @@ func (s *Store) startRaft(stored storage, cfg Config) (err error) {
 			err = damaged("the metadata log or its snapshot", err)
 		}
 	}()
-	if s.raft, err = raft.NewRaft(config, s.replica, s.entries, s.log, supersedingSnapshots{stored.snapshots, s.entries}, s.transport); err != nil {
+	unreadable := make(chan struct{}, 1)
+	snapshots := watchedSnapshots{supersedingSnapshots{stored.snapshots, s.entries}, unreadable}
+	if s.raft, err = raft.NewRaft(config, s.replica, s.entries, s.log, snapshots, s.transport); err != nil {
 		return err
 	}
 	s.transport.Attach(s.raft)
 	s.beginReign()
 	s.tasks.Go(s.watchLeader)
+	s.tasks.Go(func() { s.renewSnapshots(unreadable) })
 	return nil
 }
 
