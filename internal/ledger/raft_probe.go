@@ -20,7 +20,7 @@ var errNoLeader = errors.New("the metadata has no leader")
 // raftProbe keeps a ledger from being tied to a command that Raft will not answer.
 // Once a close or a change of ensemble is proposed, the ledger confirms nothing
 // until its outcome is known. A leader that has just died still passes for one,
-// so a harmless command goes first. One serves all chains.
+// so a Sync goes first. One serves all chains.
 type raftProbe struct {
 	client *Client
 

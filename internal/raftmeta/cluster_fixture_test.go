@@ -174,7 +174,7 @@ func (m *member) joins(others ...*member) *member {
 func (m *member) listen() error {
 	port, err := rpc.Listen(rpc.Config{Listen: "127.0.0.1:0", Secret: m.secret})
 	if err == nil {
-		m.peering.Port, m.peering.Dialer, m.peering.Address = port, rpc.NewDialer(m.secret), m.address()
+		m.peering.Port, m.peering.Dialer, m.peering.Address = port, port.NewDialer(), m.address()
 		m.door.leadTo(port.Addr().String())
 	}
 	return err

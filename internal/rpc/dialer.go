@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 )
 
 // Dialer connects to the cluster ports of other nodes.
 type Dialer struct {
-	own       func() (credentials, error)
+	own       credentials
 	cluster   atomic.Value // a string
 	transport *http.Transport
 	conns     connSet
@@ -19,21 +18,10 @@ type Dialer struct {
 	close     context.CancelFunc
 }
 
-// NewDialer returns a dialer that reaches the holders of a secret, or without
-// one, the ports on loopback that have none.
-func NewDialer(secret []byte) *Dialer {
-	return dialerWith(sync.OnceValues(func() (own credentials, err error) {
-		own.pinned, err = pinnedTLS(secret)
-		return own, err
-	}))
-}
-
 // NewDialer returns a dialer that shows and demands what the port does.
-func (p *Port) NewDialer() *Dialer {
-	return dialerWith(func() (credentials, error) { return p.own, nil })
-}
+func (p *Port) NewDialer() *Dialer { return dialerWith(p.own) }
 
-func dialerWith(own func() (credentials, error)) *Dialer {
+func dialerWith(own credentials) *Dialer {
 	d := &Dialer{own: own}
 	d.closed, d.close = context.WithCancel(context.Background())
 	d.cluster.Store("")
@@ -59,10 +47,6 @@ func (d *Dialer) Dial(ctx context.Context, address string, ch Channel, recipient
 }
 
 func (d *Dialer) dial(ctx context.Context, address string, h hello) (*conn, error) {
-	own, err := d.own()
-	if err != nil {
-		return nil, err
-	}
 	socket, err := (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -73,7 +57,7 @@ func (d *Dialer) dial(ctx context.Context, address string, h hello) (*conn, erro
 	}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	host, _, _ := net.SplitHostPort(address) // It has been dialed.
-	err = c.greet(own, host, h)
+	err = c.greet(d.own, host, h)
 	if !stop() {
 		err = fmt.Errorf("the handshake got no answer: %w", ctx.Err())
 	}

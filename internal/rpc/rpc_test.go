@@ -70,7 +70,9 @@ func echo(l net.Listener) {
 }
 
 func newDialer(t *testing.T, secret, cluster string) *Dialer {
-	d := NewDialer([]byte(secret))
+	pinned, err := pinnedTLS([]byte(secret))
+	must(t, err)
+	d := dialerWith(credentials{pinned: pinned})
 	t.Cleanup(d.Close)
 	d.SetCluster(cluster)
 	return d

@@ -54,7 +54,7 @@ func listen(tb testing.TB) *Member {
 	if err != nil {
 		tb.Fatalf("opening a cluster port: %v", err)
 	}
-	m := &Member{Port: port, Dialer: rpc.NewDialer(nil), Address: port.Addr().String()}
+	m := &Member{Port: port, Dialer: port.NewDialer(), Address: port.Addr().String()}
 	tb.Cleanup(func() {
 		if err := m.Close(); err != nil {
 			tb.Errorf("closing a member: %v", err)

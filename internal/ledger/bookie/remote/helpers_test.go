@@ -122,10 +122,11 @@ func newRig(t testing.TB, o options) *rig {
 	})
 	must(t, err)
 	o.server.clientSilence = cmp.Or(o.server.clientSilence, never)
-	r := &rig{options: o, t: t, bookie: &gatedBookie{Bookie: b}, dialer: rpc.NewDialer([]byte(o.secret))}
+	r := &rig{options: o, t: t, bookie: &gatedBookie{Bookie: b}}
 	r.target = entry.Target{Cluster: testCluster, Bookie: b.ID(), AuthorizedAt: 1}
-	r.dialer.SetCluster(testCluster)
 	r.serve()
+	r.dialer = r.port.NewDialer()
+	r.dialer.SetCluster(testCluster)
 	r.pool = r.newPool()
 	t.Cleanup(func() {
 		for _, g := range []*gate{&r.toBookie, &r.toPool, &r.bookie.acks, &r.bookie.reads} {
