@@ -18,7 +18,6 @@ import (
 	"github.com/quiremq/quire/internal/version"
 )
 
-
 const diagnoseTimeout = 30 * time.Second
 
 // Process is what the API tells of this node's process, and changes in it.

@@ -24,8 +24,12 @@ func TestValuesMoveToANewAddressOnlyWhenTheStoredOnesChange(t *testing.T) {
 	if before == after || after != b.Values() || before.MaxConnections != 1 {
 		t.Error("want the old values left alone, and one new address")
 	}
-	if after.MaxConnections != 5 || after.NumPartitions != 1 || b.Topic(nil).RetentionMs != 3 {
+	if after.MaxConnections != 5 || after.NumPartitions != 1 || b.Topic(nil).HeldFor != "log.retention.ms" {
 		t.Errorf("got %+v and %+v", after, b.Topic(nil))
+	}
+	stored = &metapb.BrokerSettings{Defaults: map[string]string{"log.retention.ms": "3"}, Nodes: stored.Nodes[:1]}
+	if got := b.Topic(nil); got.RetentionMs != 3 || got.HeldFor != "" {
+		t.Errorf("with only another node's own value, got %+v", got)
 	}
 }
 

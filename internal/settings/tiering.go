@@ -55,7 +55,7 @@ func (t *Topic) LocalRetention() (ms, bytes int64) {
 var tieringTopicTable = []topicSetting{
 	{
 		setting: setting{name: RemoteStorage, domain: boolean, initial: "false",
-			doc: "Closed ledgers are [copied to the object store](tiering.md), and leave the bookies after the local retention. It needs --offload-url."},
+			doc: "Closed ledgers are copied to the object store, and leave the bookies after the local retention. It needs --offload-url."},
 		apply: func(t *Topic, v value) { t.Tiering.Enabled = v.isTrue() },
 	},
 	{

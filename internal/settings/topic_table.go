@@ -55,7 +55,7 @@ var generalTopicTable = []topicSetting{
 	{
 		setting: setting{name: "cleanup.policy", domain: cleanupPolicies, initial: "delete",
 			doc: "With delete, retention removes old ledgers. With compact, every record needs a key, " +
-				"and [compaction](compaction.md) removes those that a later one replaces."},
+				"and compaction removes those that a later one replaces."},
 		broker: "log.cleanup.policy",
 		apply:  func(t *Topic, v value) { t.Delete, t.Compact = v.contains("delete"), v.contains("compact") },
 	},

@@ -6,7 +6,6 @@ import { currentRoute, go, href, reload } from "../../core/route.js";
 import { field, input, pairsIn, partitionSelect, select, textArea } from "../../widgets/controls.js";
 import { confirmDestruction, formDialog, lossQuestion } from "../../widgets/dialog.js";
 import { notice } from "../../widgets/layout.js";
-import { helpOf } from "./summary.js";
 
 /** @import { Setting, Topic } from "../../core/types.js" */
 
@@ -75,7 +74,7 @@ export function editSetting(namespace, topic, setting, changed) {
   formDialog({
     title: setting.name, action: "Save",
     fields: [
-      h("p", { class: "muted" }, helpOf(setting)),
+      h("p", { class: "muted" }, setting.help),
       field("Value", box, /\.ms$/.test(setting.name) ? "In milliseconds, or with a unit such as 12h or 7d." : /\.bytes$/.test(setting.name) && "In bytes, or with a unit such as 10GiB."),
       setting.source === "topic" && h("label", { class: "check" }, inherit, "Use the default instead"),
       risk.element,

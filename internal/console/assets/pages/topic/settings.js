@@ -7,7 +7,6 @@ import { badge, muted } from "../../widgets/layout.js";
 import { empty } from "../../widgets/states.js";
 import { table } from "../../widgets/table.js";
 import { editSetting } from "./changes.js";
-import { helpOf } from "./summary.js";
 
 /** @import { Setting, Topic } from "../../core/types.js" */
 /** @import { Tab } from "./topic.js" */
@@ -24,7 +23,7 @@ export function settingsTab({ route, signal, topic, refresh }) {
     if (matching.length === 0) return patch(list, empty("search", "No setting matches", `No name contains "${filter}".`));
     const rows = matching.toSorted((a, b) => Number(b.source === "topic") - Number(a.source === "topic"));
     patch(list, table("Settings", [
-      { title: "Setting", look: "wide wraps", cell: (/** @type {Setting} */ setting) => [h("strong", { class: "mono" }, setting.name), h("small", {}, helpOf(setting))] },
+      { title: "Setting", look: "wide wraps", cell: (/** @type {Setting} */ setting) => [h("strong", { class: "mono" }, setting.name), h("small", {}, setting.help)] },
       { title: "Value", cell: (setting) => [h("span", { class: "mono" }, setting.value || muted("unset")), h("small", {}, inUnits(setting.name, setting.value))] },
       { title: "Set by", cell: ({ source }) => (source === "default" ? muted("Default") : badge(words(source), source === "topic" ? "accent" : "plain")) },
       { title: "", look: "number", cell: (setting) => !topic.shared && button("Edit", () => editSetting(route.namespace, topic.name, setting, refresh), { look: "small", "aria-label": `Edit ${setting.name}` }) },

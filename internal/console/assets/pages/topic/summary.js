@@ -3,7 +3,7 @@ import { h } from "../../core/dom.js";
 import { big, bytes, count, duration } from "../../core/format.js";
 import { badge, stat, stats } from "../../widgets/layout.js";
 
-/** @import { Setting, Topic } from "../../core/types.js" */
+/** @import { Topic } from "../../core/types.js" */
 
 /** @param {Topic} topic */
 export const topicBadges = (topic) => [
@@ -14,9 +14,6 @@ export const topicBadges = (topic) => [
 
 /** @param {Topic} topic */
 export const sizeOf = (topic) => (topic.bytesIncomplete ? h("abbr", { title: "An owner did not answer" }, `≥ ${bytes(topic.bytes)}`) : bytes(topic.bytes));
-
-/** Leaves out the targets of links, which lead into the manual. @param {Setting} setting */
-export const helpOf = ({ help = "" }) => help.replace(/\[([^\]]+)\]\([^)]+\)/g, "$1");
 
 /** @param {Topic} topic */
 function retention({ settings, cleanupPolicy }) {
