@@ -180,6 +180,8 @@ func (p *offloadPlan) makeRoom(bookies placement.Cluster) {
 		wants := min(p.tieredBytes, wantedRoom) - b.FreeBytes
 		if b.Fitness == placement.Full {
 			wants, least = max(wants, p.tieredBytes/4), 1
+		} else if b.FreeBytes == 0 {
+			continue // It has yet to answer a ping, as just after a start.
 		}
 		if wants > 0 && b.Fitness != placement.Unwritable {
 			short, lacking = append(short, b.ID), max(lacking, wants)

@@ -92,10 +92,10 @@ func (c *Client) Cramped(p Policy) bool {
 	return errors.Is(err, ErrNoSpace)
 }
 
-// Room returns the least that any bookie has free, of those that take new records.
+// Room returns the least that any bookie has free, of those that take new records and have said how much.
 func (c *Client) Room() (bytes int64) {
 	for _, b := range c.registered(c.meta.View()) {
-		if b.Fitness == placement.Fit && (bytes == 0 || b.FreeBytes < bytes) {
+		if b.Fitness == placement.Fit && b.FreeBytes > 0 && (bytes == 0 || b.FreeBytes < bytes) {
 			bytes = b.FreeBytes
 		}
 	}
