@@ -149,6 +149,11 @@ func (e *era) writeShares() {
 	ordered.acquire(3)
 	must(e.t, ordered.say(accept, 1), ordered.say(release, 2))
 
+	// This group's member has never fetched, so its cursor has no start yet.
+	e.joinShare(&shareProgress{As: e.as, Group: "unread", Topic: jobs.Topic})
+	e.noteKafka(e.as, &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "unread"}}},
+		`"StartOffset":-1`, "LeaderEpoch", "Lag")
+
 	e.noteKafka(e.as, configsRequest(kmsg.ConfigResourceTypeGroupConfig, "shared", "errors.deadletterqueue.topic.name"), letters.Topic, aboutSettings...)
 	for _, group := range []string{"shared", "key_shared"} {
 		e.noteKafka(e.as, configsRequest(kmsg.ConfigResourceTypeGroupConfig, group, "quire.subscription.type"), `"Value":"`+group, aboutSettings...)

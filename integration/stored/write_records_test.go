@@ -179,7 +179,7 @@ func (e *era) writeTiered() {
 	local := e.produceTogether(cold[0], kgo.NoCompression(), keyed("in", "both tiers"))[0].Offset
 	offload("cold")
 	e.produceTogether(cold[0], kgo.NoCompression(), keyed("on", "the bookies"))
-	// That is no fact, as a node may evict early.
+	// That is no fact, as a node whose disk is short of room evicts early.
 	if got := e.offset(cold[0], earliestLocal); got != local {
 		e.t.Fatalf("the bookies have the tiered topic from offset %d, want %d", got, local)
 	}
