@@ -110,7 +110,7 @@ const (
 // read returns look's refusal, or why the shard cannot be read.
 func (d *driver) read(ctx context.Context, need assurance, look func(*machine.Machine) error) error {
 	if need == confirmed {
-		if err := d.Confirm(ctx); err != nil {
+		if err := d.CheckOwnership(ctx); err != nil {
 			return err
 		}
 	}

@@ -123,7 +123,7 @@ func (l *fakeLog) write(records [][]byte, f faults) error {
 	return err
 }
 
-func (l *fakeLog) Confirm(context.Context) error { return l.storage.get().confirm }
+func (l *fakeLog) CheckOwnership(context.Context) error { return l.storage.get().confirm }
 
 func (l *fakeLog) Close(ctx context.Context) error {
 	l.storage.mu.Lock()

@@ -31,7 +31,7 @@ func TestWithoutRaftAChainGoesOnPastItsSizeAndAFailedMember(t *testing.T) {
 	}
 	expectError(t, k.Trim(t.Context(), 25), ErrUnavailable)
 	k.write(1)
-	must(t, k.Confirm(t.Context()))
+	must(t, k.CheckOwnership(t.Context()))
 	k.expect(0, 26)
 }
 
@@ -43,7 +43,7 @@ func TestWithoutRaftAStateLogGoesOnPastItsSize(t *testing.T) {
 	for range 4 {
 		must(t, <-m.add("a 1 "+string(padded(0, minStateLedgerBytes/2))))
 	}
-	must(t, m.Confirm(t.Context()))
+	must(t, m.CheckOwnership(t.Context()))
 	m.expect(t, map[string]int{"a": 5})
 }
 

@@ -16,10 +16,10 @@ type ownerChecks struct {
 	started, passed uint64
 }
 
-// Confirm returns nil only if no other owner had written to the chain when it
+// CheckOwnership returns nil only if no other owner had written to the chain when it
 // was called. There are no leases, so call it before giving an answer that a
 // client acts on and that a deposed owner would get wrong.
-func (c *Chain) Confirm(ctx context.Context) error {
+func (c *Chain) CheckOwnership(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	checks := &c.ownerChecks

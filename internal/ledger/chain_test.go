@@ -264,9 +264,9 @@ func TestADeposedOwnerCannotConfirm(t *testing.T) {
 		c := newCluster(t, 3)
 		old := c.takeOver(Policy{})
 		old.write(writes)
-		must(t, old.Confirm(t.Context()))
+		must(t, old.CheckOwnership(t.Context()))
 		c.takeOver(Policy{}).write(1)
-		if old.Confirm(t.Context()) == nil {
+		if old.CheckOwnership(t.Context()) == nil {
 			t.Fatalf("an owner that had written %d records was confirmed after a takeover", writes)
 		}
 	}

@@ -47,7 +47,7 @@ type Extent struct {
 func (x Extent) Ledger() uint64 { return x.ledger.Id }
 
 // Snapshot loads the chain if need be, and returns what it holds now. An owner
-// that has been deposed unawares returns too early an end: see Confirm.
+// that has been deposed unawares returns too early an end: see CheckOwnership.
 func (c *Chain) Snapshot(ctx context.Context) (Snapshot, error) {
 	return c.Inspect(ctx, false, func(int64) {})
 }

@@ -116,9 +116,9 @@ func (l *StateLog) Append(records [][]byte, done func(error)) error {
 	return nil
 }
 
-// Confirm returns nil only if no other owner had written to the log when it was
+// CheckOwnership returns nil only if no other owner had written to the log when it was
 // called. Do not hold a lock that the state machine takes.
-func (l *StateLog) Confirm(ctx context.Context) error { return l.chain.Confirm(ctx) }
+func (l *StateLog) CheckOwnership(ctx context.Context) error { return l.chain.CheckOwnership(ctx) }
 
 // Close writes what is waiting, unless ctx ends first, and closes the chain.
 // Every done has run when it returns, so do not call it from one, or from Apply.

@@ -104,7 +104,7 @@ func TestARecordIsAppliedOnlyAfterItsAckAndAFailureKillsTheLog(t *testing.T) {
 
 	deliver(entry.ErrUnavailable)
 	expectError(t, <-first, ErrOutcomeUnknown)
-	if <-behind == nil || <-m.add("c 1") == nil || m.Confirm(t.Context()) == nil {
+	if <-behind == nil || <-m.add("c 1") == nil || m.CheckOwnership(t.Context()) == nil {
 		t.Fatal("a dead log went on")
 	}
 	must(t, m.Close(t.Context()))

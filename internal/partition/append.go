@@ -56,7 +56,7 @@ func (p *Partition) Append(a *Append) {
 // refusal for data loss. If it cannot, it replaces Err. It may block.
 func (a *Append) ConfirmRefusal(ctx context.Context) {
 	if errors.Is(a.Err, ErrOutOfOrder) {
-		if err := a.partition.chain.Confirm(ctx); err != nil {
+		if err := a.partition.chain.CheckOwnership(ctx); err != nil {
 			a.Err = err
 		}
 	}

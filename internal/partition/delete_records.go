@@ -27,7 +27,7 @@ func (p *Partition) DeleteRecords(ctx context.Context, before int64) (start int6
 	s, err := p.chain.Snapshot(ctx)
 	if err == nil && (before == toHighWatermark || before > s.End()) {
 		// Raft refuses a deposed owner's change, but would not hear of these.
-		s, err = p.confirmedSnapshot(ctx)
+		s, err = p.snapshotAsOwner(ctx)
 	}
 	if err != nil {
 		return 0, err

@@ -40,7 +40,7 @@ func (p *Partition) offsetIn(ctx context.Context, pick func(*ledger.Snapshot) in
 
 // Latest returns the high watermark.
 func (p *Partition) Latest(ctx context.Context) (Offset, error) {
-	s, err := p.confirmedSnapshot(ctx)
+	s, err := p.snapshotAsOwner(ctx)
 	if err != nil {
 		return NoOffset, err
 	}
@@ -53,7 +53,7 @@ func (p *Partition) EpochEnd(ctx context.Context, epoch int32) (Offset, error) {
 	if epoch == NoEpoch || epoch > p.epoch {
 		return NoOffset, nil
 	}
-	s, err := p.confirmedSnapshot(ctx)
+	s, err := p.snapshotAsOwner(ctx)
 	if err != nil {
 		return NoOffset, err
 	}

@@ -97,9 +97,9 @@ func (p *Partition) CheckEpoch(known int32) error {
 	}
 }
 
-// confirmedSnapshot returns a snapshot whose end a client may act on.
-func (p *Partition) confirmedSnapshot(ctx context.Context) (ledger.Snapshot, error) {
-	if err := p.chain.Confirm(ctx); err != nil {
+// snapshotAsOwner returns a snapshot whose end a client may act on.
+func (p *Partition) snapshotAsOwner(ctx context.Context) (ledger.Snapshot, error) {
+	if err := p.chain.CheckOwnership(ctx); err != nil {
 		return ledger.Snapshot{}, err
 	}
 	return p.chain.Snapshot(ctx)

@@ -34,7 +34,7 @@ func (p *Partition) contents(ctx context.Context) (Contents, error) { return p.i
 
 // confirmedContents returns contents whose end a client may act on.
 func (p *Partition) confirmedContents(ctx context.Context) (Contents, error) {
-	if err := p.chain.Confirm(ctx); err != nil {
+	if err := p.chain.CheckOwnership(ctx); err != nil {
 		return Contents{}, err
 	}
 	return p.contents(ctx)

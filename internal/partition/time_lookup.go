@@ -77,7 +77,7 @@ func (o Offset) losesTo(timestamp, offset int64) bool {
 // lookUp searches again if records were deleted or compacted meanwhile. It never
 // answers that an offset is out of range, which no client expects of a look-up.
 func (p *Partition) lookUp(ctx context.Context, search func(*ledger.Snapshot) (Offset, error)) (Offset, error) {
-	s, err := p.confirmedSnapshot(ctx)
+	s, err := p.snapshotAsOwner(ctx)
 	if err != nil {
 		return NoOffset, err
 	}

@@ -10,7 +10,7 @@ import (
 // Log is the part of *ledger.StateLog that a shard uses.
 type Log interface {
 	Append(records [][]byte, done func(error)) error
-	Confirm(ctx context.Context) error
+	CheckOwnership(ctx context.Context) error
 	Close(ctx context.Context) error
 }
 

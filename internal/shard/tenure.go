@@ -92,9 +92,9 @@ func (t *Tenure) Append(record []byte, stored func()) error {
 	return ErrNotCoordinator
 }
 
-// Confirm makes sure that no other owner had written to the shard when it was called.
-func (t *Tenure) Confirm(ctx context.Context) error {
-	err := t.stateLog.Confirm(ctx)
+// CheckOwnership makes sure that no other owner had written to the shard when it was called.
+func (t *Tenure) CheckOwnership(ctx context.Context) error {
+	err := t.stateLog.CheckOwnership(ctx)
 	switch {
 	case err == nil:
 		return nil

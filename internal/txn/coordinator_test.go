@@ -29,7 +29,7 @@ func (l *doubtedLog) Append(records [][]byte, done func(error)) error {
 	return nil
 }
 
-func (*doubtedLog) Confirm(context.Context) error { return ledger.ErrUnavailable }
+func (*doubtedLog) CheckOwnership(context.Context) error { return ledger.ErrUnavailable }
 
 func (l *doubtedLog) Close(context.Context) error {
 	l.writing.Wait()

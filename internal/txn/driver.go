@@ -106,7 +106,7 @@ func (d *driver) ask(ctx context.Context, id ID, request machine.Request) (Resul
 	}
 	if err == nil && decision.Record == nil {
 		// A deposed owner would fence the rightful producer, or vouch for an ended transaction.
-		err = d.Confirm(ctx)
+		err = d.CheckOwnership(ctx)
 	}
 	if err != nil {
 		return Result{}, err

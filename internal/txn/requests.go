@@ -34,7 +34,7 @@ func (c *Coordinator) Describe(ctx context.Context, id ID) (description Descript
 	d, err := c.shards.For(ctx, id.Namespace, id.Name)
 	if err == nil {
 		// A tool that looks for hanging transactions aborts what it does not find here.
-		err = d.Confirm(ctx)
+		err = d.CheckOwnership(ctx)
 	}
 	if err == nil {
 		err = d.read(func(m *machine.Machine) { description, found = m.Describe(c.completed(id)) })
