@@ -44,6 +44,9 @@ func (c *Coordinator) newDriver(t *shard.Tenure) *driver {
 func (d *driver) Apply(record []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.serving {
+		return d.machine.ApplyOwn(record)
+	}
 	return d.machine.Apply(record)
 }
 

@@ -4,9 +4,9 @@
 //
 // A group has two layers of state:
 //
-//   - Applied: its subscriptions, pending cursors and stored members. Only Apply
-//     changes them, for live traffic as for replay, and only they go into a
-//     snapshot or answer a read of cursors.
+//   - Applied: its subscriptions, pending cursors and stored members. Only applying
+//     a record changes them, for live traffic as for replay, and only they go into
+//     a snapshot or answer a read of cursors.
 //   - Live: the rebalance under way, parked requests and deadlines. Only Step
 //     changes them, and Start rebuilds them from the applied layer.
 //

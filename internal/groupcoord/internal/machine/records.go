@@ -35,13 +35,26 @@ func encode(id GroupID, r *grouppb.Record) []byte {
 	return record
 }
 
-// Apply changes the applied state by one acknowledged or replayed record. It
+// Apply changes the applied state by one replayed record. It
 // keeps no reference to the record. After an error the machine is unusable.
 func (m *Machine) Apply(record []byte) error {
 	var r grouppb.Record
 	if err := versioned.Decode(record, &r, newestFormat); err != nil {
 		return fmt.Errorf("read a group record: %w", err)
 	}
+	return m.apply(&r)
+}
+
+// ApplyOwn is Apply for an acknowledged record that this machine has made, which cannot be of a newer format.
+func (m *Machine) ApplyOwn(record []byte) error {
+	var r grouppb.Record
+	if err := proto.Unmarshal(record, &r); err != nil {
+		return fmt.Errorf("read a group record: %w", err)
+	}
+	return m.apply(&r)
+}
+
+func (m *Machine) apply(r *grouppb.Record) error {
 	id := GroupID{Namespace: r.Namespace, Name: string(r.Group), Incarnation: r.Incarnation}
 	switch change := r.Change.(type) {
 	case *grouppb.Record_CursorsMoved:

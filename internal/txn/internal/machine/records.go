@@ -76,13 +76,26 @@ func DecodeParticipants(encoded []*txnpb.Participant) ([]Participant, error) {
 	return participants, nil
 }
 
-// Apply changes the state by one acknowledged or replayed record. It keeps no
+// Apply changes the state by one replayed record. It keeps no
 // reference to the record. After an error the machine is unusable.
 func (m *Machine) Apply(record []byte) error {
 	var r txnpb.Record
 	if err := versioned.Decode(record, &r, newestFormat); err != nil {
 		return fmt.Errorf("read a transaction record: %w", err)
 	}
+	return m.apply(&r)
+}
+
+// ApplyOwn is Apply for an acknowledged record that this machine has made, which cannot be of a newer format.
+func (m *Machine) ApplyOwn(record []byte) error {
+	var r txnpb.Record
+	if err := proto.Unmarshal(record, &r); err != nil {
+		return fmt.Errorf("read a transaction record: %w", err)
+	}
+	return m.apply(&r)
+}
+
+func (m *Machine) apply(r *txnpb.Record) error {
 	joining, err := DecodeParticipants(r.Participants)
 	if err != nil {
 		return err
