@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.uber.org/zap/zaptest"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/quiremq/quire/internal/ledger"
 	"github.com/quiremq/quire/internal/metapb"
@@ -294,6 +295,20 @@ func TestProgressFromANewerNodeNeverReachesTheLog(t *testing.T) {
 		}
 		f.want(store(99), versioned.ErrNewer)
 		f.want(store(subpb.State_DONE), nil)
+	})
+}
+
+func TestAShardWithANewerRecordIsNotLoaded(t *testing.T) {
+	withCoordinator(t, 1, healthy, func(f *fixture) {
+		f.want(f.commit(1), nil)
+		chain := f.onlyChain()
+		f.storage.mu.Lock()
+		records := f.storage.records[chain.ID()]
+		last := &records[len(records)-1]
+		*last = protowire.AppendVarint(protowire.AppendTag(*last, 99, protowire.VarintType), 1)
+		f.storage.mu.Unlock()
+		_, err := f.storage.openLog(f.t.Context(), chain.ID(), f.newDriver(nil))
+		f.want(err, versioned.ErrNewer)
 	})
 }
 

@@ -60,7 +60,9 @@ func (d *driver) Start() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.serving = true
-	d.stepLocked(0, machine.Start{})
+	patience, cancel := context.WithTimeout(d.Life(), loadMatchPatience)
+	defer cancel()
+	d.stepLocked(0, machine.Start{Patience: patience})
 	d.stepLocked(0, machine.DropTopics{})
 }
 

@@ -2,10 +2,14 @@ package groupcoord
 
 import (
 	"context"
+	"time"
 
 	"github.com/quiremq/quire/internal/groupcoord/internal/machine"
 	"github.com/quiremq/quire/internal/metapb"
 )
+
+// loadMatchPatience is for how long stored patterns may hold up the loading of a shard.
+const loadMatchPatience = time.Second
 
 // matchPatterns gives a heartbeat the matches that are due, which it runs without the shard's lock.
 // Call done once the heartbeat has been stepped: the group's other members, who wait for that, then find none due.

@@ -38,7 +38,12 @@ func (s *step) review(g *group, reason string) {
 		}
 		reason = "its topics or their partitions changed"
 	}
-	c.groupEpoch, c.topicsHash = c.groupEpoch+1, c.interest.hash
+	c.topicsHash = c.interest.hash
+	s.raiseEpoch(g, reason)
+}
+
+func (s *step) raiseEpoch(g *group, reason string) {
+	g.consumer.groupEpoch++
 	s.note(g, "group rebalancing", reason)
 }
 

@@ -47,8 +47,9 @@ func (in *interest) count(p *profile, by int) {
 
 func (in *interest) countPattern(p *profile, by int) {
 	if in.patterns[p.pattern] == nil {
-		compiled, _ := compilePattern(p.pattern) // It was checked when it came.
-		in.patterns[p.pattern] = newPattern(&Match{text: p.pattern, regexp: compiled})
+		match := &Match{text: p.pattern}
+		match.compile()
+		in.patterns[p.pattern] = newPattern(match)
 	}
 	audiences := in.patterns[p.pattern].audiences
 	if audiences[p.subscriber] == nil {

@@ -11,14 +11,18 @@ import (
 // takes. A plain list of names costs about one step for each of its bytes.
 const maxPatternSteps = 1 << 16
 
+// maxCheapSteps bounds the patterns that a step tries on single names.
+const maxCheapSteps = 256
+
 // Match is a pattern, and the names that it matched in one state of the catalog.
 //
 // Finding those can take seconds, for which no step should hold up its shard. So the
 // driver runs a heartbeat's DueMatches by themselves, and hands them in with it. A step
-// goes by the last that it was given, and makes its own only if it has none, as after a replay.
+// goes by the last that it was given, and makes its own only if it needs one and has none.
 type Match struct {
 	text   string
 	regexp *regexp.Regexp // nil until it is run, and if the text does not compile
+	costly bool
 	names  []string
 	// topicsIndex is as in a revision, and so 0 until it is run.
 	topicsIndex uint64
@@ -40,7 +44,7 @@ func (m *Machine) DueMatches(in *ConsumerHeartbeat, topics Catalog) (due []*Matc
 	}
 	for text, p := range patterns {
 		if p.match.topicsIndex != revisionOf(topics, in.Group.Namespace).topics {
-			due = append(due, &Match{text: text, regexp: p.match.regexp})
+			due = append(due, &Match{text: text, regexp: p.match.regexp, costly: p.match.costly})
 		}
 	}
 	return due
@@ -49,8 +53,9 @@ func (m *Machine) DueMatches(in *ConsumerHeartbeat, topics Catalog) (due []*Matc
 // Run matches a namespace's topics, unless ctx ends first. It touches no machine.
 func (m *Match) Run(ctx context.Context, topics Catalog, namespace string) error {
 	if m.regexp == nil {
-		m.regexp, _ = compilePattern(m.text) // The step refuses a heartbeat that brings a bad one.
+		m.compile()
 	}
+	m.names = nil
 	for topic := range topics.Topics(namespace) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -63,7 +68,35 @@ func (m *Match) Run(ctx context.Context, topics Catalog, namespace string) error
 	return nil
 }
 
+// compile has no error to give: a step refuses the heartbeat that brings a bad pattern.
+func (m *Match) compile() {
+	if m.regexp, _ = compilePattern(m.text); m.regexp != nil {
+		parsed, err := syntax.Parse(m.text, syntax.Perl)
+		m.costly = err != nil || countSteps(parsed) > maxCheapSteps
+	}
+}
+
 func (m *Match) matches(name string) bool { return m.regexp != nil && m.regexp.MatchString(name) }
+
+// match runs every pattern's match, and reports false if ctx ends first.
+func (in *interest) match(ctx context.Context, topics Catalog, namespace string) bool {
+	for _, p := range in.patterns {
+		if p.match.Run(ctx, topics, namespace) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitsMatches reports whether resolve would have to match a pattern against all topics.
+func (in *interest) awaitsMatches() bool {
+	for _, p := range in.patterns {
+		if p.match.topicsIndex == 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // adopt takes in a heartbeat's matches. Its member must be counted next, as its own pattern may be new.
 func (in *interest) adopt(heartbeat *ConsumerHeartbeat) {

@@ -38,18 +38,27 @@ type audience struct {
 	revision revision
 }
 
-// gives reports whether the pattern subscribes an audience to a topic. One that is
-// newer than the last resolve counts, so that nothing of it is let go meanwhile.
+// gives reports whether the pattern subscribes an audience to a topic.
 func (p *pattern) gives(a *audience, name string) bool {
 	if place, ok := p.places[name]; ok {
 		return a.hidden == nil || !a.hidden[place]
+	}
+	return p.mayGive(name)
+}
+
+// mayGive judges a name that the last resolve did not find. A newer topic counts, so that nothing
+// of it is let go meanwhile. But trying a costly pattern on many names would hold up the shard:
+// it counts for every topic until it is first resolved, and then for those that it has found.
+func (p *pattern) mayGive(name string) bool {
+	if p.match.costly {
+		return p.places == nil
 	}
 	return p.match.matches(name)
 }
 
 func (p *pattern) givesAny(name string) bool {
 	if _, ok := p.places[name]; !ok {
-		return p.match.matches(name)
+		return p.mayGive(name)
 	}
 	for _, a := range p.audiences {
 		if p.gives(a, name) {

@@ -35,7 +35,11 @@ func (s *step) dismiss(g *group, members []*consumerMember, reason string) {
 		c.edit.downgrade = &downgrade{rebalance: true, reason: reason}
 		return
 	}
-	s.review(g, reason)
+	if c.interest.awaitsMatches() {
+		s.raiseEpoch(g, reason) // The heartbeat that brings them reviews the topics.
+	} else {
+		s.review(g, reason)
+	}
 	if c.empty() {
 		c.assignmentEpoch, c.assignedAt = c.groupEpoch, time.Time{}
 		s.note(g, "group empty", "its last member is gone")

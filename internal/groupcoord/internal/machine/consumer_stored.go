@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -109,10 +110,11 @@ func (stored *storedConsumer) live() *consumer {
 }
 
 // resumeConsumer rebuilds a replayed group's live state.
-func (s *step) resumeConsumer(g *group) {
+func (s *step) resumeConsumer(patience context.Context, g *group) {
 	g.consumer = g.storedConsumer.live()
-	if len(g.consumer.interest.patterns) > 0 { // Until then a pattern counts for all that it matches.
-		g.consumer.interest.resolve(&s.Env, g.id.Namespace)
+	// Until it is resolved a pattern counts for all that it may match.
+	if in := &g.consumer.interest; len(in.patterns) > 0 && in.match(patience, s.Topics, g.id.Namespace) {
+		in.resolve(&s.Env, g.id.Namespace)
 	}
 	for _, m := range g.consumer.members {
 		s.renewConsumer(g, m)

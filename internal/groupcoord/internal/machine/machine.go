@@ -28,7 +28,9 @@
 package machine
 
 import (
+	"cmp"
 	"container/list"
+	"context"
 	"iter"
 	"time"
 
@@ -193,12 +195,15 @@ func (s *step) replyAfterWrites(reply Reply) {
 
 // Start ends replay. It gives every stored member a full session in which to
 // be heard from.
-type Start struct{}
+type Start struct {
+	// Patience, unless nil, ends the matching of stored patterns. The groups' heartbeats then do the rest.
+	Patience context.Context
+}
 
-func (Start) run(s *step) {
+func (in Start) run(s *step) {
 	for _, g := range s.sortedGroups() {
 		if g.storedConsumer != nil {
-			s.resumeConsumer(g)
+			s.resumeConsumer(cmp.Or(in.Patience, context.Background()), g)
 		} else {
 			s.resumeClassic(g)
 		}
