@@ -100,7 +100,7 @@ func (c *compactor) findDue(ctx context.Context) (due []dirtyPartition) {
 }
 
 func (c *compactor) compacts(topic *settings.Topic) bool {
-	return topic.Compact && c.settings().Enabled && c.settings().Threads > 0
+	return topic.Cleaned() && c.settings().Enabled && c.settings().Threads > 0
 }
 
 func (c *compactor) cramped(p *Partition) bool {
@@ -140,7 +140,7 @@ func (c *compactor) payer(p *Partition) func(context.Context, int64) error {
 			return ledger.ErrNotOwner
 		}
 		if topic, broker := view.Topic(p.id.Topic), c.cfg.Settings.Values(); topic != checked || broker != defaults {
-			if checked, defaults = topic, broker; !c.cfg.Settings.Topic(topic).Compact {
+			if checked, defaults = topic, broker; !c.cfg.Settings.Topic(topic).Cleaned() {
 				return errCalledOff
 			}
 		}

@@ -16,6 +16,10 @@ func (t *Topic) hold(foreign string) {
 	}
 }
 
+// Cleaned reports whether compaction may remove the topic's records. The lags of a held
+// topic would not stop it, as tombstones in clean ledgers already carry their deadlines.
+func (t *Topic) Cleaned() bool { return t.Compact && t.HeldFor == "" }
+
 // leftOut returns the name of a stored broker setting that was not parsed, or "".
 func leftOut(stored map[string]string, parsed map[string]value) (name string) {
 	for key := range stored {
