@@ -55,10 +55,15 @@ func expectIntact(t *testing.T, dir string) {
 
 func TestDataFromANewerFormatIsLeftAlone(t *testing.T) {
 	dir := stoppedNode(t)
-	check(t, os.WriteFile(filepath.Join(dir, "identity.json"), []byte(`{"node_id": "seven", "version": 2}`), 0o600))
-	before := fingerprint(t, dir)
-	expectRefusal(t, serve(t, "--data-dir", dir), "format 2", "newer release", "run that release")
-	equal(t, "files", fingerprint(t, dir), before)
+	for named, identity := range map[string]string{
+		"format 2": `{"node_id": "seven", "version": 2}`,
+		"level 99": `{"node_id": "seven", "version": 1, "level": 99}`,
+	} {
+		check(t, os.WriteFile(filepath.Join(dir, "identity.json"), []byte(identity), 0o600))
+		before := fingerprint(t, dir)
+		expectRefusal(t, serve(t, "--data-dir", dir), named, "newer release", "run that release")
+		equal(t, "files", fingerprint(t, dir), before)
+	}
 }
 
 func TestAnotherNodesDirectory(t *testing.T) {

@@ -152,7 +152,7 @@ type Cluster struct {
 	ObjectStore uint64 `protobuf:"fixed64,10,opt,name=object_store,json=objectStore,proto3" json:"object_store,omitempty"`
 	// Unset in generation 0.
 	Restore *Restore `protobuf:"bytes,11,opt,name=restore,proto3" json:"restore,omitempty"`
-	// The newest set of commands and formats that may be used. Only FinalizeUpgrade changes it.
+	// The newest set of commands and formats that may be used. FinalizeUpgrade raises it, and so may a restore.
 	Level         uint32 `protobuf:"varint,12,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

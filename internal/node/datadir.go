@@ -179,7 +179,7 @@ func (d *dataDir) checkAge(view *raftmeta.View, store *bookie.Bookie) error {
 // keepIdentity records who the node has registered as, and where, unless that is on record.
 func (d *dataDir) keepIdentity(view *raftmeta.View, node int32) error {
 	in := view.Lineage()
-	// A restore can take the metadata back to an earlier level, but not the bookie.
+	// A restore that did not hear this node can take the metadata back to an earlier level, but not the bookie.
 	next := identity{Version: identityVersion, Level: max(d.identity.Level, view.Level()), Cluster: in.Cluster, Origin: in.Origin, Node: node}
 	if next == d.identity {
 		return nil

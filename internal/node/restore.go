@@ -31,7 +31,8 @@ func Restore(ctx context.Context, cfg config.Config, from string, generation uin
 		return err
 	}
 	plan, err := raftmeta.PlanRestore(ctx, raftmeta.RestoreConfig{
-		Dir: dir.raftPath(), Join: n.peering(&cfg).Join, Served: dir.identity.lineage(), Dialer: n.cluster.dialer, From: from, Generation: generation,
+		Dir: dir.raftPath(), Join: n.peering(&cfg).Join, Served: dir.identity.lineage(), ServedLevel: dir.identity.Level,
+		Dialer: n.cluster.dialer, From: from, Generation: generation,
 	})
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ func (n *Node) openStores(ctx context.Context, p *parts, options *Options) (err 
 			return err
 		}
 		n.onStop("the data directory", func(context.Context) error { return p.dir.close() })
-		metaConfig.Dir, metaConfig.Peering.Served = p.dir.raftPath(), p.dir.identity.lineage()
+		metaConfig.Dir, metaConfig.Peering.Served, metaConfig.Peering.ServedLevel = p.dir.raftPath(), p.dir.identity.lineage(), p.dir.identity.Level
 	}
 	if p.meta, err = raftmeta.Open(ctx, metaConfig); err != nil {
 		return fmt.Errorf("opening the metadata: %w", err)

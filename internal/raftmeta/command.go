@@ -74,6 +74,12 @@ func (s *state) replay(entry *raft.Log) (outcome, error) {
 	if err != nil {
 		return outcome{}, fmt.Errorf("at Raft index %d, %w", entry.Index, err)
 	}
+	index, ownersIndex, cluster := s.index, s.ownersIndex, s.cluster
 	result, refusal := s.apply(entry.Index, command)
-	return outcome{result, refusal}, checkLevel(s.cluster)
+	if err := checkLevel(s.cluster); err != nil {
+		// A view with this command could pass for caught up, and a starting node would go on to open its bookie.
+		s.index, s.ownersIndex, s.cluster = index, ownersIndex, cluster
+		return outcome{}, err
+	}
+	return outcome{result, refusal}, nil
 }

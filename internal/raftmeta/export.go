@@ -97,7 +97,10 @@ func (p peerService) Testify(context.Context, *connect.Request[peerpb.TestifyReq
 	if err = errors.Join(err, p.store.Err()); err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, err)
 	}
-	testimony := &peerpb.Testimony{Greeting: p.greeting(), LastTerm: term, LastIndex: index, ServedCluster: p.Served.Cluster, ServedOrigin: p.Served.Origin}
+	testimony := &peerpb.Testimony{
+		Greeting: p.greeting(), LastTerm: term, LastIndex: index,
+		ServedCluster: p.Served.Cluster, ServedOrigin: p.Served.Origin, Level: max(p.ServedLevel, p.store.View().Level()),
+	}
 	for _, voter := range p.members().voters() {
 		testimony.Voters = append(testimony.Voters, string(voter))
 	}

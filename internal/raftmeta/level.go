@@ -94,9 +94,15 @@ func (s *state) finalizeUpgrade(c *metapb.FinalizeUpgrade) error {
 	if c.Level > s.NewestLevel() {
 		return refuse(ErrInvalid, "no node knows level %d", c.Level)
 	}
-	s.cluster = copyCluster(s.cluster)
-	s.cluster.Level = c.Level
+	s.raiseLevel(c.Level)
 	return nil
+}
+
+func (s *state) raiseLevel(to uint32) {
+	if to > s.Level() {
+		s.cluster = copyCluster(s.cluster)
+		s.cluster.Level = to
+	}
 }
 
 // checkLevel returns an error if this build must not go on with a cluster.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/quiremq/quire/internal/metapb"
+	"github.com/quiremq/quire/internal/rpc"
 	"github.com/quiremq/quire/internal/version"
 )
 
@@ -114,6 +117,8 @@ func TestReplicaStopsAtALevelItDoesNotKnowAndNotAtARefusedOne(t *testing.T) {
 	apply(&metapb.RemoveNode{Id: 2})
 	apply(&metapb.FinalizeUpgrade{Level: nextLevel})
 	is(t, failure, ErrNewerFormat)
+	equal(t, "the index that a Sync could find", r.published.Load().view.Index(), index-1)
+	equal(t, "the view's level", r.published.Load().view.Level(), version.Level)
 	apply(newTopic(orders, "orders", 1, 1))
 	equal(t, "topic", r.published.Load().view.Topic(orders), nil)
 	_, err := replayAll(log, new(memorySnapshots))
@@ -136,6 +141,41 @@ func TestSnapshotOfANewerLevelIsRefusedAndNotPassedOver(t *testing.T) {
 	check(t, sink.Close())
 	_, _, err = newestSnapshot(snapshots)
 	is(t, err, ErrNewerFormat)
+}
+
+func TestRestoreOfAnEarlierBackupDoesNotLowerTheLevel(t *testing.T) {
+	const earlier = version.Level - 1
+	f, backup := newFixture(t), filepath.Join(t.TempDir(), "backup")
+	f.cluster.Level = earlier
+	check(t, os.WriteFile(backup, contents(t, &f.View), 0o600))
+	plan, err := PlanRestore(t.Context(), RestoreConfig{Dir: t.TempDir(), From: backup})
+	check(t, err)
+	equal(t, "with no witness", plan.View.Level(), earlier)
+	plan, err = PlanRestore(t.Context(), RestoreConfig{Dir: t.TempDir(), From: backup, ServedLevel: version.Level})
+	check(t, err)
+	equal(t, "by the node's own directory", plan.View.Level(), version.Level)
+
+	// The survivor has no vote, so its cluster is in need of a restore.
+	founder := expecting(t, 1, 1)[0].joins()
+	startAll(founder)
+	survivor := newDiskless(founder)
+	survivor.peering.ServedLevel = nextLevel
+	startAll(survivor)
+	f.cluster.Id = founder.View().ClusterID()
+	check(t, os.WriteFile(backup, contents(t, &f.View), 0o600))
+	founder.stop()
+	port, err := rpc.Listen(rpc.Config{Listen: "127.0.0.1:0"})
+	check(t, err)
+	defer port.Close()
+	dialer := port.NewDialer()
+	defer dialer.Close()
+	_, err = PlanRestore(t.Context(), RestoreConfig{Dir: t.TempDir(), From: backup, Join: []string{survivor.address()}, Dialer: dialer})
+	is(t, err, ErrNewerFormat)
+
+	survivor.stop()
+	plan, err = PlanRestore(t.Context(), RestoreConfig{Dir: founder.dir, From: backup, Dialer: dialer})
+	check(t, err)
+	equal(t, "by the node's own replica", plan.View.Level(), version.Level)
 }
 
 func TestCommandOfALaterLevelStaysOutOfTheLog(t *testing.T) {

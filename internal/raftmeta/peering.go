@@ -38,6 +38,8 @@ type Peering struct {
 	BootstrapExpect int
 	// Served is what the rest of the node's disk has been part of. An empty node joins nothing else.
 	Served Lineage
+	// ServedLevel is the highest level that this has had.
+	ServedLevel uint32
 }
 
 // foundsAlone reports whether an empty node makes a cluster of its own.

@@ -16,10 +16,11 @@ import (
 
 // RestoreConfig describes a meta node that is not running.
 type RestoreConfig struct {
-	// Dir, Join and Served are as the node would open its store with.
-	Dir    string
-	Join   []string
-	Served Lineage
+	// These four are as the node would open its store with.
+	Dir         string
+	Join        []string
+	Served      Lineage
+	ServedLevel uint32
 	// Dialer has been told no cluster.
 	Dialer *rpc.Dialer
 	// From is a backup, or a directory such as Dir. Empty stands for the newest replica that can be found.
@@ -93,6 +94,11 @@ func PlanRestore(ctx context.Context, cfg RestoreConfig) (*RestorePlan, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	// A backup may date from before a finalize, but what has been stored since is still there.
+	plan.state.raiseLevel(max(cfg.ServedLevel, q.level(plan.state.ClusterID())))
+	if err := checkLevel(plan.state.cluster); err != nil {
+		return nil, fmt.Errorf("on another node, %w", err)
 	}
 	plan.View = plan.state.freeze()
 	plan.Generation = 1 + max(q.generation(plan.View.ClusterID()), cfg.Served.Generation(), plan.View.Lineage().Generation())

@@ -54,8 +54,12 @@ func witnessIn(dir string) (witness, error) {
 	}
 	term, index, err := lastEntry(stored.log, stored.snapshots)
 	s, replayErr := replayAll(stored.log, stored.snapshots)
+	testimony := &peerpb.Testimony{Greeting: &peerpb.Greeting{Sender: string(stored.id), Membership: stored.membership}, LastTerm: term, LastIndex: index}
+	if replayErr == nil {
+		testimony.Level = s.Level()
+	}
 	return witness{
-		Testimony: &peerpb.Testimony{Greeting: &peerpb.Greeting{Sender: string(stored.id), Membership: stored.membership}, LastTerm: term, LastIndex: index},
+		Testimony: testimony,
 		place:     dir,
 		export:    func(context.Context) (*state, error) { return s, replayErr },
 	}, errors.Join(err, stored.log.Close())
@@ -158,6 +162,16 @@ func (q *inquiry) generation(cluster string) (highest uint64) {
 			if l.Cluster == cluster {
 				highest = max(highest, l.Generation())
 			}
+		}
+	}
+	return highest
+}
+
+// level returns the highest that any witness has seen a cluster at.
+func (q *inquiry) level(cluster string) (highest uint32) {
+	for _, w := range q.witnesses {
+		if cmp.Or(w.lineage().Cluster, w.ServedCluster) == cluster {
+			highest = max(highest, w.Level)
 		}
 	}
 	return highest

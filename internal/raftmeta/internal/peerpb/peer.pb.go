@@ -340,7 +340,9 @@ type Testimony struct {
 	ServedCluster string `protobuf:"bytes,4,opt,name=served_cluster,json=servedCluster,proto3" json:"served_cluster,omitempty"`
 	ServedOrigin  uint64 `protobuf:"varint,5,opt,name=served_origin,json=servedOrigin,proto3" json:"served_origin,omitempty"`
 	// Those of its newest configuration.
-	Voters        []string `protobuf:"bytes,6,rep,name=voters,proto3" json:"voters,omitempty"`
+	Voters []string `protobuf:"bytes,6,rep,name=voters,proto3" json:"voters,omitempty"`
+	// The highest level that it has seen its cluster at. Its disk may hold data of that level.
+	Level         uint32 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +417,13 @@ func (x *Testimony) GetVoters() []string {
 		return x.Voters
 	}
 	return nil
+}
+
+func (x *Testimony) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 type ExportRequest struct {
@@ -1162,7 +1171,7 @@ const file_internal_raftmeta_internal_peerpb_peer_proto_rawDesc = "" +
 	"membership\x12\x16\n" +
 	"\x06expect\x18\x03 \x01(\x05R\x06expect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\"\x10\n" +
-	"\x0eTestifyRequest\"\xdd\x01\n" +
+	"\x0eTestifyRequest\"\xf3\x01\n" +
 	"\tTestimony\x120\n" +
 	"\bgreeting\x18\x01 \x01(\v2\x14.quire.peer.GreetingR\bgreeting\x12\x1b\n" +
 	"\tlast_term\x18\x02 \x01(\x04R\blastTerm\x12\x1d\n" +
@@ -1170,7 +1179,8 @@ const file_internal_raftmeta_internal_peerpb_peer_proto_rawDesc = "" +
 	"last_index\x18\x03 \x01(\x04R\tlastIndex\x12%\n" +
 	"\x0eserved_cluster\x18\x04 \x01(\tR\rservedCluster\x12#\n" +
 	"\rserved_origin\x18\x05 \x01(\x04R\fservedOrigin\x12\x16\n" +
-	"\x06voters\x18\x06 \x03(\tR\x06voters\"\x0f\n" +
+	"\x06voters\x18\x06 \x03(\tR\x06voters\x12\x14\n" +
+	"\x05level\x18\a \x01(\rR\x05level\"\x0f\n" +
 	"\rExportRequest\"!\n" +
 	"\vExportChunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"G\n" +
