@@ -72,8 +72,10 @@ func schedule(random *rand.Rand) (faults []fault) {
 }
 
 func round(t *testing.T, seed uint64, faults int) {
+	// A move gives a chain a fresh start, which could hide that it was stuck. So every other seed does without rebalancing.
+	rebalanceDelay := []time.Duration{time.Hour, time.Second}[seed%2]
 	// The first seed does without TLS for clients, which costs less.
-	c := startCluster(t, seed, seed%4 != 1)
+	c := startCluster(t, seed, seed%4 != 1, rebalanceDelay)
 	c.startLoad(seed)
 	for _, f := range schedule(c.random)[:faults] {
 		c.suffer(f)

@@ -45,7 +45,7 @@ type cluster struct {
 }
 
 // startCluster lets the seed choose the topology and the store.
-func startCluster(t *testing.T, seed uint64, clientTLS bool, args ...string) *cluster {
+func startCluster(t *testing.T, seed uint64, clientTLS bool, rebalanceDelay time.Duration, args ...string) *cluster {
 	roles := topologyOf(seed).roles
 	c := &cluster{
 		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), roles: roles, access: newAccess(t, clientTLS),
@@ -53,8 +53,6 @@ func startCluster(t *testing.T, seed uint64, clientTLS bool, args ...string) *cl
 	}
 	c.net = newNetwork(t, c.nodeWith)
 	c.store = stores[seed%uint64(len(stores))](c)
-	// A move gives a chain a fresh start, which could hide that it was stuck. So every other seed does without rebalancing.
-	rebalanceDelay := []time.Duration{time.Hour, time.Second}[seed%2]
 	c.nodes = harness.StartCluster(t, harness.ClusterOptions{
 		Roles: roles, Advertise: c.net.front,
 		NodeArgs: func(node int) []string { return []string{"--offload-url", c.store.url(node)} },

@@ -16,8 +16,11 @@ const longestShift = 150 * time.Second
 // endure harms one cluster for a duration. Loads follow one another in shifts, each of which is
 // checked in full and then deleted, beside a stream that lasts throughout.
 func endure(t *testing.T, seed uint64, duration time.Duration) {
+	// A node that keeps failing waits 64 times this for its partitions. With a longer
+	// delay the spared node would come to own them all, and kills would hit no owner.
+	const rebalanceDelay = 50 * time.Millisecond
 	// Caches that are this small are full within the first quarter.
-	c := startCluster(t, seed, true, "--memory", "256MiB")
+	c := startCluster(t, seed, true, rebalanceDelay, "--memory", "256MiB")
 	// A restart would hide a leak, so one node of each role is never killed.
 	c.spared = slices.Compact([]int{c.with("bookie")[0], c.with("broker")[0]})
 	used := &usage{cluster: c}
