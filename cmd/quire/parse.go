@@ -88,7 +88,7 @@ func hooksIn[H any](v reflect.Value) (hooks []H) {
 	if v = reflect.Indirect(v); !v.CanAddr() {
 		return nil
 	}
-	own, isHook := v.Addr().Interface().(H)
+	own, isHook := reflect.TypeAssert[H](v.Addr())
 	if isHook {
 		hooks = append(hooks, own)
 	}

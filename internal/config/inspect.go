@@ -56,7 +56,7 @@ func (c *Config) Inspect(parsed *kong.Context, environ []string) (Inspection, er
 	for _, flag := range c.ownFlags(parsed) {
 		if flag.Name != setFlag {
 			value := spell(flag.Target)
-			if address, isText := flag.Target.Addr().Interface().(*string); isText && slices.Contains(c.urls(), address) {
+			if address, isText := reflect.TypeAssert[*string](flag.Target.Addr()); isText && slices.Contains(c.urls(), address) {
 				value = withoutSecrets(value)
 			}
 			found.Options = append(found.Options, Option{flag.Name, value, cmp.Or(places.flags[flag.Name], ByDefault)})
