@@ -123,11 +123,11 @@ func sourceFiles(tb testing.TB, root, extension string) (paths []string) {
 	return paths
 }
 
-// isSkipped also leaves out bin, which other tests write to meanwhile.
+// isSkipped also leaves out bin and dist, which builds write to meanwhile.
 func isSkipped(root, dir string) bool {
 	name := filepath.Base(dir)
 	_, noModule := os.Stat(filepath.Join(root, dir, "go.mod"))
-	return noModule == nil || dir == "bin" || name == "testdata" || name[0] == '.' || name[0] == '_'
+	return noModule == nil || dir == "bin" || dir == "dist" || name == "testdata" || name == "vendor" || name[0] == '.' || name[0] == '_'
 }
 
 func must(tb testing.TB, err error) {

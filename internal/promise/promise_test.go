@@ -178,6 +178,7 @@ func TestWhichPackagesCanBeImported(t *testing.T) {
 	got := importable(t, tree(t, map[string]string{
 		"a/a.go": "package a", "b/doc.go": "package b", "c/c_test.go": "package c", "d/main.go": "package main",
 		"a/internal/e/e.go": "package e", "a/testdata/f.go": "package f", "g/go.mod": "", "g/g.go": "package g",
+		"vendor/h/h.go": "package h",
 	}))
 	if !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q", got)
