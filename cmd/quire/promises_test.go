@@ -118,6 +118,8 @@ func kindOf(t reflect.Type) string {
 		return "switch"
 	case zero.CanInt(), zero.CanUint():
 		return "integer"
+	case zero.CanFloat():
+		return "number"
 	}
 	return t.Kind().String()
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,24 +19,30 @@ import (
 // schema is the part of JSON Schema that values.schema.json uses.
 type schema struct {
 	Ref                     string `json:"$ref"`
-	AllOf                   []*schema
+	AllOf, AnyOf            []*schema
 	Type                    json.RawMessage
 	Enum                    []json.RawMessage
 	Minimum, Maximum        json.Number
 	Pattern                 string
-	Items                   *schema
+	Items, PropertyNames    *schema
 	Properties, Definitions map[string]*schema
 }
+
+// samples stand for what a pattern takes, so that it can be widened. One that takes none of them must stay as it is.
+var samples = []string{"", "s3://bucket/prefix", "file:///objects", "500M", "500Mi", "1.5G", "100Gi", "2T", "2Ti", "500ms", "15s", "1m"}
 
 func (s *schema) describe(facts *promise.Facts, path string, root *schema) {
 	if name, ok := strings.CutPrefix(s.Ref, "#/definitions/"); ok {
 		root.Definitions[name].describe(facts, path, root)
 	}
-	for _, part := range s.AllOf {
+	for _, part := range slices.Concat(s.AllOf, s.AnyOf) {
 		part.describe(facts, path, root)
 	}
 	for name, property := range s.Properties {
 		property.describe(facts, path+"."+name, root)
+	}
+	if s.PropertyNames != nil {
+		s.PropertyNames.describe(facts, path+" as a key", root)
 	}
 	if s.Items != nil {
 		s.Items.describe(facts, path+"[]", root)
@@ -48,7 +55,11 @@ func (s *schema) describe(facts *promise.Facts, path string, root *schema) {
 	}
 	switch {
 	case s.Pattern != "":
-		facts.Takes(path, "/"+s.Pattern+"/")
+		pattern := regexp.MustCompile(s.Pattern)
+		taken := slices.DeleteFunc(slices.Clone(samples), func(text string) bool { return !pattern.MatchString(text) })
+		if facts.Takes(path, taken...); len(taken) == 0 {
+			facts.Add("%s matches %q", path, s.Pattern)
+		}
 	case string(s.Type) == `"string"` && s.Enum == nil:
 		facts.TakesAnything(path)
 	case string(s.Type) == `"integer"`:
@@ -96,4 +107,23 @@ func TestPromisedValues(t *testing.T) {
 	root.describe(&facts, "values", root)
 	addDefaults(&facts, "values", decode[yaml.Node](t, "quire/values.yaml", yaml.Unmarshal).Content[0])
 	promise.Check(t, "helm", facts)
+}
+
+func TestOnlyNarrowingAValueBreaksItsPromise(t *testing.T) {
+	factsOf := func(text string) (facts promise.Facts) {
+		var s schema
+		if err := json.Unmarshal([]byte(text), &s); err != nil {
+			t.Fatal(err)
+		}
+		s.describe(&facts, "x", &s)
+		return facts
+	}
+	for narrow, wide := range map[string]string{
+		`{"pattern": "^s3://.+$"}`:           `{"pattern": "^(s3|file)://.+$"}`,
+		`{"propertyNames": {"enum": ["a"]}}`: `{"propertyNames": {"anyOf": [{"enum": ["a"]}, {"enum": ["b"]}]}}`,
+	} {
+		if len(factsOf(wide).Break(factsOf(narrow))) > 0 || len(factsOf(narrow).Break(factsOf(wide))) == 0 {
+			t.Errorf("%s must keep %s, and not the reverse", wide, narrow)
+		}
+	}
 }
