@@ -39,11 +39,7 @@ func pack(t *testing.T, root, dir string, local ...string) {
 		}
 		content, err := fs.ReadFile(files, name)
 		must(t, err, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
-		for _, text := range local {
-			if bytes.Contains(content, []byte(text)) {
-				t.Errorf("%s has %q, which belongs to this machine", name, text)
-			}
-		}
+		refuseLocal(t, name, content, local)
 		_, err = archive.Write(content)
 		return err
 	}), archive.Close(), compressed.Close())
@@ -51,6 +47,14 @@ func pack(t *testing.T, root, dir string, local ...string) {
 		t.Errorf("the archive takes %d bytes, and git keeps it for good: stay within %d", packed.Len(), maxArchiveBytes)
 	}
 	must(t, os.WriteFile(filepath.Join(dir, archiveFile), packed.Bytes(), 0o600))
+}
+
+func refuseLocal(t *testing.T, name string, content []byte, local []string) {
+	for _, text := range local {
+		if bytes.Contains(content, []byte(text)) {
+			t.Errorf("%s has %q, which belongs to this machine", name, text)
+		}
+	}
 }
 
 // unpack returns a new directory with the archive's files.

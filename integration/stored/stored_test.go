@@ -18,7 +18,7 @@ import (
 )
 
 func TestStoredDataOpensWhole(t *testing.T) {
-	clusters, err := filepath.Glob("testdata/*/*")
+	clusters, err := filepath.Glob("testdata/[^.]*/[^.]*") // A file manager may leave hidden files.
 	if must(t, err); len(clusters) == 0 {
 		t.Fatal("testdata has no set")
 	}

@@ -137,13 +137,14 @@ func (e *era) writeSchemas() {
 	for _, question := range []string{
 		"/schemas?deleted=true positive", "/subjects basket", "/subjects?deletedOnly=true retired", "/subjects/typed-value/versions [1,3]",
 		"/schemas/ids/2 note", "/schemas/ids/10 40403", "/subjects/imported/versions/7 100", "/subjects/invoice/versions/1 Bill",
-		"/subjects/money/versions/1/referencedby [6]", "/schemas/ids/6?format=serialized PROTOBUF",
+		"/subjects/money/versions/1/referencedby [6]",
 		"/config FULL_TRANSITIVE", "/config/bill major", "/mode/money READONLY", "/mode/imported IMPORT",
 	} {
 		path, mentions, _ := strings.Cut(question, " ")
 		e.noteHTTP(e.as, "GET "+path, "", mentions)
 	}
-	// A stored schema is parsed only when it is used.
+	// A stored schema is parsed only when it is used. A descriptor's bytes depend on the libraries' versions.
+	e.noteHTTP(e.as, "GET /schemas/ids/6?format=serialized", "", "PROTOBUF", "schema")
 	e.noteHTTP(e.as, "POST /compatibility/subjects/basket/versions", `{"schema": "\"int\""}`, `"is_compatible":false`)
 	e.noteHTTP(e.as, "POST /compatibility/subjects/customer/versions", `{"schemaType": "JSON", "schema": "{\"type\":\"string\"}"}`, `"is_compatible":false`)
 }

@@ -35,11 +35,20 @@ func (s *site) writeOperations() {
 		s.produce(client, single[i], keyed("only", "copy"))
 	}
 	repaired := s.createTopic(root, "repaired", 4, `"quire.ensemble.size": "4"`)
-	repaired = append(repaired, s.createTopic(root, "replaced", 4, "")...)
-	for _, l := range repaired {
+	replaced := s.createTopic(root, "replaced", 8, "")
+	for _, l := range slices.Concat(repaired, replaced) {
 		s.produce(client, l, keyed("before", "the loss"))
 	}
 	extra.Kill()
+	// A writer takes a spare only once it has asked whether Raft answers, so not at its first failed add.
+	for round := 0; !s.hasSecondFragment("replaced"); round++ {
+		if round == 10 {
+			s.t.Fatal("no writer has replaced the lost bookie: run this again")
+		}
+		for _, l := range replaced {
+			s.produce(client, l, keyed("after", "the loss"))
+		}
+	}
 	for _, l := range repaired {
 		s.produce(client, l, keyed("after", "the loss"))
 	}
@@ -70,6 +79,32 @@ func (s *site) writeOperations() {
 	s.do(root, &kmsg.AlterPartitionAssignmentsRequest{TimeoutMillis: 20_000, AllowReplicationFactorChange: true, Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
 		{Topic: "replaced", Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: 1, Replicas: []int32{3, 1, 2}}}},
 	}})
+}
+
+func (s *site) hasSecondFragment(topic string) bool {
+	_, ledgers := s.call(root, adminAPI+"ListLedgers", fmt.Appendf(nil, `{"topic": %q}`, topic))
+	return bytes.Contains(ledgers, []byte(`"firstEntry"`)) // That of a first fragment is 0, and left out.
+}
+
+// callOffCompaction has a draft dropped. At this rate the draft takes seconds to fill.
+func (s *site) callOffCompaction() {
+	const rate = "log.cleaner.io.max.bytes.per.second"
+	drafts := func() (count int) {
+		for _, node := range s.nodes {
+			count += strings.Count(node.Stdout(), "draft created")
+		}
+		return count
+	}
+	l, long := s.createTopic(root, "spared", 1, "")[0], strings.Repeat("x", 1500)
+	s.produceTogether(l, kgo.NoCompression(), keyed("same", long), keyed("same", long))
+	s.send(root, adminAPI+"ChangeSettings", `{"set": {%q: "1000"}}`, rate)
+	s.send(root, adminAPI+"SetLogLevel", `{"level": "debug"}`)
+	before := drafts()
+	s.send(root, adminAPI+"AlterTopic", `{"topic": "spared", "set": {"cleanup.policy": "compact", "max.compaction.lag.ms": "1"}}`)
+	harness.Eventually(s.t, "a draft", func() bool { return drafts() > before })
+	s.send(root, adminAPI+"AlterTopic", `{"topic": "spared", "unset": ["cleanup.policy", "max.compaction.lag.ms"]}`)
+	s.send(root, adminAPI+"SetLogLevel", `{"level": "info"}`)
+	s.send(root, adminAPI+"ChangeSettings", `{"unset": [%q]}`, rate)
 }
 
 // provokeSnapshot makes the 8,192 commands after which each node takes one.
@@ -107,7 +142,10 @@ func (s *site) restoreOwnReplica() {
 	s.verb("metadata", "discard-leftovers", "--yes")
 }
 
-// noteCommands reads the log of a node that has stopped.
+// notInWholeLog are the commands that need a restore, which the lone node has, or a second level.
+var notInWholeLog = []string{"discard_leftovers", "finalize_upgrade"}
+
+// noteCommands reads the log of a node that has stopped. A whole one must have every kind.
 func (s *site) noteCommands() {
 	const frameBytes = 5
 	copied := filepath.Join(s.t.TempDir(), "raft")
@@ -129,8 +167,8 @@ func (s *site) noteCommands() {
 	}
 	s.Cluster.Commands, s.Cluster.WholeLog = slices.Sorted(maps.Keys(kinds)), first == 1
 	for i := range oneof.Fields().Len() {
-		if kind := string(oneof.Fields().Get(i).Name()); !kinds[kind] {
-			s.t.Log("Raft's log has no", kind)
+		if kind := string(oneof.Fields().Get(i).Name()); s.Cluster.WholeLog && !kinds[kind] && !slices.Contains(notInWholeLog, kind) {
+			s.t.Errorf("Raft's log has no %s: have the writers bring it about", kind)
 		}
 	}
 }
@@ -148,7 +186,7 @@ var placement = []string{"Brokers", "ControllerID", "Leader", "LeaderEpoch", "Re
 // noteCluster notes what both eras have added to.
 func (s *site) noteCluster() {
 	s.noteHTTP(root, adminAPI+"ListTenants", "{}", `"name":"early"`)
-	s.noteHTTP(root, adminAPI+"ListNamespaces", "{}", `"early/guest"`)
+	s.noteHTTP(root, adminAPI+"ListNamespaces", "{}", `"early/guest"`, "storedBytes", "storedBytesIncomplete")
 	s.noteHTTP(root, adminAPI+"ListIdentityRules", "{}", `"early/prod"`)
 	s.noteHTTP(root, adminAPI+"ListUsers", "{}", "SUPERUSER")
 	s.noteKafka(root, &kmsg.MetadataRequest{Version: 12}, "plain-early", placement...)

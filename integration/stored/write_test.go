@@ -12,8 +12,10 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/quiremq/quire/integration/internal/harness"
+	"github.com/quiremq/quire/internal/admin/adminpb"
 )
 
 var newSet = flag.String("write", "", "the name of a new set to write into testdata")
@@ -62,10 +64,12 @@ func TestWriteSet(t *testing.T) {
 func writeCluster(t *testing.T, dir string, shape cluster) {
 	s := &site{t: t, root: t.TempDir(), facts: &facts{Cluster: &shape, Users: []*user{{root, harness.SuperuserPassword}}}}
 	s.found()
+	dense, early := s.writeDenseFiles()
 	s.writeEra("early")
 	s.writeBulk()
 	if shape.Nodes > 1 {
 		s.writeOperations()
+		s.callOffCompaction()
 		s.provokeSnapshot()
 		s.stop()
 		s.start()
@@ -73,6 +77,7 @@ func writeCluster(t *testing.T, dir string, shape cluster) {
 		s.restoreOwnReplica()
 	}
 	s.appendToAll()
+	s.awaitCleaner(early)
 	s.writeEra("late")
 	s.noteCluster()
 	s.writeProfiles()
@@ -84,6 +89,9 @@ func writeCluster(t *testing.T, dir string, shape cluster) {
 	}
 	s.stop()
 	s.noteCommands()
+	if slices.ContainsFunc(dense, isGone) {
+		t.Errorf("the cleaner has taken one of %q, which are there to give each bookie several files", dense)
+	}
 
 	local := []string{s.root, os.TempDir() + "/", harness.Root(t)}
 	if host, _ := os.Hostname(); len(host) > 5 { // A shorter one turns up by chance.
@@ -91,6 +99,9 @@ func writeCluster(t *testing.T, dir string, shape cluster) {
 	}
 	pack(t, s.root, dir, local...)
 	s.write(t, dir)
+	text, err := os.ReadFile(filepath.Join(dir, factsFile))
+	must(t, err)
+	refuseLocal(t, factsFile, text, local)
 }
 
 // found gives the nodes a loopback address that is the set's own, so that the test can occupy their ports for good.
@@ -154,7 +165,11 @@ var unstored = []string{"UnknownTags", "ThrottleMillis", "Version", "ErrorMessag
 func (s *site) note(a *answer, mentions string, without ...string) *answer {
 	s.t.Helper()
 	s.await(fmt.Sprint("an answer to ", a.Kafka, a.HTTP, a.Verb), func() error {
-		if a.Reply = asJSON(s.t, pruned(s.reply(a), slices.Concat(without, unstored))); !strings.Contains(string(a.Reply), mentions) {
+		reply := s.reply(a)
+		if method, ok := strings.CutPrefix(a.HTTP, adminAPI); ok {
+			markUnset(reply.(map[string]any)["body"], adminMethods.ByName(protoreflect.Name(method)).Output())
+		}
+		if a.Reply = asJSON(s.t, pruned(reply, slices.Concat(without, unstored))); !strings.Contains(string(a.Reply), mentions) {
 			s.tryNextNode()
 			return fmt.Errorf("%s lacks %s", a.Reply, mentions)
 		}
@@ -175,6 +190,30 @@ func (s *site) noteHTTP(login, route, body, mentions string, without ...string) 
 	return s.note(&answer{As: login, HTTP: route, Request: []byte(body)}, mentions, without...)
 }
 
+var adminMethods = adminpb.File_internal_admin_adminpb_admin_proto.Services().ByName("AdminService").Methods()
+
+// markUnset gives null to the scalars that the admin API leaves out as zero. Otherwise a member that
+// came back as a superuser would pass for a reply with a new field.
+func markUnset(value any, message protoreflect.MessageDescriptor) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			markUnset(item, message)
+		}
+	case map[string]any:
+		for i := range message.Fields().Len() {
+			field := message.Fields().Get(i)
+			switch inner, isSet := value[field.JSONName()]; {
+			case field.IsMap():
+			case field.Message() != nil:
+				markUnset(inner, field.Message())
+			case !isSet && !field.IsList():
+				value[field.JSONName()] = nil
+			}
+		}
+	}
+}
+
 func pruned(value any, without []string) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -191,4 +230,20 @@ func pruned(value any, without []string) any {
 		return *shown([]byte(value))
 	}
 	return value
+}
+
+func TestAReplyMayGainFieldsButNotValues(t *testing.T) {
+	s := &site{t: t}
+	want := s.decode([]byte(`{"users": [{"name": "reader"}]}`))
+	markUnset(want, adminMethods.ByName("ListUsers").Output())
+	for reply, kept := range map[string]bool{
+		`{"users": [{"name": "reader", "addedLater": 1}], "alsoNew": true}`: true,
+		`{"users": [{"name": "reader", "role": "SUPERUSER"}]}`:              false,
+		`{"users": [{"name": "reader"}, {"name": "deleted"}]}`:              false,
+		`{"users": [{}]}`: false,
+	} {
+		if err := contains(s.decode([]byte(reply)), want, true); (err == nil) != kept {
+			t.Errorf("%s: got %v", reply, err)
+		}
+	}
 }
