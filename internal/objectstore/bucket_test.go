@@ -1,6 +1,7 @@
 package objectstore
 
 import (
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -109,7 +111,7 @@ func TestUploadsAreListedPageByPage(t *testing.T) {
 			"<NextUploadIdMarker>%d</NextUploadIdMarker><Upload><Key>a</Key><UploadId>%[2]d</UploadId></Upload></ListMultipartUploadsResult>"
 		switch query := r.URL.Query(); {
 		case !query.Has("uploads"):
-			fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
+			fmt.Fprint(w, "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>")
 		case query.Get("key-marker") == "a" && query.Get("upload-id-marker") == "1":
 			fmt.Fprintf(w, page, false, 2)
 		default:
@@ -152,6 +154,47 @@ func TestObjectsAreListedPageByPageAndNeverInPart(t *testing.T) {
 		}
 		if keys != "ab" || (failure != nil) != wantErr {
 			t.Errorf("ending with %s: listed %q, with the error %v", last, keys, failure)
+		}
+	}
+}
+
+// notResults are bodies that a 200 may have from a server that died after the header, or that is not S3.
+var notResults = []string{"", xml.Header + "  \n ", "<html><body>Welcome</body></html>"}
+
+func TestAReplyWithoutAResultIsNotAnEmptyList(t *testing.T) {
+	for _, body := range notResults {
+		b := openScripted(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
+		var failure error
+		for _, err := range b.List(t.Context(), "") {
+			failure = err
+		}
+		if err := b.Check(t.Context()); !errors.Is(err, errNoResult) || !errors.Is(failure, errNoResult) {
+			t.Errorf("%q: Check gave %v, and List %v", body, err, failure)
+		}
+	}
+}
+
+func TestPartsAreJoinedOnlyIfTheReplySaysSo(t *testing.T) {
+	const joined = "<CompleteMultipartUploadResult><ETag>e-2</ETag></CompleteMultipartUploadResult>"
+	for _, body := range slices.Concat(notResults, []string{joined}) {
+		var aborted atomic.Bool
+		b := openScripted(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			switch {
+			case r.URL.Query().Has("uploads"):
+				fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>")
+			case r.Method == http.MethodPost:
+				fmt.Fprint(w, body)
+			case r.Method == http.MethodDelete:
+				aborted.Store(true)
+			}
+		})
+		err := b.Put(t.Context(), "a", partBytes+1, func(w io.Writer) error {
+			_, err := w.Write(make([]byte, partBytes+1))
+			return err
+		})
+		if failed := body != joined; (err != nil) != failed || aborted.Load() != failed {
+			t.Errorf("%q: got %v (aborted: %t)", body, err, aborted.Load())
 		}
 	}
 }

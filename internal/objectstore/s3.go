@@ -28,7 +28,7 @@ func (b *s3Bucket) close() { b.web.CloseIdleConnections() }
 
 // check lists, because that refusal comes with a reason, and proves the permission that ErrNotFound depends on.
 func (b *s3Bucket) check(ctx context.Context) error {
-	_, err := b.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &b.prefix, MaxKeys: aws.Int32(1)})
+	_, err := b.listPage(ctx, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &b.prefix, MaxKeys: aws.Int32(1)})
 	if replyIn(err).code == "NoSuchKey" {
 		return misconfigured("the store takes the bucket %s for an object: leave the bucket out of the endpoint", b.name)
 	}
@@ -116,7 +116,7 @@ func (b *s3Bucket) list(ctx context.Context, prefix string, yield func(Item) boo
 		next.KeyMarker, next.UploadIdMarker = page.NextKeyMarker, page.NextUploadIdMarker
 	}
 	for next := (s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, MaxKeys: aws.Int32(keysPerPage)}); ; {
-		page, err := b.client.ListObjectsV2(ctx, &next)
+		page, err := b.listPage(ctx, &next)
 		if err != nil {
 			return b.explain(err)
 		}
@@ -133,4 +133,12 @@ func (b *s3Bucket) list(ctx context.Context, prefix string, yield func(Item) boo
 		}
 		next.ContinuationToken = page.NextContinuationToken
 	}
+}
+
+func (b *s3Bucket) listPage(ctx context.Context, input *s3.ListObjectsV2Input) (*s3.ListObjectsV2Output, error) {
+	page, err := b.client.ListObjectsV2(ctx, input)
+	if err == nil && page.IsTruncated == nil && page.Name == nil {
+		return nil, errNoResult
+	}
+	return page, err
 }

@@ -9,7 +9,11 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-var errThrottled = errors.New("the object store is throttling or unavailable")
+var (
+	errThrottled = errors.New("the object store is throttling or unavailable")
+	// The SDK takes a 200 whose body is empty, or is some other document, for a result with no field set.
+	errNoResult = errors.New("the store answered 200 without a result: the reply was cut short, or the endpoint is not an S3 server")
+)
 
 // reply is what the server said in an error. It is zero if the server said nothing.
 type reply struct {

@@ -153,6 +153,10 @@ func (u *upload) finish() error {
 	for _, part := range u.parts {
 		all.Parts = append(all.Parts, *part)
 	}
-	_, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{Bucket: &b.name, Key: &u.key, UploadId: u.id, MultipartUpload: &all})
+	done, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{Bucket: &b.name, Key: &u.key, UploadId: u.id, MultipartUpload: &all})
+	// S3 sends 200 before it joins the parts, so only the body says that it has.
+	if err == nil && done.ETag == nil && done.Key == nil {
+		return errNoResult
+	}
 	return b.explain(err)
 }
