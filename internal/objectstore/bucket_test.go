@@ -174,6 +174,27 @@ func TestAReplyWithoutAResultIsNotAnEmptyList(t *testing.T) {
 	}
 }
 
+func putTwoParts(t *testing.T, b *Bucket) error {
+	return b.Put(t.Context(), "a", partBytes+1, func(w io.Writer) error {
+		_, err := w.Write(make([]byte, partBytes+1))
+		return err
+	})
+}
+
+func TestNothingIsSentToAnUploadWithoutAnID(t *testing.T) {
+	for _, body := range notResults {
+		b := openScripted(t, func(w http.ResponseWriter, r *http.Request) {
+			if !r.URL.Query().Has("uploads") {
+				t.Errorf("%q was followed by %s %s", body, r.Method, r.URL)
+			}
+			fmt.Fprint(w, body)
+		})
+		if err := putTwoParts(t, b); !errors.Is(err, errNoResult) {
+			t.Errorf("%q: got %v", body, err)
+		}
+	}
+}
+
 func TestPartsAreJoinedOnlyIfTheReplySaysSo(t *testing.T) {
 	const joined = "<CompleteMultipartUploadResult><ETag>e-2</ETag></CompleteMultipartUploadResult>"
 	for _, body := range slices.Concat(notResults, []string{joined}) {
@@ -189,10 +210,7 @@ func TestPartsAreJoinedOnlyIfTheReplySaysSo(t *testing.T) {
 				aborted.Store(true)
 			}
 		})
-		err := b.Put(t.Context(), "a", partBytes+1, func(w io.Writer) error {
-			_, err := w.Write(make([]byte, partBytes+1))
-			return err
-		})
+		err := putTwoParts(t, b)
 		if failed := body != joined; (err != nil) != failed || aborted.Load() != failed {
 			t.Errorf("%q: got %v (aborted: %t)", body, err, aborted.Load())
 		}

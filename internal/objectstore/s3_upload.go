@@ -113,6 +113,9 @@ func (u *upload) sendPart() {
 	}
 	if u.id == nil {
 		created, err := b.client.CreateMultipartUpload(u.ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: &u.key, ContentType: aws.String(contentType)})
+		if err == nil && aws.ToString(created.UploadId) == "" {
+			err = errNoResult
+		}
 		if err != nil {
 			u.fail(b.explain(err))
 			return
