@@ -67,7 +67,8 @@ func (r release) testDebianLife(t *testing.T) {
 	m.expect("nobody", r.example.consume, "hello")
 	stop()
 
-	const fingerprint = "find /var/lib/quire /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
+	m.run("root", "install -d -o quire /var/log/quire; install -o quire /dev/null /var/log/quire/audit.log")
+	const fingerprint = "find /var/lib/quire /var/log/quire /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
 	data := m.run("root", fingerprint)
 	m.run("root", "dpkg --remove quire; test ! -e /usr/bin/quire; test ! -e "+unit+"; test -e "+config)
 	m.expect("root", askedOfQuire, "stop quire.service")
