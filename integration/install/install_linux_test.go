@@ -105,7 +105,8 @@ func (r release) expectVersion(m machine, ending, platform string) {
 func (r release) testGoInstall(t *testing.T) {
 	bin := t.TempDir()
 	must(t, os.Chmod(bin, 0o755))
-	host(t, r.clone, "GOBIN="+bin, "go", "install", "./cmd/quire")
+	// The Makefile turns cgo off. A user with a C compiler has it on, and gets other code in Pebble.
+	host(t, r.clone, "CGO_ENABLED=", "GOBIN="+bin, "go", "install", "./cmd/quire")
 	m := newMachine(t, bin)
 	m.run("nobody", "ln -s /mnt bin")
 	r.expectVersion(m, "-"+r.commit[:12], native)
