@@ -30,7 +30,6 @@ func (c *tieredCluster) uploadInDoubt() *upload {
 	return u
 }
 
-// Rule 23.
 func TestACommitOfUnknownOutcomeDeletesNothing(t *testing.T) {
 	c := newTieredCluster(t, 1)
 	u := c.uploadInDoubt()
@@ -81,7 +80,7 @@ func TestAnUploadIsAbandonedOnlyOnceItsWriterIsGone(t *testing.T) {
 	expectError(t, c.commit(u), raftmeta.ErrConflict)
 }
 
-// Rule 21: an id that this view has not seen given out may be in use in a newer one.
+// An id that this view has not seen given out may be in use in a newer one.
 func TestTheSweepTakesOnlyIDsThatWereGivenOutAndAreNoLongerKnown(t *testing.T) {
 	c := newTieredCluster(t, 1)
 	forgotten := c.upload(c.closed()...)
@@ -129,7 +128,6 @@ func TestADeadObjectIsRememberedUntilTheClustersOwnStoreHasDeletedIt(t *testing.
 	}
 }
 
-// Rule 21.
 func TestBookiesKeepALedgerUntilItsEviction(t *testing.T) {
 	c := newTieredCluster(t, 1)
 	c.upload(c.closed()...)

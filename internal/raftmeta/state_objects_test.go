@@ -162,7 +162,7 @@ func TestBookiesAreReleasedOnlyFromLedgersInTheObjectThatWasChecked(t *testing.T
 	equal(t, "missing copies", f.MissingCopies(f.Chain(first)), 0)
 }
 
-// Rule 21: a view that lags, or is back at a snapshot, must not release what a later one needs.
+// A view that lags, or is back at a snapshot, must not release what a later one needs.
 func TestNoEarlierViewReleasesAnObjectThatIsNeeded(t *testing.T) {
 	f, ledgers := newTieredFixture(t)
 	views := []*View{f.freeze()}
