@@ -175,6 +175,31 @@ func TestRecoveryWaitsForEnoughBookies(t *testing.T) {
 	k.expect(0, 3)
 }
 
+// Unfenced, it could store an entry that it has denied, and so complete the old owner's quorum.
+func TestAMemberWhoseDenialEndsALedgerIsFencedByThatRead(t *testing.T) {
+	c := newCluster(t, 3)
+	c.takeOver(Policy{}).write(3)
+	l, denier := c.ledgers()[0], c.member(0)
+	denier.losesFences.Store(true)
+	c.member(1).losesReads.Store(true)
+	must(t, c.takeOver(Policy{}).Load(t.Context()))
+	target := entry.Target{Cluster: c.meta.View().ClusterID(), Bookie: denier.id}
+	expectError(t, denier.CheckUnfenced(t.Context(), target, l.Id), entry.ErrFenced)
+}
+
+func TestASpareThatTakesARecoveredEntryIsNamedInTheClose(t *testing.T) {
+	c := newCluster(t, 3)
+	old := c.takeOver(Policy{WriteQuorum: 2})
+	old.write(1)
+	old.write(1)
+	spare := c.outsider()
+	c.member(0).down.Store(true)
+	c.takeOver(Policy{WriteQuorum: 2}).expect(0, 2)
+	if l := c.ledgers()[0]; c.member(0) != spare || !c.readsWell(spare, l, l.End.LastEntry) {
+		t.Fatalf("the last entry has one copy where two were counted: %v", l)
+	}
+}
+
 func TestHolesDoNotPassForGaps(t *testing.T) {
 	c := newCluster(t, 3)
 	k := c.takeOver(Policy{})

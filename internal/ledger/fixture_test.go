@@ -48,6 +48,8 @@ type faultyBookie struct {
 	disk *simdisk.Disk
 	// A bookie that hangs answers no read or fence, and is not known to be down.
 	down, full, hangs atomic.Bool
+	// These fail one kind of request before it arrives.
+	losesFences, losesReads atomic.Bool
 	// One that trickles is slow to read, and returns one entry at a time.
 	trickles atomic.Bool
 	// failsAtSurvey takes it down when it is next surveyed.
@@ -77,6 +79,9 @@ func (b *faultyBookie) Fence(ctx context.Context, target entry.Target, ledger ui
 	if b.hang(ctx); ctx.Err() != nil {
 		return entry.None, ctx.Err()
 	}
+	if b.losesFences.Load() {
+		return entry.None, entry.ErrUnavailable
+	}
 	return b.Bookie.Fence(ctx, target, ledger)
 }
 
@@ -91,6 +96,9 @@ func (b *faultyBookie) Holdings(ctx context.Context, target entry.Target, ledger
 
 func (b *faultyBookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry, error) {
 	b.asked.Add(1)
+	if b.losesReads.Load() {
+		return nil, entry.ErrUnavailable
+	}
 	if b.hang(ctx); b.trickles.Load() {
 		time.Sleep(gatherTime / 4)
 		read.MaxBytes = 0

@@ -98,6 +98,24 @@ func TestATargetIsRecordedBeforeCopyingAndOutlivesItsOwner(t *testing.T) {
 	k.expect(0, 20)
 }
 
+// The view of the close does not name the target, which may have no newer one.
+func TestACopyCarriesTheIndexThatRecordedItsTarget(t *testing.T) {
+	c := newRepairedCluster(t, 4)
+	k := c.takeOver(Policy{})
+	k.write(5)
+	k.awaitAnswers()
+	k.closeLedger()
+	target, closedAt := c.outsider(), c.ledgers()[0].ChangedAt
+	target.onCopy.Store(new(func(add entry.Add) error {
+		if add.AuthorizedAt <= closedAt {
+			t.Errorf("entry %d is authorised at index %d, and the view at %d may drop it", add.Entry.ID, add.AuthorizedAt, closedAt)
+		}
+		return nil
+	}))
+	c.takeDown(c.member(0), 2*time.Hour)
+	c.awaitWhole(3)
+}
+
 func TestAMemberThatStaysAwayCausesNoChurnAndCatchesUpOnItsReturn(t *testing.T) {
 	c := newRepairedCluster(t, 3)
 	k := c.takeOver(Policy{RollBytes: 100})
