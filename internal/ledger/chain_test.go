@@ -108,6 +108,41 @@ func TestReadersStopAtTheLastConfirmedEntry(t *testing.T) {
 	k.expect(0, 3)
 }
 
+func TestReadersStopAtAClosedLedgersStoredEnd(t *testing.T) {
+	c := newCluster(t, 3)
+	old := c.takeOver(Policy{})
+	old.write(3)
+	l, keeper, others := c.ledgers()[0], c.member(0), []*faultyBookie{c.member(1), c.member(2)}
+	for _, b := range others {
+		b.refuseIf(func(h entry.Header) bool { return h.Ledger == l.Id })
+	}
+	expectError(t, <-old.submit(0), ErrOutcomeUnknown)
+	eventually(t, "one member has the entry", func() bool { return c.readsWell(keeper, l, 4) })
+
+	// The takeover misses that entry, and gives its position to another record.
+	keeper.down.Store(true)
+	k := c.takeOver(Policy{})
+	must(t, k.Load(t.Context()))
+	keeper.down.Store(false)
+	k.write(1)
+	k.awaitAnswers()
+	for _, b := range others {
+		b.down.Store(true)
+	}
+	s, err := k.Snapshot(t.Context())
+	must(t, err)
+	for position := int64(0); position < 4; {
+		entries, err := s.Read(t.Context(), position, 1<<20, true)
+		must(t, err)
+		for _, e := range entries {
+			if position = e.End; e.Ledger == l.Id && e.First >= 3 {
+				t.Errorf("read entry %d, which was never confirmed", e.ID)
+			}
+		}
+		entry.Release(entries)
+	}
+}
+
 func TestARolloverWaitsForPendingWrites(t *testing.T) {
 	c := newCluster(t, 1)
 	k := c.takeOver(Policy{RollBytes: 20})
@@ -218,6 +253,14 @@ func TestHolesDoNotPassForGaps(t *testing.T) {
 			t.Fatalf("found position %d (%v), want %d", got, err, want)
 		}
 	}
+}
+
+func TestAnAnswerCountsOnlyUpToItsFirstHole(t *testing.T) {
+	c := newCluster(t, 1)
+	k := c.takeOver(Policy{})
+	k.write(5)
+	c.member(0).skips.Store(true)
+	k.expect(0, 5)
 }
 
 func TestATakeoverReplaysABoundedAmount(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,6 +53,8 @@ type faultyBookie struct {
 	losesFences, losesReads atomic.Bool
 	// One that trickles is slow to read, and returns one entry at a time.
 	trickles atomic.Bool
+	// One that skips leaves the second entry out of its answers.
+	skips atomic.Bool
 	// failsAtSurvey takes it down when it is next surveyed.
 	failsAtSurvey atomic.Bool
 	// asked counts the reads and surveys, and copied the adds that pass fences.
@@ -104,6 +107,10 @@ func (b *faultyBookie) Read(ctx context.Context, read entry.Read) ([]entry.Entry
 		read.MaxBytes = 0
 	}
 	found, err := b.Bookie.Read(ctx, read)
+	if b.skips.Load() && len(found) > 1 {
+		entry.Release(found[1:2])
+		found = slices.Delete(found, 1, 2)
+	}
 	b.reads.Add(int64(len(found)))
 	return found, err
 }
