@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -106,6 +107,23 @@ func TestFenceOutlivesItsLedger(t *testing.T) {
 		r.publish(true, 1)
 		r.must(r.recoveryAdd(1, 0, 10))
 		r.want(r.add(1, 4, 10), entry.ErrFenced)
+	})
+}
+
+// Otherwise a crash could leave neither the fence nor the index that refuses older views.
+func TestLedgerIsDroppedOnlyAfterTheViewsIndexIsSynced(t *testing.T) {
+	simulate(t, 0, func(_ *testing.T, r *rig) {
+		r.fill(1, 0, 0, 100)
+		r.disk.Intercept(func(op simdisk.Op) error {
+			if op.Kind == simdisk.Sync && strings.HasSuffix(op.Path, "/identity") {
+				return syscall.EIO
+			}
+			return nil
+		})
+		r.release(1)
+		pass(5 * time.Second)
+		r.want(r.Err(), syscall.EIO)
+		r.wantHeld(1, 0, 0)
 	})
 }
 
