@@ -61,6 +61,15 @@ func TestARestoreGivesNothingOutTwice(t *testing.T) {
 	}
 }
 
+func TestARestoreBeginsAboveTheGenerationThatItsBookieHasServed(t *testing.T) {
+	old := t.TempDir()
+	served := populate(t, old, true).Lineage()
+	served.Origin = newOrigin(5)
+	plan, err := PlanRestore(t.Context(), RestoreConfig{Dir: t.TempDir(), From: old, Served: served})
+	check(t, err)
+	equal(t, "the generation", plan.Generation, 6)
+}
+
 func TestNoPartOfABackupPassesForTheWhole(t *testing.T) {
 	f := newFixture(t)
 	f.roll(nil)

@@ -2,6 +2,8 @@ package raftmeta
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -83,6 +85,18 @@ func TestServerKeepsItsIDAsItsAddressAndAWipedOneGetsANewID(t *testing.T) {
 	equal(t, "after a restart", server(), original)
 	check(t, os.RemoveAll(dir))
 	equal(t, "same id after a wipe", server().ID == original.ID, false)
+}
+
+// After the log is cut the list is long, and every command would wait for it to be written.
+func TestTheLogsFreeListIsNotStored(t *testing.T) {
+	dir := t.TempDir()
+	populate(t, dir, false)
+	file, err := os.ReadFile(filepath.Join(dir, logFile))
+	check(t, err)
+	const freeListAt = 48 // In each of bbolt's two header pages; all ones stand for none.
+	for page := range 2 {
+		equal(t, "the free list's page", binary.NativeEndian.Uint64(file[page*os.Getpagesize()+freeListAt:]), math.MaxUint64)
+	}
 }
 
 func TestCrashDuringTheFirstStartLeavesADirectoryThatStarts(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 type rig struct {
 	*Store
 	beforeWrite atomic.Pointer[func() error]
+	logReads    atomic.Int32
 	stored      storage
 	logs        *observer.ObservedLogs
 }
@@ -35,7 +36,7 @@ func withRig(t *testing.T, test func(t *testing.T, r *rig)) {
 		core, logs := observer.New(zap.InfoLevel)
 		r := &rig{logs: logs}
 		r.onWrite(func() error { return nil })
-		stored.log = hookedLog{stored.log, &r.beforeWrite}
+		stored.log = hookedLog{stored.log, &r.beforeWrite, &r.logReads}
 		r.stored = stored
 		r.Store, err = start(t.Context(), stored, Config{Log: zap.New(core)})
 		check(t, err)
@@ -51,6 +52,12 @@ func (r *rig) onWrite(hook func() error) { r.beforeWrite.Store(&hook) }
 type hookedLog struct {
 	logstore.Backend
 	before *atomic.Pointer[func() error]
+	reads  *atomic.Int32
+}
+
+func (l hookedLog) GetLog(index uint64, log *raft.Log) error {
+	l.reads.Add(1)
+	return l.Backend.GetLog(index, log)
 }
 
 func (l hookedLog) StoreLogs(logs []*raft.Log) error {
@@ -130,6 +137,16 @@ func TestConcurrentProposalsShareWrites(t *testing.T) {
 		if n := writes.Load(); n > 2 {
 			t.Errorf("300 proposals took %d writes, want one for the first and one for the rest", n)
 		}
+	})
+}
+
+func TestRecentEntriesAreNotReadFromTheLogsStore(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.logReads.Store(0)
+		check(t, create(t.Context(), r.Store, "recent"))
+		_, err := r.confirmedIndex()
+		check(t, err)
+		equal(t, "reads", r.logReads.Load(), 0)
 	})
 }
 
