@@ -102,7 +102,7 @@ func (u *usage) sampleProcess(name string, p *harness.Process, leeway float64) {
 		u.add(name+g.name, leeway*g.slack, found[0].GetGauge().GetValue()/g.unit)
 	}
 	// A broker's caches tell how much of a rise in its heap is bounded.
-	if caches := slices.Concat(families["quire_cache_bytes"].GetMetric(), families["quire_tier_cache_bytes"].GetMetric()); len(caches) > 0 {
+	if caches := families["quire_cache_bytes"].GetMetric(); len(caches) > 0 {
 		var cached float64
 		for _, cache := range caches {
 			cached += cache.GetGauge().GetValue()

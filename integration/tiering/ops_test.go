@@ -58,14 +58,14 @@ func (w *world) offloadResult(args ...string) *adminpb.Offload {
 // awaitGauge waits for one of the first node's, which is named without its prefix.
 func (w *world) awaitGauge(name string, holds func(float64) bool) {
 	w.Helper()
-	harness.Eventually(w.T, "quire_tier_"+name+" has the value that is expected", func() bool {
+	harness.Eventually(w.T, name+" has the value that is expected", func() bool {
 		req, err := http.NewRequestWithContext(w.ctx, http.MethodGet, "http://"+w.nodes[0].HTTPAddr()+"/metrics", nil)
 		w.must(err)
 		resp, err := http.DefaultClient.Do(req)
 		w.must(err)
 		text, err := io.ReadAll(resp.Body)
 		w.must(err, resp.Body.Close())
-		_, rest, _ := strings.Cut(string(text), "\nquire_tier_"+name+" ")
+		_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
 		line, _, _ := strings.Cut(rest, "\n")
 		value, err := strconv.ParseFloat(line, 64)
 		w.must(err)
@@ -110,12 +110,12 @@ func opsUploadsAndEvicts(w *world) {
 	}
 	w.expectOffset("orders", latestTiered, 9)
 	w.expectOffset("orders", earliestLocal, 0)
-	w.awaitGauge(`bytes{tier="remote"}`, gaugeAt(offload.Bytes))
-	w.awaitGauge(`bytes{tier="local"}`, gaugeAt(offload.Bytes))
+	w.awaitGauge(`quire_tier_bytes{tier="remote"}`, gaugeAt(offload.Bytes))
+	w.awaitGauge(`quire_tier_bytes{tier="local"}`, gaugeAt(offload.Bytes))
 
 	w.expectPhrases(w.quire(0, "topic", "offload", "orders", "--evict"), "to go", "is offloaded", "of which 0 B also on the bookies")
 	w.expectOffset("orders", earliestLocal, 10)
-	w.awaitGauge(`bytes{tier="local"}`, gaugeAt(0))
+	w.awaitGauge(`quire_tier_bytes{tier="local"}`, gaugeAt(0))
 	w.expectPhrases(w.quire(0, "cluster", "status"), "0 B on the bookies, 41 KiB in ")
 
 	w.write("orders", 10, 11, opsRecordBytes)
@@ -145,7 +145,7 @@ func opsAfterRestarts(w *world) {
 	w.nodes[0].Restart()
 	w.quire(0, "topic", "offload", "idle", "--evict")
 	w.expectWritten("idle", 0, 2, opsRecordBytes)
-	w.awaitGauge("cache_bytes", gaugeAboveZero)
+	w.awaitGauge(`quire_cache_bytes{cache="object_store"}`, gaugeAboveZero)
 }
 
 func opsWhileTheStoreFails(w *world, dir string) {
@@ -157,7 +157,7 @@ func opsWhileTheStoreFails(w *world, dir string) {
 	harness.Eventually(w.T, "the progress says why", func() bool { return strings.Contains(following.Stderr(), dir+" does not exist") })
 	w.expectPhrases(w.quire(0, "cluster", "status"), "Warning: the uploads of node 1 fail", "to upload")
 	for _, name := range []string{"uploads_failing", "upload_lag_bytes", "upload_lag_seconds"} {
-		w.awaitGauge(name, gaugeAboveZero)
+		w.awaitGauge("quire_tier_"+name, gaugeAboveZero)
 	}
 
 	w.must(os.Rename(dir+".away", dir))
@@ -165,8 +165,8 @@ func opsWhileTheStoreFails(w *world, dir string) {
 		w.Fatal(following.Stderr())
 	}
 	w.expectOffset("waiting", latestTiered, 0)
-	w.awaitGauge("uploads_failing", gaugeAt(0))
-	w.awaitGauge("upload_lag_bytes", gaugeAt(0))
+	w.awaitGauge("quire_tier_uploads_failing", gaugeAt(0))
+	w.awaitGauge("quire_tier_upload_lag_bytes", gaugeAt(0))
 }
 
 func opsDamagedObject(w *world, dir string) {
@@ -185,7 +185,7 @@ func opsDamagedObject(w *world, dir string) {
 	w.must(os.Rename(objects[0], aside))
 
 	reader := w.connect(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"damaged": {0: kgo.NewOffset().At(0)}}))
-	w.awaitGauge("damaged_ledgers", gaugeAt(1))
+	w.awaitGauge("quire_tier_damaged_ledgers", gaugeAt(1))
 	reader.Close()
 	status := w.quire(3, "cluster", "status")
 	w.expectPhrases(status, "1 offline", "offsets 0 to 2", filepath.Base(objects[0]), "Put a damaged object back")
@@ -193,7 +193,7 @@ func opsDamagedObject(w *world, dir string) {
 
 	w.must(os.Rename(aside, objects[0]))
 	w.expectWritten("damaged", 0, 3, opsRecordBytes)
-	w.awaitGauge("damaged_ledgers", gaugeAt(0))
+	w.awaitGauge("quire_tier_damaged_ledgers", gaugeAt(0))
 	w.quire(0, "cluster", "status")
 }
 

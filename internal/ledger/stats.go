@@ -58,8 +58,8 @@ type TierStats struct {
 	LagBytes int64
 	Lag      time.Duration
 
-	CacheBytes     int64
-	DamagedLedgers int
+	CacheBytes, CacheLimitBytes int64
+	DamagedLedgers              int
 	// Failure is why the last upload failed, or empty if it did not.
 	Failure string
 }
@@ -73,6 +73,7 @@ func (c *Client) TierStats() TierStats {
 	for _, d := range c.objects.damages() {
 		damaged[d.Ledger] = true
 	}
-	stats.CacheBytes, stats.DamagedLedgers = c.objects.cache.Bytes(), len(damaged)
+	stats.CacheBytes, stats.CacheLimitBytes = c.objects.cache.Bytes(), c.objects.cache.Limit()
+	stats.DamagedLedgers = len(damaged)
 	return stats
 }

@@ -15,7 +15,6 @@ var (
 	uploadLagBytes   = describe("quire_tier_upload_lag_bytes", "Bytes that are due for upload.")
 	uploadLagSeconds = describe("quire_tier_upload_lag_seconds", "Time since the oldest ledger that is due for upload was closed.")
 	uploadsFailing   = describe("quire_tier_uploads_failing", "1 if the last upload failed, and otherwise 0.")
-	tierCacheBytes   = describe("quire_tier_cache_bytes", "Memory that holds what was downloaded from the object store.")
 	damagedLedgers   = describe("quire_tier_damaged_ledgers", "Ledgers that a read has found damaged or missing in the object store.")
 )
 
@@ -39,6 +38,7 @@ func collectTiers(out *series, stats ledger.TierStats) {
 	out.gauge(uploadLagBytes, float64(stats.LagBytes))
 	out.gauge(uploadLagSeconds, stats.Lag.Seconds())
 	out.flag(uploadsFailing, stats.Failure != "")
-	out.gauge(tierCacheBytes, float64(stats.CacheBytes))
+	out.gauge(cacheBytes, float64(stats.CacheBytes), "object_store")
+	out.gauge(cacheLimit, float64(stats.CacheLimitBytes), "object_store")
 	out.gauge(damagedLedgers, float64(stats.DamagedLedgers))
 }

@@ -185,6 +185,9 @@ func (c *Cache) Clear() {
 	c.dropUsedBeforeLocked(time.Now())
 }
 
+// Limit returns the bound on Bytes.
+func (c *Cache) Limit() int64 { return c.cfg.Bytes }
+
 // Bytes returns what is held or being downloaded.
 func (c *Cache) Bytes() int64 {
 	c.mu.Lock()
