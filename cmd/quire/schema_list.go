@@ -13,6 +13,10 @@ type schemaList struct {
 	Registry registryFlags `embed:""`
 }
 
+type schemaEntries struct {
+	Schemas []schemaEntry `json:"schemas"`
+}
+
 func (schemaList) Help() string {
 	return `Without a subject, each is shown with its latest version. Every namespace has its own registry, and the login chooses it.
 
@@ -48,7 +52,7 @@ func (c *schemaList) Run(t terminal) error {
 	if c.Prefix != "" {
 		otherwise = "No subject starts with " + printable(c.Prefix) + "."
 	}
-	return t.plainResult(r.flags, entries, tableOr(c.rows(entries), otherwise))
+	return t.plainResult(r.flags, schemaEntries{entries}, tableOr(c.rows(entries), otherwise))
 }
 
 func (c *schemaList) rows(entries []schemaEntry) [][]string {

@@ -55,6 +55,11 @@ func (c schemaCLI) run(code int, words string, args ...string) string {
 	return run.Stdout()
 }
 
+func (c schemaCLI) list(args ...string) []schemaReply {
+	c.t.Helper()
+	return decoded[map[string][]schemaReply](c.t, c.run(0, "", append([]string{"list", "--json"}, args...)...))["schemas"]
+}
+
 func (c schemaCLI) file(name, text string) string {
 	path := filepath.Join(c.t.TempDir(), name)
 	must(c.t, os.WriteFile(path, []byte(text), 0o600))
@@ -111,7 +116,7 @@ func testSchemaEvolution(c schemaCLI, registry *sr.Client) {
 		places = append(places, strings.Join(strings.Fields(line)[:2], " "))
 	}
 	want(c.t, "the latest versions", places, []string{"SUBJECT VERSION", "orders 2", "orders-2 1"})
-	want(c.t, "a subject's versions", len(decoded[[]schemaReply](c.t, c.run(0, "", "list", "orders", "--json"))), 2)
+	want(c.t, "a subject's versions", len(c.list("orders")), 2)
 }
 
 func testSchemaFiles(c schemaCLI, _ *sr.Client) {
@@ -158,7 +163,7 @@ func testSchemaDeletion(c schemaCLI, registry *sr.Client) {
 	c.typing("y\n").run(0, "Delete version 3 of doomed?", "delete", "doomed", "latest")
 	c.run(exitFailure, "add --permanent", "delete", "doomed", "3", "--yes")
 	want(c.t, "live versions", left(), []int{1, 2})
-	listed := decoded[[]schemaReply](c.t, c.run(0, "", "list", "doomed", "--deleted", "--json"))
+	listed := c.list("doomed", "--deleted")
 	want(c.t, "the marks of deletion", []bool{listed[1].Deleted, listed[2].Deleted}, []bool{false, true})
 
 	c.run(0, "Deleted version 3 of doomed permanently", "delete", "doomed", "latest", "--permanent", "--yes")
