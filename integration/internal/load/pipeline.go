@@ -35,9 +35,8 @@ type pipeline struct {
 	committed map[string]time.Duration
 	// timeout is the longest that any instance has had.
 	timeout time.Duration
-	// setbacks are the workers' latest, which say why a pipeline is stuck.
-	setbacks []string
 
+	workers          []*worker
 	stopWorkers      context.CancelFunc
 	working, reading sync.WaitGroup
 }
@@ -58,6 +57,7 @@ func startPipeline(ctx context.Context, l *Load) *pipeline {
 			w.random = rand.New(rand.NewPCG(l.config.Seed, uint64(100+10*i+j)))
 			w.script = script{random: rand.New(rand.NewPCG(w.random.Uint64(), 0))}
 			w.took[0] = longestTimeout // No fault comes before the first transaction, so that one alone tells.
+			p.workers = append(p.workers, w)
 			p.working.Go(func() { w.run(workCtx) })
 		}
 		p.working.Go(func() { p.auditOffsets(workCtx, group) })

@@ -87,6 +87,7 @@ func (p *pipeline) finish(ctx context.Context) {
 	p.t.Helper()
 	if !p.awaitHandled(ctx) {
 		p.t.Error("the workers did not commit the end of every input partition")
+		p.explain()
 	}
 	p.stopWorkers()
 	p.working.Wait()

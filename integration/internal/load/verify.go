@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -83,9 +82,9 @@ func (l *Load) AwaitRecovery(fault string) (records, commits time.Duration) {
 // giveUp ends the test with whatever the history shows so far.
 func (l *Load) giveUp(why string) {
 	l.t.Helper()
+	l.pipeline.explain()
 	l.halt()
 	l.report(slices.Concat(l.history.CheckUnfinished(), l.pipeline.history.CheckUnfinished(), l.shares.history.CheckUnfinished(), l.guards.CheckUnfinished()))
-	l.t.Logf("the workers' last setbacks:\n%s", strings.Join(l.pipeline.setbacks, "\n"))
 	l.t.Fatal(why)
 }
 

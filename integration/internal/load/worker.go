@@ -37,7 +37,8 @@ type worker struct {
 	// abandoned counts the transactional ids that it has given up.
 	abandoned int
 	// took is how long its last two transactions lasted. It takes two to tell a busy machine from a fault.
-	took [2]time.Duration
+	took  [2]time.Duration
+	trail trail
 }
 
 // instance is one client of a worker.
@@ -130,7 +131,7 @@ func (w *worker) instanceOptions(ctx context.Context, in *instance) []kgo.Opt {
 		versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	}
 	opts := []kgo.Opt{
-		kgo.WithContext(ctx), kgo.WithHooks(in), kgo.MaxVersions(versions),
+		kgo.WithContext(ctx), kgo.WithHooks(in), kgo.WithLogger(&w.trail), kgo.MaxVersions(versions),
 		kgo.TransactionalID(in.id), kgo.TransactionTimeout(in.timeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ConsumerGroup(w.group), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchWait),
@@ -148,7 +149,7 @@ func (w *worker) poll(ctx context.Context, in *instance) (inputs []history.Input
 	fetches := in.PollRecords(ctx, 100)
 	fetches.EachError(func(topic string, partition int32, err error) {
 		w.checkFetchError(topic, partition, err)
-		w.remember(ctx, "polling", err)
+		w.trail.add(fmt.Sprint("polling: ", err))
 		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](err)
 		_, ofNetwork := errors.AsType[*net.OpError](err)
 		stranded = stranded || ofGroup && ofNetwork && w.protocol == history.Consumer
@@ -169,18 +170,9 @@ var expectedRefusals = []*kerr.Error{
 }
 
 func (w *worker) setback(ctx context.Context, what string, err error) {
-	w.remember(ctx, what, err)
+	w.trail.add(fmt.Sprint(what, ": ", err))
 	refusal, ok := errors.AsType[*kerr.Error](err)
 	if ok && !refusal.Retriable && !slices.Contains(expectedRefusals, refusal) && ctx.Err() == nil {
 		w.t.Errorf("%s got an error that no fault explains: %s: %v", w.name, what, err)
 	}
-}
-
-func (w *worker) remember(ctx context.Context, what string, err error) {
-	if ctx.Err() != nil {
-		return
-	}
-	const kept = 30
-	line := fmt.Sprintf("%s %s: %s: %v", time.Now().Format("15:04:05.000"), w.name, what, err)
-	w.locked(func() { w.setbacks = append(w.setbacks[max(0, len(w.setbacks)-kept+1):], line) })
 }
