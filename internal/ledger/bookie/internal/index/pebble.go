@@ -51,7 +51,7 @@ func Open(config Config) (Index, error) {
 	if slices.ContainsFunc(files, func(f disk.Info) bool { return f.Name == damagedName }) {
 		return nil, ErrDamaged
 	}
-	s := &store{shield: newShield(config.FS, config.Relieve), dir: config.Dir}
+	s := &store{shield: newShield(config), dir: config.Dir}
 	if s.db, err = pebble.Open(config.Dir, s.options(config)); err != nil {
 		return nil, errors.Join(s.Err(), err)
 	}
@@ -227,4 +227,8 @@ func (s *store) Bytes() (total int64, err error) {
 	return total, err
 }
 
-func (s *store) Close() error { return s.db.Close() }
+func (s *store) Close() error {
+	// Pebble waits for its flushes and compactions, and they may be waiting for room.
+	s.StopWaiting()
+	return s.db.Close()
+}

@@ -9,9 +9,11 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/quiremq/quire/internal/disk"
 	"github.com/quiremq/quire/internal/disk/simdisk"
@@ -177,6 +179,37 @@ func TestDamageAnywhereInATableIsHarmlessOrAsksForARebuild(t *testing.T) {
 			if err != nil && len(filesOf(t, d, damagedName)) == 0 {
 				t.Errorf("byte %d of %d: every start would meet %v", offset, table.Size, err)
 			}
+		}
+	})
+}
+
+func TestAWaitForRoomIsLoggedOnceAndEndedByClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := simdisk.New(1)
+		config := configOn(d)
+		core, logs := observer.New(zap.WarnLevel)
+		config.Log = zap.New(core)
+		idx, err := Open(config)
+		must(t, err)
+		var full atomic.Bool
+		full.Store(true)
+		d.Intercept(func(op simdisk.Op) error {
+			if op.Kind == simdisk.Write && full.Load() {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		// Enough for Pebble to flush by itself, as in a long replay.
+		put(t, idx, 1, 0, 30_000, 1)
+		time.Sleep(time.Second)
+		if logs.Len() != 1 {
+			t.Errorf("logged %v", logs.All())
+		}
+
+		room := time.AfterFunc(time.Minute, func() { full.Store(false) })
+		must(t, idx.Close())
+		if !room.Stop() {
+			t.Error("Close waited for room")
 		}
 	})
 }

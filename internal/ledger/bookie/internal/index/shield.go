@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
 
 	"github.com/quiremq/quire/internal/disk"
 )
@@ -25,6 +26,7 @@ const retryInterval = 20 * time.Millisecond
 type shield struct {
 	fs      disk.FS
 	relieve func()
+	log     *zap.Logger
 	patient atomic.Bool
 
 	freeze sync.Once
@@ -42,8 +44,8 @@ type contents struct {
 	tail   []byte
 }
 
-func newShield(fsys disk.FS, relieve func()) *shield {
-	return &shield{fs: fsys, relieve: relieve, frozen: make(chan struct{}), diverted: map[string]*contents{}}
+func newShield(config Config) *shield {
+	return &shield{fs: config.FS, relieve: config.Relieve, log: config.Log, frozen: make(chan struct{}), diverted: map[string]*contents{}}
 }
 
 func (s *shield) Freeze(cause error) {
@@ -66,14 +68,19 @@ func (s *shield) StopWaiting() { s.patient.Store(false) }
 
 // try runs a change that may be repeated, and reports whether it reached the disk.
 func (s *shield) try(change func() error) bool {
-	for relieved := false; s.Err() == nil; relieved = true {
+	for attempt := 0; s.Err() == nil; attempt++ {
 		err := change()
 		if err == nil {
 			return true
 		}
+		relieved := attempt > 0
 		if !disk.IsFull(err) || relieved && !s.patient.Load() {
 			s.Freeze(err)
 			break
+		}
+		if attempt == 1 {
+			// Pebble stalls a long replay meanwhile, and nothing else says why the start hangs.
+			s.log.Warn("The disk is full; the index waits until space is freed", zap.Error(err))
 		}
 		s.relieve()
 		if relieved {
