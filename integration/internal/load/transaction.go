@@ -110,7 +110,11 @@ func (t *transaction) write(ctx context.Context, from, to int) error {
 		record.Value = t.encode(record.Topic, record.Value)
 		records, indexes[record] = append(records, record), i
 	}
-	results := produceSync(ctx, t.in.Client(), records)
+	produce := produceSync
+	if t.flow == history.OldFlow {
+		produce = t.in.silence.produceSync
+	}
+	results := produce(ctx, t.in.Client(), records)
 	t.locked(func() {
 		for _, result := range results {
 			if result.Err == nil {

@@ -46,6 +46,7 @@ type instance struct {
 	*kgo.GroupTransactSession
 	id      string
 	timeout time.Duration
+	silence silence
 	// franz-go falls back to the older protocols in silence, so the history goes by what it sends.
 	addsPartitions, joinsClassic atomic.Bool
 }
@@ -131,7 +132,7 @@ func (w *worker) instanceOptions(ctx context.Context, in *instance) []kgo.Opt {
 		versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	}
 	opts := []kgo.Opt{
-		kgo.WithContext(ctx), kgo.WithHooks(in), kgo.WithLogger(&w.trail), kgo.MaxVersions(versions),
+		kgo.WithContext(ctx), kgo.WithHooks(in, &in.silence), kgo.WithLogger(&w.trail), kgo.MaxVersions(versions),
 		kgo.TransactionalID(in.id), kgo.TransactionTimeout(in.timeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ConsumerGroup(w.group), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchWait),
