@@ -45,9 +45,9 @@ func (b *Broker) describeGroups(ctx context.Context, call *protocol.Call, req *k
 // notFoundMessage has Kafka's words, which its tools show as they are.
 func notFoundMessage(err error, name, wantedType string) *string {
 	if errors.Is(err, groupcoord.ErrOtherProtocol) {
-		return new("Group " + name + " is not a " + wantedType + " group.")
+		return new("Group " + clip(name) + " is not a " + wantedType + " group.")
 	}
-	return new("Group " + name + " not found.")
+	return new("Group " + clip(name) + " not found.")
 }
 
 func describeGroup(group *kmsg.DescribeGroupsResponseGroup, d groupcoord.Description) {

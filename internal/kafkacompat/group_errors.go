@@ -48,5 +48,5 @@ func groupError(err error) (int16, *string) {
 	if err == nil {
 		return 0, nil
 	}
-	return groupCode(err), new(err.Error())
+	return groupCode(err), new(clip(err.Error()))
 }
