@@ -42,7 +42,7 @@ const (
 	stringField
 	bytesField
 	arrayField
-	optionalField // a struct after a byte that is negative for null
+	optionalField // a struct after a byte that is -1 for null
 	tagsField
 )
 
