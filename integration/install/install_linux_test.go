@@ -106,7 +106,8 @@ func (r release) testGoInstall(t *testing.T) {
 	bin := t.TempDir()
 	must(t, os.Chmod(bin, 0o755))
 	// The Makefile turns cgo off. A user with a C compiler has it on, and gets other code in Pebble.
-	host(t, r.clone, "CGO_ENABLED=", "GOBIN="+bin, "go", "install", "./cmd/quire")
+	// The machine's go env may turn off the stamp of the commit too.
+	host(t, r.clone, "CGO_ENABLED=", "GOFLAGS=-buildvcs=auto", "GOBIN="+bin, "go", "install", "./cmd/quire")
 	m := newMachine(t, bin)
 	m.run("nobody", "ln -s /mnt bin")
 	r.expectVersion(m, "-"+r.commit[:12], native)
