@@ -2,6 +2,7 @@ package restore_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,11 +34,13 @@ func restoreFrom(t *testing.T, node *harness.Process, backup string, mentions ..
 	node.Restart()
 }
 
-// lastDrop returns a bookie's identity, in which it notes the view by which it has last dropped a ledger.
-func lastDrop(t *testing.T, node *harness.Process) string {
-	content, err := os.ReadFile(filepath.Join(node.DataDir(), "bookie", "log", "identity"))
+// lastDrop returns the index of the view by which a bookie has last dropped a ledger.
+// The rest of its identity also changes when it deletes a file, as it does soon after a start.
+func lastDrop(t *testing.T, node *harness.Process) uint64 {
+	const offset = 24 // See docs/formats.md.
+	identity, err := os.ReadFile(filepath.Join(node.DataDir(), "bookie", "log", "identity"))
 	must(t, err)
-	return string(content)
+	return binary.LittleEndian.Uint64(identity[offset:])
 }
 
 func (u *user) transact(topic, id string, end kgo.TransactionEndTry) record {
@@ -113,7 +116,7 @@ func TestAnOlderBackupDestroysNothingNewer(t *testing.T) {
 	before := lastDrop(t, node)
 	ends(t, verb(t, node, "metadata", "discard-leftovers"), 1, "nothing was deleted")
 	ends(t, verb(t, node, "metadata", "discard-leftovers", "--yes"), 0)
-	harness.Eventually(t, "the bookie to drop ledgers", func() bool { return lastDrop(t, node) != before })
+	harness.Eventually(t, "the bookie to drop ledgers", func() bool { return lastDrop(t, node) > before })
 	harness.Eventually(t, "the objects that the metadata does not name to be deleted", func() bool { return len(store.Items()) == olderObjects })
 	u.expect("cold", cold)
 	u.expect("orders", orders)
@@ -197,7 +200,7 @@ func TestALedgerThatWasDeletedAfterTheBackupIsALossAndNotAnEmptyLedger(t *testin
 	backup := backUp(t, node)
 	before := lastDrop(t, node)
 	u.delete("orders")
-	harness.Eventually(t, "the bookie to drop the ledger", func() bool { return lastDrop(t, node) != before })
+	harness.Eventually(t, "the bookie to drop the ledger", func() bool { return lastDrop(t, node) > before })
 	node.Terminate()
 
 	restoreFrom(t, node, backup)
