@@ -6,7 +6,9 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +33,8 @@ type door struct {
 	// jams counts the calls of jam. A connection passes bytes only until the next.
 	jams   int
 	jammed bool
+	// narrow breaks each connection that carries more than a heartbeat's worth at once.
+	narrow atomic.Bool
 }
 
 func newDoor(t *testing.T) *door {
@@ -85,6 +89,9 @@ func (d *door) pass(from io.Reader, to net.Conn, jams int) {
 		d.mu.Unlock()
 		if lost {
 			return
+		}
+		if d.narrow.Load() && n > 4<<10 {
+			n, err = 0, io.ErrShortWrite
 		}
 		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
 			to.Close()
@@ -247,6 +254,13 @@ func (m *member) markDown(id int32) {
 	check(m.t, err)
 	_, err = m.Propose(m.ctx, wrap(&metapb.SetNodeState{Id: id, Session: view.Node(id).Session, Down: new(true)}))
 	check(m.t, err)
+}
+
+// createBulky proposes a command that does not pass a narrow door.
+func (m *member) createBulky() error {
+	settings := map[string]string{"note": strings.Repeat("x", 16<<10)}
+	_, err := m.CreateTopic(m.ctx, TopicSpec{Namespace: DefaultNamespace, Name: "bulky", Partitions: 1, Settings: settings})
+	return err
 }
 
 // works creates a topic through the first member, and demands that all see it.

@@ -165,6 +165,45 @@ func TestProposalsOutliveTheLeader(t *testing.T) {
 	}
 }
 
+func TestHandingOverToAnHeirThatCannotCatchUpHoldsUpNoCommand(t *testing.T) {
+	t.Parallel()
+	leader, followers := leaderOf(formed(t)...)
+	heir, stopping := followers[0], followers[1]
+	_, err := leader.Sync(leader.ctx)
+	check(t, err)
+	node := leader.View().NodeOfServer(string(stopping.id))
+	_, err = leader.Propose(leader.ctx, wrap(&metapb.SetNodeState{Id: node.Id, Session: node.Session, Stopping: new(true)}))
+	check(t, err)
+	heir.door.narrow.Store(true)
+	check(t, leader.createBulky())
+
+	ctx, cancel := context.WithTimeout(leader.ctx, 3*leaderTimeout) // Time for more than one attempt.
+	defer cancel()
+	_ = leader.StepDown(ctx) // It succeeds only if the machine stalls and an election comes between.
+	works("meanwhile", leader, stopping)
+
+	heir.door.narrow.Store(false)
+	check(t, leader.StepDown(leader.ctx))
+	works("after", heir, leader, stopping)
+}
+
+func TestLeaderClosesThoughItsFollowersAnswerAndStoreNothing(t *testing.T) {
+	t.Parallel()
+	leader, followers := leaderOf(formed(t)...)
+	works("before", leader)
+	for _, m := range followers {
+		m.door.narrow.Store(true)
+	}
+	before := leader.raft.LastIndex()
+	proposed, closed := make(chan error, 1), make(chan error, 1)
+	go func() { proposed <- leader.createBulky() }()
+	eventually(t, "the command to be logged", func() bool { return leader.raft.LastIndex() > before })
+	go func() { closed <- leader.Close() }()
+	eventually(t, "the store to close", func() bool { return len(closed) == 1 })
+	check(t, <-closed)
+	is(t, <-proposed, ErrClosed)
+}
+
 func TestCallersThatWaitShareTheNextRound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sizes []int

@@ -128,7 +128,7 @@ func (s *Store) StepDown(ctx context.Context) error {
 			return nil
 		}
 		var err error
-		if heir != "" {
+		if heir != "" && s.transport.Offer(heir) {
 			_, err = s.submit(ctx, func() raft.Future { return s.raft.LeadershipTransferToServer(heir, raft.ServerAddress(heir)) })
 		}
 		if s.IsLeader() {

@@ -2,6 +2,7 @@ package raftmeta
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -178,6 +179,26 @@ func TestRemoveServerKeepsALiveMajority(t *testing.T) {
 	leader.stop()
 	works("after", followers...)
 	equal(t, "voters", len(followers[0].servers().voters()), 2)
+}
+
+func TestLeaderStopsIfAChangeOfMembersFindsTheDiskFull(t *testing.T) {
+	t.Parallel()
+	leader := newMembers(t, 1)[0]
+	var r rig
+	r.onWrite(func() error { return nil })
+	stored, err := newMemoryStorage(true)
+	check(t, errors.Join(err, leader.listen()))
+	stored.log = hookedLog{stored.log, &r.beforeWrite, &r.logReads}
+	leader.Store, err = start(leader.ctx, stored, Config{Peering: &leader.peering, Log: leader.log})
+	check(t, err)
+	leader.register(1)
+
+	r.onWrite(noRoom)
+	ctx, cancel := context.WithCancel(leader.ctx)
+	defer cancel()
+	newDiskless(leader).begin(ctx)
+	eventually(t, "the leader to stop", func() bool { return leader.Err() != nil })
+	is(t, leader.Err(), ErrDiskFull)
 }
 
 func TestVoterThatDropsTheMetaRoleLosesItsVote(t *testing.T) {

@@ -27,6 +27,8 @@ type Progress struct {
 	Installing bool
 	// Ahead is when it last answered from a later term, which Raft ignores in the answer to a heartbeat.
 	Ahead time.Time
+	// Offered is set once this leader has tried to hand over to it.
+	Offered bool
 }
 
 // followers holds the progress of the newest term in which this server has led.
@@ -69,6 +71,16 @@ func (f *followers) record(term uint64, id raft.ServerID, asked time.Time, match
 			p.Asked = asked
 		}
 	})
+}
+
+// Offer notes a hand-over to a follower, and reports whether it may begin. One that times out leaves a request in
+// the follower's queue, which holds one. The next would block on that for as long as the follower is behind, or for
+// good once the term is over, and meanwhile Raft refuses all commands. So only the first may find it behind.
+func (t *Transport) Offer(id raft.ServerID) (allowed bool) {
+	r := t.raft.Load()
+	term, last := r.CurrentTerm(), r.LastIndex()
+	t.followers.update(term, id, func(p *Progress) { allowed, p.Offered = !p.Offered || p.Match >= last, true })
+	return allowed
 }
 
 // Followers returns a copy of their progress in a term, and a channel that is closed at the next answer.
