@@ -8,13 +8,16 @@ import (
 	"path/filepath"
 )
 
+// syncFile is replaced by tests, which cannot cut the power.
+var syncFile = (*os.File).Sync
+
 // Sync syncs a file's contents, or a directory's entries.
 func Sync(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	if err := file.Sync(); err != nil {
+	if err := syncFile(file); err != nil {
 		_ = file.Close() // The sync's error says more.
 		return err
 	}
