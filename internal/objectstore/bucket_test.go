@@ -105,13 +105,18 @@ func TestAnswersAreClassified(t *testing.T) {
 	}
 }
 
+const (
+	noUploads = "<ListMultipartUploadsResult><IsTruncated>false</IsTruncated></ListMultipartUploadsResult>"
+	noObjects = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
+)
+
 func TestUploadsAreListedPageByPage(t *testing.T) {
 	b := openScripted(t, func(w http.ResponseWriter, r *http.Request) {
 		const page = "<ListMultipartUploadsResult><IsTruncated>%t</IsTruncated><NextKeyMarker>a</NextKeyMarker>" +
 			"<NextUploadIdMarker>%d</NextUploadIdMarker><Upload><Key>a</Key><UploadId>%[2]d</UploadId></Upload></ListMultipartUploadsResult>"
 		switch query := r.URL.Query(); {
 		case !query.Has("uploads"):
-			fmt.Fprint(w, "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>")
+			fmt.Fprint(w, noObjects)
 		case query.Get("key-marker") == "a" && query.Get("upload-id-marker") == "1":
 			fmt.Fprintf(w, page, false, 2)
 		default:
@@ -140,7 +145,7 @@ func TestObjectsAreListedPageByPageAndNeverInPart(t *testing.T) {
 			const page = "<ListBucketResult>%s<Contents><Key>%s</Key></Contents></ListBucketResult>"
 			switch query := r.URL.Query(); {
 			case query.Has("uploads"):
-				fmt.Fprint(w, "<ListMultipartUploadsResult></ListMultipartUploadsResult>")
+				fmt.Fprint(w, noUploads)
 			case query.Get("continuation-token") == "t":
 				fmt.Fprintf(w, page, last, "b")
 			default:
@@ -163,13 +168,21 @@ var notResults = []string{"", xml.Header + "  \n ", "<html><body>Welcome</body><
 
 func TestAReplyWithoutAResultIsNotAnEmptyList(t *testing.T) {
 	for _, body := range notResults {
-		b := openScripted(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
-		var failure error
-		for _, err := range b.List(t.Context(), "") {
-			failure = err
-		}
-		if err := b.Check(t.Context()); !errors.Is(err, errNoResult) || !errors.Is(failure, errNoResult) {
-			t.Errorf("%q: Check gave %v, and List %v", body, err, failure)
+		for _, c := range []struct{ uploads, objects string }{{body, noObjects}, {noUploads, body}} {
+			b := openScripted(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Query().Has("uploads") {
+					fmt.Fprint(w, c.uploads)
+				} else {
+					fmt.Fprint(w, c.objects)
+				}
+			})
+			var failure error
+			for _, err := range b.List(t.Context(), "") {
+				failure = err
+			}
+			if err := b.Check(t.Context()); errors.Is(err, errNoResult) != (c.objects == body) || !errors.Is(failure, errNoResult) {
+				t.Errorf("%q: Check gave %v, and List %v", c, err, failure)
+			}
 		}
 	}
 }

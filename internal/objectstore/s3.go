@@ -101,6 +101,9 @@ func (b *s3Bucket) list(ctx context.Context, prefix string, yield func(Item) boo
 	next := s3.ListMultipartUploadsInput{Bucket: &b.name, Prefix: &prefix, MaxUploads: aws.Int32(keysPerPage)}
 	for more := true; more; {
 		page, err := b.client.ListMultipartUploads(ctx, &next)
+		if err == nil && page.IsTruncated == nil && page.Bucket == nil {
+			err = errNoResult
+		}
 		if err != nil {
 			return b.explain(err)
 		}
