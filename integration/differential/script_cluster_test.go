@@ -1,6 +1,11 @@
 package differential
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"math"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 var clusterScripts = []script{
 	sweep("api-versions", apiVersionsScript, kmsg.ApiVersions),
@@ -62,6 +67,9 @@ func findCoordinatorScript(s *scenario) {
 	s.do(findCoordinator(shareKey, "not a share partition"))
 	s.about("share-key", func() { s.do(findCoordinator(shareKey, anySharePartition)) })
 	s.do(findCoordinator(9, s.name("a")))
+	const flexible = 4
+	s.doAt(flexible, findCoordinator(groupKey, strings.Repeat("g", math.MaxInt16)))
+	s.doAt(flexible, findCoordinator(groupKey, strings.Repeat("g", math.MaxInt16+1)))
 }
 
 func describeClusterScript(s *scenario) {

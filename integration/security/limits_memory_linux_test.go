@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -140,7 +141,8 @@ func (n *cappedNode) crowds() []badCrowd {
 		}}}}
 	}
 	parked := backlog(40)
-	parked.MinBytes, parked.MaxWaitMillis, parked.Rack = 1, 3_600_000, strings.Repeat("r", 1<<20)
+	parked.MinBytes, parked.MaxWaitMillis = 1, 3_600_000
+	parked.ForgottenTopics = slices.Repeat([]kmsg.FetchRequestForgottenTopic{{Topic: strings.Repeat("t", 16<<10)}}, 64)
 	large := frame(&kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 30<<20)}}}}})
 	return []badCrowd{
 		{"stall before a login", func(i int) (net.Conn, error) {

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -68,7 +69,8 @@ func TestBatchThatManyAreSentCountsOnce(t *testing.T) {
 // heavyFetch takes just over 3 MiB while it is parked.
 func heavyFetch(wait time.Duration) *kmsg.FetchRequest {
 	req := fetch(wait)
-	req.Version, req.Rack = 12, strings.Repeat("r", 3<<19)
+	req.Version = 12
+	req.ForgottenTopics = slices.Repeat([]kmsg.FetchRequestForgottenTopic{{Topic: strings.Repeat("t", 24<<10)}}, 64)
 	return req
 }
 

@@ -21,6 +21,8 @@ import (
 var (
 	// errMalformed means that the request announces more than it holds.
 	errMalformed = errors.New("truncated or malformed")
+	// errLongString means that a flexible version carries a string which no older one could. Kafka refuses it too.
+	errLongString = errors.New("a string is longer than 32,767 bytes")
 	// ErrTooComplex means that the decoded request would exceed the limit.
 	ErrTooComplex = errors.New("too many elements")
 )
@@ -112,8 +114,12 @@ func (w *walker) walk(fields []field) {
 		case fixedField:
 			w.take(f.size)
 		case stringField:
+			n := w.length(2)
+			if n > math.MaxInt16 {
+				w.fail(errLongString)
+			}
 			w.spend(stringCost)
-			w.take(w.length(2))
+			w.take(n)
 		case bytesField:
 			n := w.length(4)
 			w.aliases = w.aliases || n > 0

@@ -109,6 +109,15 @@ func TestHostileCountsAreRefusedWithoutAllocating(t *testing.T) {
 	}
 }
 
+func TestNoStringIsLongerThanOldVersionsCanCarry(t *testing.T) {
+	for length, want := range map[int]error{math.MaxInt16: nil, math.MaxInt16 + 1: errLongString} {
+		req := kmsg.DeleteGroupsRequest{Version: 2, Groups: []string{strings.Repeat("g", length)}}
+		if _, err := For(req.Key()).Check(req.Version, req.AppendTo(nil), math.MaxInt); !errors.Is(err, want) {
+			t.Errorf("%d bytes: got %v, want %v", length, err, want)
+		}
+	}
+}
+
 func TestOnlyBytesPointIntoTheFrame(t *testing.T) {
 	join := kmsg.NewPtrJoinGroupRequest()
 	join.Group, join.Protocols = "g", []kmsg.JoinGroupRequestProtocol{{Name: "range"}}
