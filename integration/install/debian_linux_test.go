@@ -3,6 +3,7 @@ package install
 import (
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/quiremq/quire/integration/internal/harness"
@@ -31,53 +32,43 @@ func (r release) testDebianContents(t *testing.T, arch string) {
 	checkNotices(t, filepath.Join(dir, "usr/bin/quire"), filepath.Join(dir, "usr/share/doc/quire/THIRD-PARTY-NOTICES"))
 }
 
-// serveAsUnit does what systemd would for the unit's User, StateDirectory and ExecStart.
-func (m machine) serveAsUnit() (stop func()) {
-	m.Helper()
-	m.run("root", "install -d -o quire -g quire -m 700 /var/lib/quire")
-	return m.serve("quire", "cd /var/lib/quire; exec $(sed -n 's/^ExecStart=//p' "+unit+")")
-}
-
 func (r release) testDebianLife(t *testing.T) {
-	harness.RequireTool(t, "dpkg")
+	harness.RequireTool(t, "apt")
 	const next = "0.9.1-rc.1"
 	host(t, r.clone, "make", "dist", "PLATFORMS="+native, "VERSION=v"+next, "DIST=dist/next")
-	install, upgrade := "dpkg --install /mnt/"+debName(number, runtime.GOARCH), "dpkg --install /mnt/next/"+debName(next, runtime.GOARCH)
+	upgrade := "dpkg --install /mnt/next/" + debName(next, runtime.GOARCH)
+	install, start, _ := strings.Cut(strings.ReplaceAll(r.documented(t, "docs/install.md", "apt install"), "amd64", runtime.GOARCH), "\n")
+	const running = "quire cluster status | grep -o '^Release.*,'"
 	m := newMachine(t, r.dist)
-	// No systemd runs here. This stands in for it, and notes what the package asks.
-	m.run("root", `mkdir -p bin /run/systemd/system; printf '#!/bin/sh\necho "$*" >>/run/asked\n' >bin/systemctl; chmod +x bin/systemctl`)
-	const askedOfQuire = "grep quire /run/asked || true"
 
-	m.run("root", install)
+	m.run("root", "cd /mnt; "+install)
 	m.expect("root", "dpkg --verify quire", "")
 	m.expect("root", "stat --format='%U:%G %a' /etc/quire", "root:quire 750")
+	m.expect("root", unitState, "dead")
 	r.expectVersion(m, tag, native)
 	m.runExample(r.example)
 
-	m.run("root", "echo 'rack: edited' >>"+config+"; echo secret >/etc/quire/cluster.secret; /usr/bin/systemctl --root=/ enable quire")
-	stop := m.serveAsUnit()
+	m.run("root", "echo 'rack: edited' >>"+config+"; echo secret >/etc/quire/cluster.secret")
+	m.run("root", start)
 	m.run("nobody", r.example.produce)
 	m.run("root", upgrade)
 	r.expectVersion(m, "v"+next, native)
 	m.expect("root", "tail -1 "+config, "rack: edited")
-	m.expect("root", askedOfQuire, "")
+	m.expect("nobody", running, "Release     "+tag+",")
 	m.expect("nobody", r.example.consume, "hello")
-	stop()
-	stop = m.serveAsUnit()
+	m.run("root", restartUnit)
+	m.expect("nobody", running, "Release     v"+next+",")
 	m.expect("nobody", r.example.consume, "hello")
-	stop()
 
-	m.run("root", "install -d -o quire /var/log/quire; install -o quire /dev/null /var/log/quire/audit.log")
-	const fingerprint = "find /var/lib/quire /var/log/quire /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
+	m.run("root", "install -o quire /dev/null /var/log/quire/audit.log")
+	m.run("root", "apt remove --yes quire; test ! -e /usr/bin/quire; test ! -e "+unit+"; test -e "+config)
+	m.expect("root", unitState, "dead")
+	const fingerprint = "find /var/lib/quire /var/log/quire/audit.log /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
 	data := m.run("root", fingerprint)
-	m.run("root", "dpkg --remove quire; test ! -e /usr/bin/quire; test ! -e "+unit+"; test -e "+config)
-	m.expect("root", askedOfQuire, "stop quire.service")
-	m.run("root", "dpkg --purge quire; test ! -e "+config)
+	m.run("root", "apt purge --yes quire; test ! -e "+config)
 	m.expect("root", "find /etc/systemd -name 'quire*'", "")
 	m.expect("root", fingerprint, data)
 
-	m.run("root", upgrade)
-	stop = m.serveAsUnit()
+	m.run("root", upgrade+"; "+restartUnit)
 	m.expect("nobody", r.example.consume, "hello")
-	stop()
 }

@@ -68,7 +68,7 @@ func TestInstalling(t *testing.T) {
 	}
 	r := release{clone: clone(t, harness.Root(t), "--no-tags")}
 	r.dist, r.commit = filepath.Join(r.clone, "dist"), host(t, r.clone, "git", "rev-parse", "HEAD")
-	r.example = readExample(t, r.clone)
+	r.example = r.readExample(t)
 	t.Run("go install", r.testGoInstall)
 
 	host(t, r.clone, "git", "tag", tag)
@@ -83,6 +83,7 @@ func TestInstalling(t *testing.T) {
 		}
 	}
 	t.Run("life of deb", r.testDebianLife)
+	t.Run("unit by hand", r.testUnitByHand)
 }
 
 func built() []string {

@@ -14,20 +14,24 @@ import (
 )
 
 // boot lays a file system in memory over the host's, so that nothing which is installed or started reaches the host.
+// Its systemd stops short of the host's services.
 const boot = `
+mount -t proc proc /proc
+mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs "$1"
 cd "$1"
 mkdir changes work root
 mount -t overlay overlay -o lowerdir=/,upperdir=changes,workdir=work root
-mount -t proc proc root/proc
-mount -t tmpfs tmpfs root/run
-mount --rbind /dev root/dev
-mount --bind -o ro "$2" root/mnt
-install -d -o nobody root/run/home
-ip link set lo up
-exec chroot root sh -c 'echo booted; exec cat'`
+systemd-nspawn --quiet --directory root --private-network --register=no --keep-unit --link-journal=no --console=passive \
+	--bind-ro "$2:/mnt" --tmpfs /run/home:uid=65534,mode=755 --boot -- systemd.unit=basic.target &
+until test -S "/proc/$(pgrep -xo systemd)/root/run/systemd/private"; do kill -0 $!; sleep 0.05; done
+echo booted
+exec cat`
 
-// machine is a throw-away copy of the host, with its own files, processes and network.
+// enter goes on from the namespaces of boot to those of its systemd.
+const enter = `exec nsenter --all --target "$(pgrep -xo systemd)" "$@"`
+
+// machine is a throw-away copy of the host, with its own files, processes, network and systemd.
 type machine struct {
 	*testing.T
 	init *harness.Command
@@ -35,7 +39,7 @@ type machine struct {
 
 // newMachine shows it the directory downloads as /mnt.
 func newMachine(t *testing.T, downloads string) machine {
-	for _, tool := range []string{"ip", "nsenter", "setpriv", "kcat"} {
+	for _, tool := range []string{"systemd-nspawn", "nsenter", "pgrep", "setpriv", "sudo", "kcat"} {
 		harness.RequireTool(t, tool)
 	}
 	if os.Getuid() != 0 {
@@ -47,9 +51,10 @@ func newMachine(t *testing.T, downloads string) machine {
 	t.Cleanup(func() { input.Close(); held.Close() })
 	cmd := exec.Command("sh", "-ec", boot, "boot", t.TempDir(), downloads)
 	cmd.Stdin = input
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	m := machine{t, harness.StartProgram(t, cmd)}
 	m.init.AwaitLog("booted")
+	m.expect("root", "systemctl start basic.target; systemctl is-active basic.target", "active")
 	return m
 }
 
@@ -58,9 +63,9 @@ func (m machine) command(user, script string) *exec.Cmd {
 	if user == "nobody" {
 		group = "nogroup"
 	}
-	cmd := exec.Command("nsenter", "--target", strconv.Itoa(m.init.Pid()), "--mount", "--net", "--pid", "--root", "--wd",
+	cmd := exec.Command("nsenter", "--target", strconv.Itoa(m.init.Pid()), "--mount", "--pid", "sh", "-c", enter, "enter",
 		"setpriv", "--reuid", user, "--regid", group, "--clear-groups", "sh", "-ec", "cd; "+script)
-	cmd.Env = []string{"HOME=/run/home", "PATH=/run/home/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	cmd.Env = []string{"HOME=/run/home", "PATH=/run/home/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "EDITOR=true"}
 	return cmd
 }
 
@@ -81,6 +86,12 @@ func (m machine) expect(user, script, want string) {
 	}
 }
 
+// await waits until a script prints what is wanted.
+func (m machine) await(script, want string) {
+	m.Helper()
+	harness.Eventually(m, script+" to print "+want, func() bool { return m.run("root", script) == want })
+}
+
 // serve starts a node, and returns what stops it as an operator would.
 func (m machine) serve(user, line string) (stop func()) {
 	m.Helper()
@@ -99,14 +110,23 @@ func (m machine) serve(user, line string) (stop func()) {
 // example is the first of the README.
 type example struct{ serve, produce, consume string }
 
-func readExample(t *testing.T, checkout string) example {
-	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+// documented returns the first block of code in a page of the clone that mentions a phrase.
+func (r release) documented(t *testing.T, page, phrase string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(r.clone, page))
 	must(t, err)
-	var code strings.Builder
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(readme, -1) {
-		code.Write(block[1])
+	for _, block := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		if strings.Contains(block[1], phrase) {
+			return block[1]
+		}
 	}
-	lines := regexp.MustCompile(`(?m)\bquire (serve\b[^&#\n]*).*\n+(echo hello .*kcat .*)\n(kcat .*)$`).FindStringSubmatch(code.String())
+	t.Fatalf("%s has no code with %q", page, phrase)
+	return ""
+}
+
+func (r release) readExample(t *testing.T) example {
+	code := r.documented(t, "README.md", "quire serve") + r.documented(t, "README.md", "kcat")
+	lines := regexp.MustCompile(`(?m)\bquire (serve\b[^&#\n]*).*\n+(echo hello .*kcat .*)\n(kcat .*)$`).FindStringSubmatch(code)
 	if lines == nil {
 		t.Fatal("the README has no quire serve that is followed by two lines of kcat")
 	}
