@@ -6,10 +6,15 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
 const defaultAPI = "127.0.0.1:8081"
+
+// needlessBrackets are those around a host that is no IPv6 address. A node's own flags
+// take them too, so that a template can write [HOST]:PORT for either IP version.
+var needlessBrackets = regexp.MustCompile(`^(\w+://)\[([\w.-]+)\]`)
 
 // apiAddress is the URL of a node's HTTP port.
 type apiAddress struct {
@@ -42,7 +47,7 @@ func (a *apiAddress) UnmarshalText(text []byte) error {
 			address = "http://" + address
 		}
 	}
-	parsed, err := url.Parse(address)
+	parsed, err := url.Parse(needlessBrackets.ReplaceAllString(address, "$1$2"))
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return fmt.Errorf("%q is not an address: write HOST:PORT, such as 127.0.0.1:8081", text)
 	}

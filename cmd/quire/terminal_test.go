@@ -34,6 +34,7 @@ func TestPartitionNumbersAreWrittenAsRuns(t *testing.T) {
 func TestAPIAddressIsAHostAndPortOrAURL(t *testing.T) {
 	for text, want := range map[string]string{
 		"node:8081": "http://node:8081", "[::1]:8081": "http://[::1]:8081", "https://proxy/quire": "https://proxy/quire",
+		"[10.0.0.1]:8081": "http://10.0.0.1:8081", "https://[node]:8081": "https://node:8081", "http://[::1]:8081": "http://[::1]:8081",
 		"node": "", ":8081": "", "ftp://node:21": "", "node:port": "",
 	} {
 		var address apiAddress

@@ -60,6 +60,7 @@ func testSplit(t *testing.T, plane *controlPlane) {
 	c.install("layout: split\noutside: {type: HostPort, port: 19093}")
 	defer c.run()()
 	c.awaitRollOut()
+	c.quire("quire-meta-0", "cluster", "status")
 	var seeds []string
 	for machine := range 3 {
 		seeds = append(seeds, fmt.Sprint(c.machineIP(machine), ":19093"))
