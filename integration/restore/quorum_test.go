@@ -15,6 +15,7 @@ func TestLosingTwoOfThreeMetaNodesLosesNothing(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, harness.ClusterOptions{Roles: []string{"meta", "meta", "meta", "bookie", "broker"}})
 	survivor, bookie, broker := c.Nodes[2], c.Nodes[3], c.Nodes[4]
+	c.Add("--roles", "broker") // It has no disk to keep the id that it is given, and must not come back as a second node.
 	u := &user{t: t, seeds: []string{broker.Addr()}}
 	u.create("orders")
 	orders := u.write("orders")
@@ -40,7 +41,7 @@ func TestLosingTwoOfThreeMetaNodesLosesNothing(t *testing.T) {
 	awaitStatus(t, broker, "the broker to have joined", func(s *adminpb.StatusResponse) bool { return s.Restore != nil })
 	// Voters that were thought lost must not bring the old quorum back.
 	c.StartAll()
-	status := awaitStatus(t, survivor, "all to have joined", func(s *adminpb.StatusResponse) bool { return isWhole(s) && len(s.Nodes) == 5 })
+	status := awaitStatus(t, survivor, "all to have joined", func(s *adminpb.StatusResponse) bool { return isWhole(s) && len(s.Nodes) == 6 })
 	if r := status.Restore; r.GetGeneration() != 1 || r.Incomplete || !r.KeepingLeftovers {
 		t.Fatalf("the status has the restore %v", r)
 	}

@@ -46,10 +46,13 @@ type Options struct {
 
 	// rejoin is why this process's last node stopped, if a restore was the reason.
 	rejoin *raftmeta.SupersededError
+	// formerID is the id that it had, or nil.
+	formerID *int32
 }
 
 // Node is a running replica of the metadata, with a broker and a bookie as its roles say.
 type Node struct {
+	id        int32
 	log       *zap.Logger
 	logLevel  zap.AtomicLevel
 	started   time.Time
@@ -95,6 +98,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 		_ = n.stop() // The first cause says more.
 		return nil, err
 	}
+	n.id = p.session.Node
 	n.warnOfExposure(p)
 	n.health.enter(serving)
 
@@ -110,7 +114,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Node, erro
 	if p.dir != nil {
 		fields = append(fields, zap.String("data", cfg.DataDir))
 	}
-	n.log.Info("ready", append(fields, zap.String("http", n.HTTPAddr()), zap.String("peers", n.ClusterAddr()), zap.Int32("node", p.session.Node),
+	n.log.Info("ready", append(fields, zap.String("http", n.HTTPAddr()), zap.String("peers", n.ClusterAddr()), zap.Int32("node", n.id),
 		zap.String("cluster", p.meta.View().ClusterID()),
 		zap.Duration("took", time.Since(n.started).Round(time.Millisecond)))...)
 	return n, nil

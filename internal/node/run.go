@@ -38,7 +38,7 @@ func Run(cfg config.Config) error {
 	log, level := cfg.Logger(os.Stdout)
 	options := Options{Log: log, LogLevel: level, Audit: cfg.AuditLogger(os.Stdout)}
 	for { // Each round is in a later generation than the last.
-		err := runOnce(ctx, cfg, options)
+		err := runOnce(ctx, cfg, &options)
 		if !errors.As(err, &options.rejoin) {
 			return err
 		}
@@ -46,15 +46,16 @@ func Run(cfg config.Config) error {
 	}
 }
 
-func runOnce(ctx context.Context, cfg config.Config, options Options) error {
+func runOnce(ctx context.Context, cfg config.Config, options *Options) error {
 	log := options.Log
-	n, err := Start(ctx, cfg, options)
+	n, err := Start(ctx, cfg, *options)
 	if err != nil {
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return nil
 		}
 		return err
 	}
+	options.formerID = &n.id
 
 	select {
 	case <-ctx.Done():

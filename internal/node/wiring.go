@@ -78,7 +78,7 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, options *Options) 
 	n.watch(p)
 	n.runUntilStop("the trimming of buffers", trimBuffers)
 	n.serveEntries(p)
-	if err := n.register(ctx, p); err != nil {
+	if err := n.register(ctx, p, options.formerID); err != nil {
 		return nil, err
 	}
 	p.subscriptions = subscription.NewCluster(p.meta, p.session.Node, n.cluster.dialer)
@@ -101,7 +101,7 @@ func (n *Node) start(ctx context.Context, cfg *config.Config, options *Options) 
 	return p, nil
 }
 
-func (n *Node) register(ctx context.Context, p *parts) error {
+func (n *Node) register(ctx context.Context, p *parts, formerID *int32) error {
 	self := &metapb.Node{Broker: p.cfg.Has(config.Broker), Rack: p.cfg.Rack}
 	if p.bookie != nil {
 		self.Bookie = p.bookie.ID()
@@ -110,7 +110,7 @@ func (n *Node) register(ctx context.Context, p *parts) error {
 		self.Listeners = append(self.Listeners, &metapb.Listener{Name: l.name, Host: l.advertised.Host, Port: int32(l.advertised.Port)})
 	}
 	var err error
-	if self.Id, err = p.nodeID(self.Bookie); err != nil {
+	if self.Id, err = p.nodeID(self.Bookie, formerID); err != nil {
 		return err
 	}
 	if p.session, err = p.meta.Register(ctx, self); err != nil {
@@ -137,7 +137,7 @@ func (p *parts) keepIdentity(view *raftmeta.View) error {
 }
 
 // nodeID returns the id to register under, which may be for the cluster to give.
-func (p *parts) nodeID(bookieID uint64) (int32, error) {
+func (p *parts) nodeID(bookieID uint64, formerID *int32) (int32, error) {
 	if p.dir != nil && p.dir.identity.Version != 0 {
 		return p.dir.identity.Node, nil
 	}
@@ -149,6 +149,9 @@ func (p *parts) nodeID(bookieID uint64) (int32, error) {
 	switch {
 	case p.cfg.NodeID != nil:
 		return int32(*p.cfg.NodeID), nil
+	// Under another id, a broker that rejoins after a restore would leave its old self listed as down.
+	case formerID != nil:
+		return *formerID, nil
 	// After a restore, a new node without --join may have others beside it.
 	case len(p.cfg.Join) == 0 && len(slices.Collect(p.meta.View().Nodes())) <= 1:
 		return loneNodeID, nil
