@@ -12,9 +12,9 @@ import (
 // longestSilence is far above the pause between a client's retries.
 const longestSilence = 10 * time.Second
 
-// silence notices that a client has stopped sending records which it still holds. In the old flow franz-go 1.22 does so
-// for good when a partition's first batch fails, and then the AddPartitionsToTxn that precedes its second: it resends
-// from the second. A request that awaits its answer is no silence, so a broker that hangs still fails the test.
+// silence notices that a client has stopped sending records which it still holds. In the old flow franz-go 1.22 has been
+// seen to do so for good. By its source, that follows when a partition's first batch fails, and then the AddPartitionsToTxn
+// that precedes its second. A request that awaits its answer is no silence, so a broker that hangs still fails the test.
 type silence struct {
 	mu         sync.Mutex
 	unanswered int
