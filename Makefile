@@ -130,3 +130,8 @@ differential:
 # its own. Needs Linux and root: see docs/docker.md.
 docker-test:
 	integration/docker/with-engine integration/docker/check
+
+# Runs the Helm chart on a Kubernetes cluster of its own. Needs Linux and root: see docs/testing.md.
+.PHONY: kubernetes-test
+kubernetes-test:
+	integration/docker/with-engine integration/kubernetes/with-cluster integration/kubernetes/check
