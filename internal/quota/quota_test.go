@@ -161,6 +161,18 @@ func TestEachKindAndNamespaceHasItsOwnQuota(t *testing.T) {
 	})
 }
 
+func TestAReplyHoldsATenthOfASecondOfItsTenantsRate(t *testing.T) {
+	inWorld(t, func(w world) {
+		w.acme(1000)
+		w.set("acme/a", "slow", "-", Fetch, 100)
+		for user, want := range map[string]int{"other": 100, "slow": 50} {
+			if got := w.client("acme/a", user, "").Terms().FetchBytes(); got != want {
+				w.Errorf("a reply to %s holds %d bytes, want %d", user, got, want)
+			}
+		}
+	})
+}
+
 func TestATenantGetsItsRateHoweverItConnects(t *testing.T) {
 	const rate, size, span = 1 << 20, 100 << 10, 30 * time.Second
 	for _, fetching := range []bool{false, true} {

@@ -61,12 +61,12 @@ func (t *Terms) Throttle(kinds ...Kind) (longest time.Duration) {
 	return longest
 }
 
-// FetchBytes is the most that one reply should hold.
+// FetchBytes is the most that one reply should hold. A tenant's rate allows no more than its burst, as others wait for the disk meanwhile.
 func (t *Terms) FetchBytes() int {
 	most := float64(math.MaxInt32)
 	for level := range levels {
 		if l := t.limit(Fetch, level); l.isSet() {
-			most = min(most, l.perSecond*fetchSpan.Seconds())
+			most = min(most, l.perSecond*min(fetchSpan, l.burst).Seconds())
 		}
 	}
 	return max(int(most), 1)
