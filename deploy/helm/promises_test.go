@@ -29,7 +29,9 @@ type schema struct {
 }
 
 // samples stand for what a pattern takes, so that it can be widened. One that takes none of them must stay as it is.
-var samples = []string{"", "s3://bucket/prefix", "file:///objects", "500M", "500Mi", "1.5G", "100Gi", "2T", "2Ti", "500ms", "15s", "1m"}
+var samples = []string{
+	"", "s3://bucket/prefix", "file:///objects", "500M", "500Mi", "1.5G", "100Gi", "2T", "2Ti", "500ms", "15s", "1m", "quire.example.com", "0.0.0.0", "::",
+}
 
 func (s *schema) describe(facts *promise.Facts, path string, root *schema) {
 	if name, ok := strings.CutPrefix(s.Ref, "#/definitions/"); ok {

@@ -138,7 +138,7 @@ outside:
   annotations: {}
   loadBalancerSourceRanges: []
 
-# More names by which browsers may open the console while auth is off, such as that of an Ingress.
+# More names by which browsers may open the console while auth is off, such as that of an Ingress. No ports or wildcards.
 httpHosts: []
 
 service:
@@ -159,7 +159,7 @@ podMonitor:
   # With auth: a Secret with the username and password of a user who may describe the cluster.
   existingSecret: ""
 
-# The address that a pod's ports are bound to.
+# The address that a pod's ports are bound to. For IPv6, "::".
 listenHost: 0.0.0.0
 clusterDomain: cluster.local
 fullnameOverride: ""

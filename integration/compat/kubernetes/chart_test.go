@@ -102,6 +102,8 @@ func testRefused(t *testing.T, plane *controlPlane) {
 	for values, phrase := range map[string]string{
 		`{node: {replica: 5}}`:                            "replica",
 		`{meta: {replicas: 2}}`:                           "/meta/replicas",
+		`{httpHosts: ["quire.test:8443"]}`:                "/httpHosts/0",
+		`{listenHost: "[::]"}`:                            "/listenHost",
 		`{layout: split, outside: {type: LoadBalancer}}`:  "use HostPort, or set broker.kind",
 		`{layout: split, tls: {existingSecret: tls}}`:     "no certificate names",
 		`{outside: {type: LoadBalancer, host: one.test}}`: "a name of its own",
