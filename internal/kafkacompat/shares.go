@@ -29,11 +29,9 @@ func (b *Broker) newShares(cfg *Config) *share.Manager {
 // maxShareMemberIDBytes is Kafka's limit for a session, which takes a UUID in any spelling.
 const maxShareMemberIDBytes = 36
 
-const maxStringBytes = 1<<15 - 1
-
 func (b *Broker) shareMember(call *protocol.Call, group, member *string) (share.Member, error) {
 	switch {
-	case group == nil || len(*group) > maxStringBytes:
+	case group == nil:
 		return share.Member{}, fmt.Errorf("%w: it has no valid group id", kerr.InvalidRequest)
 	case b.authorize(call, auth.Read, auth.Group(*group)) != nil:
 		return share.Member{}, kerr.GroupAuthorizationFailed

@@ -55,7 +55,7 @@ func runOnce(ctx context.Context, cfg config.Config, options *Options) error {
 		}
 		return err
 	}
-	options.formerID = &n.id
+	options.formerID = new(n.id)
 
 	select {
 	case <-ctx.Done():

@@ -75,7 +75,8 @@ func (f *followers) record(term uint64, id raft.ServerID, asked time.Time, match
 
 // Offer notes a hand-over to a follower, and reports whether it may begin. One that times out leaves a request in
 // the follower's queue, which holds one. The next would block on that for as long as the follower is behind, or for
-// good once the term is over, and meanwhile Raft refuses all commands. So only the first may find it behind.
+// good once the term is over, and meanwhile Raft refuses all commands. So later ones begin only while the follower
+// has nothing to catch up on, when that queue is all but certain to be empty.
 func (t *Transport) Offer(id raft.ServerID) (allowed bool) {
 	r := t.raft.Load()
 	term, last := r.CurrentTerm(), r.LastIndex()
