@@ -237,15 +237,20 @@ func (n *cappedNode) send(raw []byte) (net.Conn, error) {
 	return socket, err
 }
 
-// sendUntilAnswered returns once the reply has begun, or the node has hung up.
+// sendUntilAnswered returns once the reply has begun, or the node has hung up. It does without
+// send, whose second can pass in so large a crowd before a byte is written.
 func (n *cappedNode) sendUntilAnswered(raw []byte) (net.Conn, error) {
-	socket, err := n.send(raw)
-	if err == nil {
-		if _, err := socket.Read(make([]byte, 1)); os.IsTimeout(err) {
-			return socket, err
-		}
+	socket, err := n.logIn()
+	if err != nil {
+		return socket, err
 	}
-	return socket, err
+	if _, err = socket.Write(raw); err == nil {
+		_, err = socket.Read(make([]byte, 1))
+	}
+	if os.IsTimeout(err) {
+		return socket, err
+	}
+	return socket, nil
 }
 
 // reconnect leaves a few times without a word, and then in the middle of a request.
