@@ -60,15 +60,17 @@ func (r release) testDebianLife(t *testing.T) {
 	m.expect("nobody", running, "Release     v"+next+",")
 	m.expect("nobody", r.example.consume, "hello")
 
-	m.run("root", "install -o quire /dev/null /var/log/quire/audit.log")
-	m.run("root", "apt remove --yes quire; test ! -e /usr/bin/quire; test ! -e "+unit+"; test -e "+config)
-	m.expect("root", unitState, "dead")
-	const fingerprint = "find /var/lib/quire /var/log/quire/audit.log /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
+	// Only a stopped node leaves its files alone.
+	m.run("root", "systemctl stop quire; install -o quire /dev/null /var/log/quire/audit.log")
+	const fingerprint = "find /var/lib/quire /var/log/quire /etc/quire/cluster.secret -type f -printf '%p %s %T@ %u\n' | sort"
 	data := m.run("root", fingerprint)
+	m.run("root", "apt remove --yes quire; test ! -e /usr/bin/quire; test ! -e "+unit+"; test -e "+config)
 	m.run("root", "apt purge --yes quire; test ! -e "+config)
 	m.expect("root", "find /etc/systemd -name 'quire*'", "")
 	m.expect("root", fingerprint, data)
 
 	m.run("root", upgrade+"; "+restartUnit)
 	m.expect("nobody", r.example.consume, "hello")
+	m.run("root", "apt remove --yes quire")
+	m.expect("root", unitState, "dead")
 }
